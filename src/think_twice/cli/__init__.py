@@ -1,0 +1,36 @@
+"""The `think-twice` command. Each subcommand's module is imported only when it runs."""
+
+import logging
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from think_twice.cli.arguments import build_parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    arguments = build_parser().parse_args(argv)
+    logging.getLogger("think_twice").addHandler(logging.NullHandler())  # Commands report failures themselves.
+    try:
+        status: int = import_module(f"think_twice.cli.{arguments.module}").run(arguments)
+        sys.stdout.flush()
+        return status
+    except KeyboardInterrupt:
+        print("\nInterrupted.", file=sys.stderr)
+        return 130
+    except BrokenPipeError:  # The reader has left, as `head` does. Python would complain again on exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except Exception as error:
+        if os.environ.get("THINK_TWICE_DEBUG"):
+            raise
+        print(f"think-twice: {_explain(error)}", file=sys.stderr)
+        return 1
+
+
+def _explain(error: Exception) -> str:
+    from think_twice.cli.terminal import printable
+    from think_twice.failures import describe
+
+    return printable(describe(error))

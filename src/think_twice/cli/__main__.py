@@ -1,0 +1,3 @@
+from think_twice.cli import main
+
+raise SystemExit(main())

@@ -1,0 +1,102 @@
+"""The graph's state, and how a reply passes through it.
+
+Working keys hold only JSON: LangGraph would stream any message object that a node returns.
+"""
+
+import operator
+import re
+from collections.abc import Mapping
+from typing import Annotated, Any, NotRequired, cast
+
+from langchain_core.messages import AIMessage, AnyMessage, BaseMessage
+from langgraph.graph import add_messages
+from langgraph.managed import RemainingSteps
+from typing_extensions import TypedDict
+
+from think_twice.records import RECORD_KEY, WorkingRound
+
+# The reply's id would let a provider restore the reasoning; the others may hold it.
+_UNSAFE_METADATA = re.compile(r"^id$|output_version|reasoning|think|thought")
+
+
+class Stored(TypedDict):
+    message: dict[str, Any]
+    extra: Any
+
+
+class Raw(TypedDict):
+    """One paid call, between `think` and `strip-reasoning`."""
+
+    seconds: float
+    reply: NotRequired[Stored]
+    error: NotRequired[str]
+    is_draft: NotRequired[bool]
+
+
+class Input(TypedDict):
+    messages: Annotated[list[AnyMessage], add_messages]
+
+
+class Output(Input):
+    think_twice: dict[str, Any] | None
+
+
+class NestedInput(Input, total=False):
+    """What our own entry points may also pass."""
+
+    chain: int
+    limits: dict[str, Any]
+    earlier_rounds: list[WorkingRound]
+
+
+class NestedOutput(TypedDict):
+    think_twice: dict[str, Any]
+    kept: Stored | None
+
+
+class State(Output):
+    chain: NotRequired[int]
+    earlier_rounds: NotRequired[list[WorkingRound]]
+    limits: dict[str, Any]
+    """What this run's context asked for. Kept here because contexts are not checkpointed."""
+    re_ask: str | None
+    raw: Raw | None
+    rounds: Annotated[list[WorkingRound], operator.add]
+    kept: Stored | None
+    """The message to return, as things stand."""
+
+
+class StartState(State):
+    steps_left: RemainingSteps
+
+
+def store(message: BaseMessage, extra: Any = None) -> Stored:
+    return {"message": message.model_dump(exclude={"type"}, exclude_defaults=True), "extra": extra}
+
+
+def restore(stored: Stored) -> AIMessage:
+    return AIMessage(**stored["message"])
+
+
+def clean_copy(message: AIMessage, text: str) -> AIMessage:
+    """A new message that holds `text`, and only those facts about `message` that are not reasoning."""
+    metadata = {
+        name: value
+        for name, value in message.response_metadata.items()
+        if name == "token_usage"
+        or (isinstance(value, str | int | float) and not _UNSAFE_METADATA.search(name))
+    }
+    refusal = message.additional_kwargs.get("refusal")
+    return AIMessage(
+        text,
+        name=message.name,
+        usage_metadata=message.usage_metadata,
+        response_metadata=metadata,
+        additional_kwargs={"refusal": refusal} if refusal else {},
+    )
+
+
+def final_message(kept: Stored | None, record: Mapping[str, Any]) -> AIMessage:
+    message = restore(cast(Stored, kept))
+    message.response_metadata = {**message.response_metadata, RECORD_KEY: record}
+    return message

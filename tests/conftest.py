@@ -1,0 +1,44 @@
+import os
+from types import SimpleNamespace
+
+import pytest
+
+from helpers import Mode
+from think_twice.cli import main
+from wire import Wire
+
+for name in [name for name in os.environ if name.startswith("THINK_TWICE_")]:
+    del os.environ[name]
+os.environ["LANGSMITH_TRACING"] = "false"
+
+
+@pytest.fixture(params=["sync", "async"])
+def mode(request):
+    return Mode(request.param == "async")
+
+
+@pytest.fixture
+def wire():
+    with Wire() as server:
+        yield server
+
+
+@pytest.fixture
+def command(capsys):
+    """Run the command line in this process."""
+
+    def run(*args):
+        capsys.readouterr()
+        status = main(list(map(str, args)))
+        printed = capsys.readouterr()
+        return SimpleNamespace(returncode=status, stdout=printed.out, stderr=printed.err)
+
+    return run
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    report = yield
+    if report.skipped and os.environ.get("CI"):
+        report.outcome, report.longrepr = "failed", f"A skipped test fails in CI: {report.longrepr}"
+    return report

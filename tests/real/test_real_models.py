@@ -1,0 +1,72 @@
+"""SmolLM2 proves the plumbing. It is too small to be right, so nothing here depends on what it says."""
+
+import json
+
+import pytest
+from langchain_core.callbacks import BaseCallbackHandler
+
+from helpers import SMOLLM2, cli, on_terminal, re_ask
+from think_twice import create_think_twice, load_model, strip_reasoning
+
+pytestmark = pytest.mark.real
+# Long, because llama.cpp reuses a cache only where it covers a tenth of the new prompt.
+QUESTION = (
+    "I am planning a trip through Europe by train next spring, and I want to begin it in a capital city "
+    "with many museums and good food. A ticket costs 17 euros, and I need 6 of them. "
+    "What is 17 times 6? Show the steps."
+)
+FORMATS = ["deepseek", "none", "deepseek-legacy"]
+
+
+class Calls(BaseCallbackHandler):
+    def __init__(self):
+        self.prompts, self.replies = [], []
+
+    def on_chat_model_start(self, serialized, messages, **kwargs):
+        self.prompts.append(messages[0][-1].text)
+
+    def on_llm_end(self, response, **kwargs):
+        self.replies.append(response.generations[0][0].message)
+
+
+@pytest.mark.parametrize("reasoning_format", FORMATS)
+def test_llama_cpp_reasoning_is_never_carried_and_the_prefix_is_cached(llama, reasoning_format):
+    calls = Calls()
+    model = load_model("smollm2", base_url=llama(reasoning_format), max_tokens=200)
+    # The model often says nothing after its reasoning, so ask until two rounds are complete.
+    graph = create_think_twice(model, max_rounds=32, converge_after=2, agree=lambda a, b: True)
+    rounds = graph.invoke({"messages": QUESTION}, {"callbacks": [calls]})["think_twice"]["rounds"]
+    assert any(strip_reasoning(reply).reasoning for reply in calls.replies)
+    first = next(each for each in rounds if each["status"] == "complete")
+    assert calls.prompts[-1] == QUESTION + re_ask(first["answer"])
+    raw = calls.replies[first["round"] - 1]
+    assert first["answer"] in raw.text.partition("</think>")[2] or "</think>" not in raw.text
+    assert not any(each.get("estimated") for each in rounds)
+    assert all(reply.usage_metadata["input_token_details"]["cache_read"] for reply in calls.replies[1:])
+
+
+@pytest.mark.parametrize("reasoning_format", FORMATS)
+def test_ask_shows_llama_cpps_reasoning(llama, reasoning_format):
+    flags = ["--model", "smollm2", "--base-url", llama(reasoning_format), "--max-tokens", 120]
+    stdout, shown = on_terminal("ask", QUESTION, "--json", "--max-rounds", 2, *flags)
+    assert "\x1b[2m" in shown
+    assert "Round 2: " in shown
+    assert len(json.loads(stdout)["rounds"]) == 2
+
+
+def test_ask_on_the_embedded_engine():
+    result = cli("ask", QUESTION, "--model", SMOLLM2, "--json", "--max-rounds", 2, "--max-tokens", 100)
+    rounds = json.loads(result.stdout)["rounds"]
+    assert len(rounds) == 2
+    assert all(each["output_tokens"] and "estimated" not in each for each in rounds)
+
+
+async def test_the_embedded_engine_takes_concurrent_calls_and_reports_a_cut():
+    replies = await load_model(SMOLLM2, max_tokens=4).abatch(["Tell me a long story."] * 4)
+    assert [strip_reasoning(reply).truncated for reply in replies] == [True] * 4
+
+
+def test_a_model_that_does_not_exist():
+    result = cli("ask", "Q", "--model", "local:./no/such/folder")
+    assert result.returncode == 1
+    assert "neither a folder nor a model" in result.stderr

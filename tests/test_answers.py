@@ -1,0 +1,72 @@
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from helpers import ROOT, boxed, read_rows
+from think_twice import answer_key, same_answer
+
+ESSAY = " It depends on the size of the team, on the budget, and on how long the system has to last."
+PIECES = ["\\boxed{", "}", "{", "\\frac", "1", "0", "/", ",", ".", "x=", "y=", " ", "\n", "A", "(a)", "(b)"]
+PIECES += ["The answer is ", "```python\n", "\n```", "[", "]", '"', "$", "**", "-", "e", "٣", "\x00", "\\"]
+texts = st.one_of(st.lists(st.sampled_from(PIECES), max_size=14).map("".join), st.text(max_size=30))
+
+
+@pytest.mark.parametrize("case", read_rows(ROOT / "tests/cases/answers.jsonl"), ids=lambda case: case["why"])
+def test_labelled_pairs(case):
+    assert same_answer(case["a"], case["b"]) == case["same"]
+
+
+@pytest.mark.parametrize(
+    ("a", "b"),
+    [
+        (boxed("x = 3"), boxed("y = 3")),
+        (boxed("1 1/2"), boxed("11/2")),
+        (boxed("2^{1}0"), boxed("2^{10}")),
+        (boxed("15\\frac{39}{40}"), boxed("\\frac{1539}{40}")),
+        (boxed("50\\%"), boxed("50")),
+        (boxed("\\Delta"), boxed("\\delta")),
+        (f"{boxed(1)} and {boxed(5)}", f"{boxed(2)} and {boxed(5)}"),
+        (f"Part 1: {boxed(1)}\nPart 2: {boxed(5)}", f"Part 1: {boxed(2)}\nPart 2: {boxed(5)}"),
+        ("(a) The answer is 1.\n(b) The answer is 5.", "(a) The answer is 2.\n(b) The answer is 5."),
+        ("The answer is A and C.", "The answer is A and D."),
+        ("The answer is (A) or (B).", "The answer is (A)."),
+        ("The answer is C. elegans", "The answer is C. difficile"),
+        ("The answer is 5. Wait, it is 6.", "The answer is 5."),
+        ("The answer is:\n1. Tea\n2. Milk", "The answer is:\n1. Tea\n2. Sugar"),
+        ("The answer is complicated. Buy." + ESSAY, "The answer is complicated. Rent." + ESSAY),
+        ("[0.10000000000000000001]", "[0.1]"),
+        ("5 mW", "5 MW"),
+    ],
+)
+def test_different_answers(a, b):
+    assert not same_answer(a, b)
+
+
+@pytest.mark.parametrize(
+    ("text", "key"),
+    [
+        ("So the answer is **B) 15.8**", "B"),
+        (ESSAY + "\n\n**Final answer:** 1,200", "1200"),
+        (ESSAY + "\n\n**Answer: 12**", "12"),
+        (ESSAY + "\n<answer>12</answer>", "12"),
+        (f"{boxed(3)}, so in the end {boxed('0.50')}", "1/2"),
+        ('{"b": 1.0, "a": "\\\\boxed{2}"}', '{"a":"\\\\boxed{2}","b":1}'),
+        (f"{boxed(3)} or rather \\boxed{{4" + ESSAY, None),
+        (ESSAY, None),
+        ("", None),
+    ],
+)
+def test_keys(text, key):
+    assert answer_key(text) == key
+
+
+def test_prose_equals_only_the_same_text():
+    assert same_answer(ESSAY, ESSAY + "\n")
+    assert not same_answer(ESSAY, ESSAY + " Or not.")
+
+
+@settings(max_examples=1500, derandomize=True, deadline=None)
+@given(texts, texts)
+def test_equality_is_reflexive_and_symmetric(a, b):
+    assert same_answer(a, a)
+    assert same_answer(a, b) == same_answer(b, a)
