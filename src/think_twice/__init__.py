@@ -10,11 +10,14 @@ if TYPE_CHECKING:
     from think_twice.failures import AnswerRejected as AnswerRejected
     from think_twice.failures import NoAnswerError as NoAnswerError
     from think_twice.graph import create_think_twice as create_think_twice
+    from think_twice.middleware import ThinkTwiceMiddleware as ThinkTwiceMiddleware
     from think_twice.models import load_model as load_model
     from think_twice.options import Options as Options
     from think_twice.options import ThinkTwiceContext as ThinkTwiceContext
     from think_twice.reasoning import Reply as Reply
     from think_twice.reasoning import strip_reasoning as strip_reasoning
+    from think_twice.runnable import with_think_twice as with_think_twice
+    from think_twice.tool import create_think_twice_tool as create_think_twice_tool
 else:
     # Imported on first use, so that `think-twice --help` does not wait for LangChain.
     _MODULES = {
@@ -23,11 +26,14 @@ else:
         "Options": "options",
         "Reply": "reasoning",
         "ThinkTwiceContext": "options",
+        "ThinkTwiceMiddleware": "middleware",
         "answer_key": "answers",
         "create_think_twice": "graph",
+        "create_think_twice_tool": "tool",
         "load_model": "models",
         "same_answer": "answers",
         "strip_reasoning": "reasoning",
+        "with_think_twice": "runnable",
     }
     __all__ = list(_MODULES)
 

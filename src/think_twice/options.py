@@ -87,6 +87,12 @@ def check_options(given: Mapping[str, Any]) -> Options:
         raise ValueError(f"{name} must be {accepts}, got {given[name]!r}.") from None
 
 
+def without_draft(options: Options, entry_point: str) -> Options:
+    if options["draft"]:
+        raise ValueError(f"draft=True does not fit {entry_point}. Use it with create_think_twice.")
+    return options
+
+
 def round_limit(options: Options) -> int:
     return AUTO_ROUNDS if options["max_rounds"] == "auto" else options["max_rounds"]
 

@@ -47,11 +47,13 @@ class NestedInput(Input, total=False):
     chain: int
     limits: dict[str, Any]
     earlier_rounds: list[WorkingRound]
+    label: str
 
 
 class NestedOutput(TypedDict):
     think_twice: dict[str, Any]
     kept: Stored | None
+    label: NotRequired[str]
 
 
 class State(Output):

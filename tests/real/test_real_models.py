@@ -3,10 +3,19 @@
 import json
 
 import pytest
+from langchain.agents import create_agent
 from langchain_core.callbacks import BaseCallbackHandler
+from langchain_core.prompts import ChatPromptTemplate
+from langchain_openai import ChatOpenAI
 
 from helpers import SMOLLM2, cli, on_terminal, re_ask
-from think_twice import create_think_twice, load_model, strip_reasoning
+from think_twice import (
+    ThinkTwiceMiddleware,
+    create_think_twice,
+    load_model,
+    strip_reasoning,
+    with_think_twice,
+)
 
 pytestmark = pytest.mark.real
 # Long, because llama.cpp reuses a cache only where it covers a tenth of the new prompt.
@@ -70,3 +79,21 @@ def test_a_model_that_does_not_exist():
     result = cli("ask", "Q", "--model", "local:./no/such/folder")
     assert result.returncode == 1
     assert "neither a folder nor a model" in result.stderr
+
+
+@pytest.mark.parametrize("entry_point", ["middleware", "pipe"])
+def test_chat_openai_against_llama_cpp(llama, mode, entry_point):
+    calls = Calls()
+    model = ChatOpenAI(model="smollm2", base_url=llama("none"), api_key="none", max_tokens=200)
+    options = {"max_rounds": 32, "converge_after": 2, "agree": lambda a, b: True}
+    if entry_point == "middleware":
+        agent = create_agent(model, middleware=[ThinkTwiceMiddleware(**options)])
+        runnable = (lambda question: {"messages": question}) | agent | (lambda state: state["messages"][-1])
+    else:
+        runnable = ChatPromptTemplate(["{question}"]) | with_think_twice(model, **options)
+    message = mode.invoke(runnable, QUESTION, {"callbacks": [calls]})
+    rounds = message.response_metadata["think_twice"]["rounds"]
+    first, last = [each["answer"] for each in rounds if each["status"] == "complete"]
+    assert any("</think>" in reply.text for reply in calls.replies)
+    assert (calls.prompts[-1], message.text) == (QUESTION + re_ask(first), last)
+    assert last == strip_reasoning(calls.replies[-1]).answer

@@ -6,7 +6,7 @@ import threading
 from collections.abc import AsyncGenerator, Generator
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 from huggingface_hub import snapshot_download
 from langchain_core.exceptions import ModelInvalidRequestError
@@ -29,6 +29,13 @@ class EmbeddedModel(ChunkedModel):
     @property
     def _llm_type(self) -> str:
         return "mistral.rs"
+
+    def bind_tools(self, tools: Any, **kwargs: Any) -> NoReturn:
+        # The engine's Python API takes no tool calls in a conversation's history.
+        raise NotImplementedError(
+            "local: models take no tools or structured output. "
+            "Serve the model with llama.cpp, Ollama or vLLM, and pass its base URL."
+        )
 
     def _runner(self) -> Runner:
         return _load(self.model_name, self.sampling.get("in_situ_quant"))

@@ -1,0 +1,115 @@
+"""One call of an agent's model node, seen as rounds."""
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+from langchain.agents.middleware import ModelRequest, ModelResponse
+from langchain.agents.structured_output import StructuredOutputError
+from langchain_core.callbacks import BaseCallbackHandler
+from langchain_core.exceptions import ModelError
+from langchain_core.messages import AIMessage, BaseMessage, messages_from_dict, messages_to_dict
+from langchain_core.runnables import Runnable
+from langchain_core.runnables.config import merge_configs
+
+from think_twice.asking import Turn
+from think_twice.failures import MistakeError
+from think_twice.middleware.structured import Schema, as_text
+from think_twice.reasoning import strip_reasoning
+from think_twice.state import Stored, clean_copy, final_message, restore
+from think_twice.steps import Steps, invoke
+
+_RETRY_NOTICE = "Model call failed after "
+
+
+class NotAnAnswer(MistakeError):
+    """Hands the agent a response that there is nothing to rethink about."""
+
+    def __init__(self, response: ModelResponse[Any]) -> None:
+        super().__init__("The response is no answer, so the agent gets it as it is.")
+        self.response = response
+
+
+class AgentCall:
+    def __init__(self, request: ModelRequest[Any], model: Runnable[Any, ModelResponse[Any]]) -> None:
+        self.request, self.model = request, model
+        self.schema = Schema(request.response_format)
+        self.parsed: dict[str, Any] = {}  # By answer. Checkpoints hold only the JSON.
+
+    def question(self) -> list[BaseMessage]:
+        system = self.request.system_message
+        return [*([system] if system else []), *self.request.messages]
+
+    def ask(self, turn: Turn) -> Steps[tuple[AIMessage, Any]]:
+        prompt: Any = turn.prompt[1:] if self.request.system_message else turn.prompt
+        watcher = _Watcher()
+        config = merge_configs(turn.config, {"callbacks": [watcher]})
+        try:
+            response = yield from invoke(self.model, self.request.override(messages=prompt), config)
+        except StructuredOutputError as error:
+            response = self._salvaged(error, turn)
+        message, *following = response.result
+        if not isinstance(message, AIMessage) or _stands_in(message, watcher):
+            if turn.has_answer:
+                raise ModelError(message.text)
+            raise NotAnAnswer(response)
+
+        extra: dict[str, Any] = {"following": messages_to_dict(following)}
+        if response.structured_response is not None and len(message.tool_calls) < 2:
+            as_answer = as_text(message, self.schema)
+            self.parsed[strip_reasoning(as_answer).answer or ""] = response.structured_response
+            return as_answer, extra | {"structured": True, "tool_calls": message.tool_calls}
+        if self.request.response_format is None or _ends_or_repeats(message, following):
+            return message, extra
+        if turn.has_answer:  # It does not fit the schema, so it must not replace an answer that does.
+            return clean_copy(message, ""), None
+        if not message.tool_calls:
+            response = ModelResponse([clean_copy(message, strip_reasoning(message).answer or "")])
+        raise NotAnAnswer(response)  # The agent has its own way to ask for a correction.
+
+    def response(self, kept: Stored, record: Mapping[str, Any]) -> ModelResponse[Any]:
+        following = messages_from_dict(kept["extra"]["following"])
+        if record["answer"] is None and record["stop_reason"] == "tool_call":
+            return ModelResponse([restore(kept), *following])
+        message = final_message(kept, record)
+        if record["answer"] is None or not kept["extra"].get("structured"):
+            return ModelResponse([message])
+        name, arguments = self.schema.split(json.loads(record["answer"]), kept["extra"]["tool_calls"])
+        for tool_call in kept["extra"]["tool_calls"]:
+            message.content, message.tool_calls = "", [tool_call | {"name": name, "args": arguments}]
+        if (value := self.parsed.get(record["answer"])) is None:
+            value = self.schema.parse(name, arguments)
+        return ModelResponse([message, *following], value)
+
+    def _salvaged(self, error: StructuredOutputError, turn: Turn) -> ModelResponse[Any]:
+        """The agent parses native JSON before we can strip the reasoning from it."""
+        message, reply = error.ai_message, strip_reasoning(error.ai_message)
+        try:
+            return ModelResponse([message], self.schema.parse(None, json.loads(reply.answer or "")))
+        except ValueError:
+            if turn.has_answer or reply.truncated:
+                return ModelResponse([clean_copy(message, "") if message.tool_calls else message])
+            raise error from None
+
+
+class _Watcher(BaseCallbackHandler):
+    run_inline = True
+    model_replied = False
+
+    def on_chat_model_start(self, *args: Any, **kwargs: Any) -> None:
+        self.model_replied = False
+
+    def on_llm_end(self, *args: Any, **kwargs: Any) -> None:
+        self.model_replied = True
+
+
+def _stands_in(message: AIMessage, watcher: _Watcher) -> bool:
+    """Whether another middleware wrote this in place of a reply, as retry does when it gives up."""
+    is_bare = not message.response_metadata and not message.usage_metadata
+    return is_bare and (not watcher.model_replied or message.text.startswith(_RETRY_NOTICE))
+
+
+def _ends_or_repeats(message: AIMessage, following: list[BaseMessage]) -> bool:
+    """Whether the loop's own rules cover this reply: a real tool call, a refusal, or a cut."""
+    reply = strip_reasoning(message)
+    return reply.refused or (not following and (bool(message.tool_calls) or reply.truncated))

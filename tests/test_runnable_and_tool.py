@@ -1,0 +1,133 @@
+import json
+
+import pytest
+from langchain.agents import create_agent
+from langchain_core.messages import AIMessage, HumanMessage
+from langchain_core.output_parsers import StrOutputParser
+from langchain_core.prompts import ChatPromptTemplate
+from langchain_core.utils.function_calling import convert_to_openai_tool
+from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.func import entrypoint
+from langgraph.graph import START, StateGraph
+from typing_extensions import TypedDict
+
+from helpers import Crash, boxed, calls, cut, round_of, thought, thread
+from think_twice import ThinkTwiceContext, create_think_twice_tool, with_think_twice
+from think_twice.testing import ScriptedModel
+
+echo = ScriptedModel(lambda prompt: thought(prompt[0].text[0]))
+
+
+def pipe(model, **options):
+    return ChatPromptTemplate(["{question}"]) | with_think_twice(model, **options) | StrOutputParser()
+
+
+@pytest.mark.parametrize(
+    "question", ["7", [("user", "7")], HumanMessage("7"), [{"role": "user", "content": "7"}]]
+)
+def test_it_takes_what_a_chat_model_takes(mode, question):
+    message = mode.invoke(with_think_twice(echo), question)
+    assert (type(message), message.content) == (AIMessage, boxed(7))
+    assert len(message.response_metadata["think_twice"]["rounds"]) == 2
+
+
+def test_a_state_dict_is_refused():
+    with pytest.raises(TypeError, match="not dict"):
+        with_think_twice(echo).invoke({"messages": "Q"})
+
+
+async def test_batches_and_all_32_rounds_fit_a_pipe():
+    chain = pipe(echo, max_rounds=32, converge_after=None)
+    questions = [{"question": each} for each in "123"]
+    assert chain.batch(questions) == await chain.abatch(questions) == [boxed(1), boxed(2), boxed(3)]
+
+
+def test_a_stream_holds_only_the_answer(mode):
+    assert mode.stream(pipe(echo), {"question": "5"}) == [boxed(5)]
+
+
+def test_a_context_lowers_the_limit(mode):
+    message = mode.invoke(with_think_twice(echo), "1", context=ThinkTwiceContext(max_rounds=1))
+    assert len(message.response_metadata["think_twice"]["rounds"]) == 1
+
+
+def test_an_entrypoint_resumes_per_round(mode):
+    model = ScriptedModel(["1", "2", Crash(), "2"])
+    solver = with_think_twice(model)
+
+    async def awaiting(question):
+        return (await solver.ainvoke(question)).text
+
+    def blocking(question):
+        return solver.invoke(question).text
+
+    workflow = entrypoint(checkpointer=InMemorySaver())(awaiting if mode.is_async else blocking)
+    with pytest.raises(Crash):
+        mode.invoke(workflow, "Q", thread())
+    assert mode.invoke(workflow, None, thread()) == "2"
+
+
+class Ticket(TypedDict):
+    question: str
+    answer: str
+
+
+def one_node(node, checkpointer=None):
+    return StateGraph(Ticket).add_node("solve", node).add_edge(START, "solve").compile(checkpointer)
+
+
+def test_a_node_without_messages_streams_no_draft(mode):
+    graph = one_node(pipe(echo) | (lambda text: {"answer": text}))
+    assert mode.invoke(graph, {"question": "4"}) == {"question": "4", "answer": boxed(4)}
+    assert mode.messages(graph, {"question": "4"}, subgraphs=True) == []
+
+
+def test_calls_that_resume_in_another_order_keep_their_own_answers():
+    order, crashes = ["1", "2"], [Crash()]
+    solver = with_think_twice(echo)
+
+    def node(_):
+        answers = {question: solver.invoke(question).text for question in order}
+        if crashes:
+            raise crashes.pop()
+        return {"answer": answers}
+
+    graph = one_node(node, InMemorySaver())
+    with pytest.raises(Crash):
+        graph.invoke({"question": ""}, thread())
+    order.reverse()
+    assert graph.invoke(None, thread())["answer"] == {"1": boxed(1), "2": boxed(2)}
+
+
+def asking_agent(solver, question="7?", **kwargs):
+    cheap = ScriptedModel([calls("think_twice", question=question), "done"])
+    return create_agent(cheap, [create_think_twice_tool(solver)], **kwargs)
+
+
+def test_the_tool_has_a_small_schema_and_the_record_as_artifact(mode):
+    schema = convert_to_openai_tool(create_think_twice_tool(echo, name="solve"))["function"]
+    assert (schema["name"], list(schema["parameters"]["properties"])) == ("solve", ["question"])
+    assert len(json.dumps(schema)) < 1000
+    result = mode.invoke(asking_agent(echo), {"messages": "Q"})["messages"][2]
+    assert (result.content, result.artifact["stop_reason"]) == (boxed(7), "converged")
+
+
+def test_the_tool_streams_nothing_of_its_own(mode):
+    streamed = mode.messages(asking_agent(echo), {"messages": "Q"}, subgraphs=True)
+    assert [(each.type, each.text) for each in streamed if boxed(7) in each.text] == [("tool", boxed(7))]
+
+
+@pytest.mark.parametrize(("question", "cause"), [("Q", "No complete answer"), (" ", "question")])
+def test_the_agent_learns_why_the_tool_has_no_answer(mode, question, cause):
+    result = mode.invoke(asking_agent(ScriptedModel([cut()] * 2), question), {"messages": "Q"})["messages"][2]
+    assert result.status == "error"
+    assert cause in result.content
+
+
+def test_the_tool_resumes_per_round(mode):
+    solver = ScriptedModel(["1", "2", Crash(), "2"])
+    agent = asking_agent(solver, checkpointer=InMemorySaver())
+    with pytest.raises(Crash):
+        mode.invoke(agent, {"messages": "Q"}, thread())
+    assert mode.invoke(agent, None, thread())["messages"][2].content == "2"
+    assert list(map(round_of, solver.prompts)) == [1, 2, 3, 3]
