@@ -7,6 +7,7 @@ if TYPE_CHECKING:
     from think_twice import testing as testing
     from think_twice.answers import answer_key as answer_key
     from think_twice.answers import same_answer as same_answer
+    from think_twice.ensemble import create_think_twice_ensemble as create_think_twice_ensemble
     from think_twice.failures import AnswerRejected as AnswerRejected
     from think_twice.failures import NoAnswerError as NoAnswerError
     from think_twice.graph import create_think_twice as create_think_twice
@@ -29,6 +30,7 @@ else:
         "ThinkTwiceMiddleware": "middleware",
         "answer_key": "answers",
         "create_think_twice": "graph",
+        "create_think_twice_ensemble": "ensemble",
         "create_think_twice_tool": "tool",
         "load_model": "models",
         "same_answer": "answers",

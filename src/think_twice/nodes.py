@@ -157,7 +157,7 @@ def check_steps(needed: int, steps_left: int, config: RunnableConfig) -> None:
     if needed > steps_left:
         raise GraphRecursionError(
             f"This run may take {needed} steps, which recursion_limit={config.get('recursion_limit')} does "
-            f"not allow. Pass {{'recursion_limit': {needed + 1}}} as its config, or use with_think_twice."
+            f"not allow. Pass {{'recursion_limit': {needed + 1}}} as its config."
         )
 
 

@@ -2,8 +2,14 @@
 
 import pytest
 
-from helpers import boxed, data, recorded, reply
-from think_twice import NoAnswerError, create_think_twice, same_answer, strip_reasoning
+from helpers import boxed, chain_of, data, recorded, reply
+from think_twice import (
+    NoAnswerError,
+    create_think_twice,
+    create_think_twice_ensemble,
+    same_answer,
+    strip_reasoning,
+)
 from think_twice.testing import ScriptedModel
 
 pytestmark = pytest.mark.real
@@ -29,6 +35,34 @@ def test_the_default_stop_keeps_the_accuracy_of_four_rounds_for_fewer_tokens():
     print(f"four rounds {fixed}, default {default}, token share {default[1] / fixed[1]:.3f}")
     assert default[0] >= fixed[0] - 1
     assert default[1] <= 0.87 * fixed[1]
+
+
+def vote(rows, **options):
+    """Each question's first eight samples, as the replies of chains 1 to 8."""
+    right = tokens = 0
+
+    def script(prompt):
+        row, sample = rows[int(prompt[0].text)], chain_of(prompt) - 1
+        return recorded(row["answers"][sample], row["tokens"][sample])
+
+    graph = create_think_twice_ensemble(ScriptedModel(script), max_rounds=1, **options)
+    for index, row in enumerate(rows):
+        try:
+            record = graph.invoke({"messages": str(index)})["think_twice"]
+        except NoAnswerError as error:
+            record = error.record
+        right += same_answer(record["answer"] or "", boxed(row["gold"]))
+        tokens += record["usage"]["output_tokens"]
+    return 100 * right / len(rows), tokens / len(rows)
+
+
+@pytest.mark.parametrize("name", ["samples_aime.jsonl", "samples_gpqa_diamond.jsonl.gz"])
+def test_the_ensemble_keeps_the_accuracy_of_a_vote_of_eight_for_half_the_tokens(name):
+    rows = data(name)
+    eight, default = vote(rows, lead=8), vote(rows)
+    print(f"{name}: one sample {vote(rows, max_chains=1)}, vote of eight {eight}, default {default}")
+    assert default[0] >= eight[0] - 1
+    assert default[1] <= 0.55 * eight[1]
 
 
 @pytest.mark.parametrize("name", ["aime", "math500", "choice", "code"])

@@ -18,6 +18,7 @@ def build_parser() -> ArgumentParser:
     ask.add_argument("question", nargs="?", help="read from standard input if left out")
     _add_model(ask)
     ask.add_argument("--max-rounds", type=_count, metavar="N", help="default: 4, or 2 for prose")
+    ask.add_argument("--chains", type=_count, metavar="N", help="vote over at most N independent chains")
     ask.add_argument("--json", action="store_true", help="print the run's record instead of the answer")
     return parser
 

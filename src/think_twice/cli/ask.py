@@ -9,6 +9,7 @@ from typing import Any
 from langchain_core.messages import AIMessageChunk
 
 from think_twice.cli.terminal import console, one_line, printable
+from think_twice.ensemble import create_think_twice_ensemble
 from think_twice.failures import NoAnswerError
 from think_twice.graph import Graph, create_think_twice
 from think_twice.options import check_options
@@ -22,6 +23,8 @@ _WHY = {
     "refused": "the model refused",
     "tool_call": "the model called a tool",
     "error": "a model call failed",
+    "max_chains": "the chain limit",
+    "incomparable": "the answers are prose, which cannot be voted on",
 }
 
 
@@ -32,8 +35,11 @@ def run(arguments: Namespace) -> int:
         raise ValueError(NO_MODEL)
     question = _question(arguments.question)
     display = _Display()
-    options["stream_drafts"] = display.console.is_terminal
-    graph = create_think_twice(settings.load_model(), **options)
+    if arguments.chains:  # Chains run at once, so their reasoning would be a jumble.
+        graph = create_think_twice_ensemble(settings.load_model(), max_chains=arguments.chains, **options)
+    else:
+        options["stream_drafts"] = display.console.is_terminal
+        graph = create_think_twice(settings.load_model(), **options)
     try:
         # Async, because Ctrl-C then cancels the call and closes its request.
         output = asyncio.run(_think(graph, question, display))
@@ -49,6 +55,8 @@ def run(arguments: Namespace) -> int:
         display.end_line()
 
     record = output["think_twice"]
+    if votes := record.get("votes"):
+        display.say("Votes: " + ", ".join(f"{one_line(v['key'] or 'prose')} ({v['count']})" for v in votes))
     display.say(
         f"Stopped: {_WHY[record['stop_reason']]}. {record['usage']['output_tokens']:,} output tokens."
     )
@@ -106,7 +114,8 @@ class _Display:
         else:
             outcome = f"[{event['status']}] {event.get('error', '')}".rstrip()
         tokens = f"{'about ' if event.get('estimated') else ''}{event['output_tokens']:,} tokens"
-        self.say(f"Round {event['round']}: {outcome} ({tokens}, {event['seconds']:.1f} s)")
+        label = f"Chain {event['chain']}, round" if "chain" in event else "Round"
+        self.say(f"{label} {event['round']}: {outcome} ({tokens}, {event['seconds']:.1f} s)")
 
     def say(self, line: str) -> None:
         self.end_line()
