@@ -1,20 +1,32 @@
 # Each target sets up what it needs in .venv. Only Python 3.11 or newer and make are required.
 PYTHON ?= python3
 VENV ?= .venv
+PORT ?= 2024
 BIN := $(VENV)/bin
 SMOLLM2 := local:HuggingFaceTB/SmolLM2-135M-Instruct
 INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --constraints constraints.txt
 
-.PHONY: demo test test-real lint pins
+.PHONY: demo serve test test-real deploy-tools lint pins
 
 demo: $(VENV)/.local
 	$(BIN)/think-twice ask "What is 17 times 6?" --model $(SMOLLM2) --max-rounds 4 --max-tokens 300
 
+serve: $(VENV)/.serve
+	@[ -n "$$THINK_TWICE_MODEL" ] || echo "THINK_TWICE_MODEL is not set, so this serves $(SMOLLM2). \
+	It shows the loop, but is too small to reason."
+	@[ -n "$$THINK_TWICE_MODEL" ] || export THINK_TWICE_MODEL=$(SMOLLM2) \
+		THINK_TWICE_MAX_TOKENS=$${THINK_TWICE_MAX_TOKENS:-300}; \
+	LANGGRAPH_CLI_NO_ANALYTICS=1 exec $(BIN)/langgraph dev --no-browser --no-reload --n-jobs-per-worker 10 \
+		--port $(PORT)
+
 test: $(VENV)/.dev
 	$(BIN)/pytest -q
 
-test-real: $(VENV)/.dev
+test-real: $(VENV)/.dev deploy-tools
 	$(BIN)/pytest -q -m real
+
+# Aegra needs Python 3.12. It, PostgreSQL, Redis and Compose come from conda-forge, by micromamba.
+deploy-tools: .venv-deploy/.done
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check
@@ -34,6 +46,17 @@ $(VENV)/.local: pyproject.toml constraints.txt | $(BIN)/uv
 	$(INSTALL) --editable '.[local]'
 	touch $@
 
+$(VENV)/.serve: pyproject.toml constraints.txt | $(BIN)/uv
+	$(INSTALL) --editable '.[local,server]' --group serve
+	touch $@
+
 $(VENV)/.dev: pyproject.toml constraints.txt | $(BIN)/uv
 	$(INSTALL) --editable '.[local,eval,server]' --group dev --group serve
+	touch $@
+
+.venv-deploy/.done: pyproject.toml constraints.txt | $(BIN)/uv
+	[ -d .venv-deploy ] || micromamba create --yes --quiet --prefix ./.venv-deploy --channel conda-forge \
+		python=3.12 postgresql redis-server docker-compose
+	$(BIN)/uv pip install --quiet --python .venv-deploy/bin/python --constraints constraints.txt \
+		--editable '.[server]' 'aegra-api>=0.11,<0.12'
 	touch $@

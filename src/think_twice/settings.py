@@ -10,7 +10,7 @@ from langchain_core.language_models import BaseChatModel
 from think_twice.models import load_model
 from think_twice.options import Options
 
-NO_MODEL = """No model is set. Pass --model, or paste one of these lines:
+NO_MODEL = """No model is set. Paste one of these lines, or give a command --model:
 
   export THINK_TWICE_MODEL=openai:gpt-5-mini OPENAI_API_KEY=...
   export THINK_TWICE_MODEL=Qwen/QwQ-32B THINK_TWICE_BASE_URL=http://127.0.0.1:8000/v1

@@ -4,6 +4,8 @@ from functools import cache
 import pytest
 
 from helpers import free_port, process, shared
+from real.servers import LIMITS, TOKEN, aegra, databases, dev_server
+from wire import Wire
 
 
 @pytest.fixture(scope="session")
@@ -19,3 +21,17 @@ def llama(tmp_path_factory):
 
     with ExitStack() as stack:
         yield start
+
+
+@pytest.fixture(scope="session", params=["dev", "aegra"])
+def server(request, tmp_path_factory):
+    """Each kind of server, with a token and limits set, and a scripted model behind it as `.wire`."""
+    folder = tmp_path_factory.mktemp(request.param)
+    with Wire() as wire, ExitStack() as stack:
+        env = wire.env | LIMITS | {"THINK_TWICE_SERVER_TOKEN": TOKEN}
+        if request.param == "dev":
+            started = stack.enter_context(dev_server(folder, env))
+        else:
+            started = stack.enter_context(aegra(folder, env | stack.enter_context(databases(folder))))
+        started.wire, started.kind = wire, request.param
+        yield started

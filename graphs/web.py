@@ -1,0 +1,6 @@
+"""The routes and the authentication that langgraph.json names. Aegra loads only files, not modules."""
+
+from think_twice.server.app import app
+from think_twice.server.auth import auth
+
+__all__ = ["app", "auth"]

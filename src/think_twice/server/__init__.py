@@ -1,0 +1,1 @@
+"""What `langgraph.json` serves: the graphs' model, the authentication and the OpenAI route."""

@@ -1,0 +1,106 @@
+"""The OpenAI-compatible routes."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from typing import Any
+
+from fastapi import FastAPI, Request
+from fastapi.responses import JSONResponse, Response, StreamingResponse
+
+from think_twice.server.errors import ApiError
+from think_twice.server.requests import MODELS, read_request
+from think_twice.server.responses import Completion, server_event
+from think_twice.server.runs import run_events, sign_in
+
+MAX_BODY_BYTES = 4 * 2**20
+_KEEP_ALIVE_SECONDS = 5
+
+app = FastAPI(title="think-twice", docs_url=None, redoc_url=None)
+
+
+@app.exception_handler(ApiError)
+async def report(request: Request, error: ApiError) -> Response:
+    # The model's client has already retried, and a repeated request would pay for every round again.
+    return JSONResponse(error.body, error.status, {"x-should-retry": "false"})
+
+
+@app.get("/v1/models")
+async def list_models(request: Request) -> Response:
+    await sign_in(request)
+    models = [{"id": name, "object": "model", "created": 0, "owned_by": "think-twice"} for name in MODELS]
+    return JSONResponse({"object": "list", "data": models})
+
+
+@app.post("/v1/chat/completions")
+async def complete(request: Request) -> Response:
+    client = await sign_in(request)
+    completion = Completion(read_request(await _body(request)))
+    relay = _Relay(run_events(client, completion.chat, completion.thread_id), request)
+    if completion.chat.stream:
+        # The status goes out with the first byte, so an early failure gets a moment to show.
+        first = await relay.next(_KEEP_ALIVE_SECONDS)
+        headers = {"Cache-Control": "no-cache", "X-Accel-Buffering": "no"}
+        return StreamingResponse(_stream(completion, relay, first), 200, headers, "text/event-stream")
+    rounds = []
+    while "think_twice" not in (event := await relay.next(None)):
+        rounds.append(event)
+    return JSONResponse(completion.whole(rounds, event))
+
+
+async def _body(request: Request) -> bytes:
+    too_large = ApiError(413, "request_too_large", f"The body is over {MAX_BODY_BYTES // 2**20} MiB.")
+    if int(request.headers.get("content-length", 0)) > MAX_BODY_BYTES:
+        raise too_large
+    body = bytearray()
+    async for piece in request.stream():
+        body += piece
+        if len(body) > MAX_BODY_BYTES:
+            raise too_large
+    return bytes(body)
+
+
+async def _stream(completion: Completion, relay: "_Relay", event: dict[str, Any]) -> AsyncIterator[str]:
+    try:
+        yield completion.opening()
+        while "think_twice" not in event:
+            yield completion.round(event) if event else ": thinking\n\n"
+            event = await relay.next(_KEEP_ALIVE_SECONDS)
+        yield completion.ending(event)
+    except ApiError as error:
+        yield server_event(error.body)
+    finally:
+        relay.reader.cancel()
+
+
+class _Relay:
+    """Reads a run's events in a task of its own, which ends the moment that the client hangs up."""
+
+    def __init__(self, events: AsyncIterator[dict[str, Any]], request: Request) -> None:
+        self.queue: asyncio.Queue[dict[str, Any] | Exception] = asyncio.Queue()
+        self.reader = asyncio.create_task(self._read(events))
+        self.watcher = asyncio.create_task(self._watch(request))
+        self.reader.add_done_callback(lambda _: self.watcher.cancel())
+
+    async def next(self, seconds: float | None) -> dict[str, Any]:
+        """The next event, or an empty one after so many seconds."""
+        try:
+            async with asyncio.timeout(seconds):
+                event = await self.queue.get()
+        except TimeoutError:
+            return {}
+        if isinstance(event, Exception):
+            raise event
+        return event
+
+    async def _read(self, events: AsyncIterator[dict[str, Any]]) -> None:
+        try:
+            async for event in events:
+                self.queue.put_nowait(event)
+        except Exception as error:
+            self.queue.put_nowait(error)
+
+    async def _watch(self, request: Request) -> None:
+        while (await request.receive())["type"] != "http.disconnect":
+            pass
+        self.queue.put_nowait(ApiError(499, "client_closed_request", "The client hung up."))
+        self.reader.cancel()

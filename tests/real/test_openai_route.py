@@ -1,0 +1,167 @@
+"""The OpenAI-compatible route, through the real `openai` client."""
+
+import json
+import threading
+from http.client import HTTPConnection
+
+import httpx
+import openai
+import pytest
+from langgraph_sdk import get_sync_client
+
+from helpers import SECRET_THOUGHT, boxed, cut, reply, thought
+from real.servers import MODEL_KEY, SIGNED, TOKEN, dev_server
+from wire import Broken, Status
+
+pytestmark = pytest.mark.real
+CHAT = {"model": "think-twice", "messages": [{"role": "user", "content": "Q"}]}
+both_ways = pytest.mark.parametrize("stream", [False, True])
+
+
+@pytest.fixture
+def client(server):
+    return openai.OpenAI(base_url=f"{server.url}/v1", api_key=TOKEN)
+
+
+def complete(client, **fields):
+    response = client.chat.completions.create(**CHAT | fields)
+    return list(response) if fields.get("stream") else response
+
+
+def test_models(client):
+    assert [model.id for model in client.models.list()] == ["think-twice", "think-twice-ensemble"]
+
+
+def test_a_completion_is_a_run_with_summed_usage(server, client):
+    server.wire.play([reply(thought(1), 100), reply(thought(2), 20), reply(thought(2), 3)])
+    completion = complete(client, n=1, tools=[], seed=1, frequency_penalty=0)
+    message = completion.choices[0].message
+    assert (message.content, completion.usage.completion_tokens) == (boxed(2), 123)
+    assert message.reasoning_content.split("\n\n")[:2] == [f"Round 1: {boxed(1)}", f"Round 2: {boxed(2)}"]
+    assert SECRET_THOUGHT not in completion.model_dump_json()
+    threads = get_sync_client(url=server.url, headers=SIGNED, api_key=None).threads
+    assert len(threads.get_history(completion.id.removeprefix("chatcmpl-"), limit=50)) > 6
+
+
+def test_the_ensemble(server, client):
+    server.wire.play(lambda _: thought(7))
+    completion = complete(client, model="think-twice-ensemble")
+    assert (completion.choices[0].message.content, len(server.wire.requests)) == (boxed(7), 4)
+    assert "Chain 2, round 2" in completion.choices[0].message.reasoning_content
+
+
+def test_a_stream_gives_each_round_as_it_ends_and_stays_alive(server):
+    go_on = threading.Event()
+    server.wire.play(lambda prompt: thought(1) if prompt[-1].text == "Q" or go_on.wait(60) else cut())
+    chat, chunks = CHAT | {"stream": True, "stream_options": {"include_usage": True}}, []
+    with httpx.stream(
+        "POST", f"{server.url}/v1/chat/completions", json=chat, headers=SIGNED, timeout=30
+    ) as stream:
+        for line in stream.iter_lines():
+            if line.startswith(":") and len(chunks) == 2:
+                go_on.set()
+            elif line.startswith("data: {"):
+                chunks.append(json.loads(line.removeprefix("data: ")))
+    assert [chunk["choices"][0]["delta"] for chunk in chunks[1:-1]] == [
+        {"reasoning_content": f"Round 1: {boxed(1)}\n\n"},
+        {"reasoning_content": f"Round 2: {boxed(1)}\n\n"},
+        {"content": boxed(1)},
+        {},
+    ]
+    assert chunks[-1]["usage"]["completion_tokens"] == 4
+
+
+def test_sampling_is_honoured_within_the_operators_limit(server, client):
+    server.wire.play(lambda _: "<think>STOP</think>12STOP34")
+    history = [{"role": "developer", "content": [{"type": "text", "text": "Be brief."}]}, *CHAT["messages"]]
+    chunks = complete(client, messages=history, temperature=0, max_tokens=9999, stop="STOP", stream=True)
+    complete(client, max_completion_tokens=77)
+    first, last = server.wire.requests[0], server.wire.requests[-1]
+    assert "".join(chunk.choices[0].delta.content or "" for chunk in chunks) == "12"
+    assert (first["temperature"], first["max_tokens"], last["max_tokens"]) == (0, 500, 77)
+    assert first["messages"][0] == {"role": "system", "content": "Be brief."}
+
+
+@both_ways
+def test_hanging_up_cancels_the_model_call(server, stream):
+    server.wire.play([thought(1), Broken("stalls")])
+    body = json.dumps(CHAT | {"stream": stream})
+    connection = HTTPConnection(server.url.removeprefix("http://"))
+    connection.request("POST", "/v1/chat/completions", body, SIGNED)
+    assert server.wire.stalling.wait(60)
+    connection.close()
+    assert server.wire.hung_up.wait(30)
+
+
+@pytest.mark.parametrize(
+    ("fields", "status", "param"),
+    [
+        ({"tools": [{"type": "function", "function": {"name": "f"}}]}, 400, "tools"),
+        ({"n": 2}, 400, "n"),
+        ({"response_format": {"type": "json_object"}}, 400, "response_format"),
+        ({"temperature": 9}, 400, "temperature"),
+        ({"messages": []}, 400, "messages"),
+        ({"messages": [{"role": "user", "content": " "}]}, 400, "messages"),
+        ({"messages": [{"role": "user", "content": [{"type": "image_url"}]}]}, 400, "messages.0.content"),
+        ({"model": "gpt-5"}, 404, "model"),
+    ],
+)
+def test_a_field_that_cannot_be_honoured_is_refused_by_name(client, fields, status, param):
+    with pytest.raises(openai.APIStatusError) as raised:
+        complete(client, **fields)
+    assert (raised.value.status_code, raised.value.param) == (status, param)
+
+
+def test_a_bad_token_a_broken_body_and_an_oversized_one(server, client):
+    with pytest.raises(openai.AuthenticationError) as raised:
+        complete(client.with_options(api_key="wrong"))
+    assert raised.value.code == "invalid_api_key"
+    for body, status in [(b"{", 400), (b" " * 2**23, 413), (iter([b" " * 2**20] * 5), 413)]:
+        response = httpx.post(f"{server.url}/v1/chat/completions", content=body, headers=SIGNED)
+        assert (response.status_code, response.json()["error"]["type"]) == (status, "invalid_request_error")
+
+
+@both_ways
+@pytest.mark.parametrize(
+    ("line", "status", "code", "requests"),
+    [
+        (Status(429, headers={"Retry-After": "0.01"}), 429, "rate_limit_exceeded", 3),
+        (Status(500, headers={"Retry-After": "0.01"}), 502, "model_failed", 3),
+        (Status(401, f"Bad key {MODEL_KEY}"), 502, "model_failed", 1),
+        (Status(400, "The maximum context length is 9"), 400, "context_length_exceeded", 1),
+        (Broken("ends"), 502, "model_failed", 1),
+        (Broken("drops"), 502, "model_failed", 1),
+        (Broken("error"), 502, "model_failed", 1),
+        (Broken("no_choices"), 502, "model_failed", 1),
+        (cut(), 422, "no_answer", 3),
+    ],
+)
+def test_a_fault_is_an_openai_error_in_round_one_and_keeps_the_answer_later(
+    server, client, stream, line, status, code, requests
+):
+    server.wire.play(lambda _: line)
+    with pytest.raises(openai.APIError) as raised:
+        complete(client, stream=stream)
+    assert (raised.value.code, getattr(raised.value, "status_code", status)) == (code, status)
+    assert len(server.wire.requests) == requests
+    assert MODEL_KEY not in raised.value.message + server.log.read_text()
+    if not stream:
+        server.wire.play(lambda prompt: thought(1) if prompt[-1].text == "Q" else line)
+        assert complete(client).choices[0].message.content == boxed(1)
+
+
+def test_a_refusal(server, client):
+    server.wire.play([reply("", additional_kwargs={"refusal": "I cannot."})])
+    choice = complete(client).choices[0]
+    assert (choice.finish_reason, choice.message.content) == ("content_filter", "I cannot.")
+
+
+def test_a_run_goes_through_to_llama_cpp(llama, tmp_path):
+    env = {"THINK_TWICE_MODEL": "smollm2", "THINK_TWICE_BASE_URL": llama(), "THINK_TWICE_MAX_ROUNDS": "32"}
+    with dev_server(
+        tmp_path, env | {"THINK_TWICE_MAX_TOKENS": "200", "THINK_TWICE_TOKEN_BUDGET": "1500"}
+    ) as real:
+        client = openai.OpenAI(base_url=f"{real.url}/v1", api_key="none")
+        completion = complete(client, messages=[{"role": "user", "content": "What is 17 times 6?"}])
+    assert completion.choices[0].message.content == completion.think_twice["answer"]
+    assert len(completion.think_twice["rounds"]) > 1
