@@ -50,7 +50,7 @@ class Poll:
             return "incomparable"
         if len(self.chains) >= self.max_chains:
             return "max_chains"
-        return "budget" if over_budget(self._tokens(), self.seconds, self.options) else None
+        return "budget" if over_budget(self.tokens(), self.seconds, self.options) else None
 
     def next_wave(self) -> int:
         """The fewest further chains that could settle the vote."""
@@ -61,7 +61,7 @@ class Poll:
         """An equal share of what is left, so that nothing depends on which chain is faster."""
         shares: dict[str, float] = {}
         if tokens := self.options["token_budget"]:
-            shares["token_budget"] = max(1, (tokens - self._tokens()) // self.next_wave())
+            shares["token_budget"] = max(1, (tokens - self.tokens()) // self.next_wave())
         if seconds := self.options["time_budget"]:
             shares["time_budget"] = seconds - self.seconds
         return shares
@@ -84,5 +84,5 @@ class Poll:
         largest, second, *_ = [*sorted(map(len, self.groups), reverse=True), 0, 0]
         return largest - second
 
-    def _tokens(self) -> int:
+    def tokens(self) -> int:
         return sum(chain["usage"]["output_tokens"] for chain in self.chains)

@@ -25,8 +25,9 @@ def client(server):
 
 
 def error_of(client, **run):
-    parts = client.runs.stream(client.threads.create()["thread_id"], "think-twice", input=ASK, **run)
-    return next(part.data["message"] for part in parts if part.event == "error")
+    thread = client.threads.create()["thread_id"]
+    started = client.runs.create(thread, "think-twice", input=ASK, **run)
+    return client.runs.join(thread, started["run_id"])["__error__"]["message"]
 
 
 def test_a_thread_with_many_turns(server, client):

@@ -5,6 +5,7 @@ import os
 import sys
 from collections.abc import Sequence
 from importlib import import_module
+from types import ModuleType
 
 from think_twice.cli.arguments import build_parser
 
@@ -13,7 +14,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     arguments = build_parser().parse_args(argv)
     logging.getLogger("think_twice").addHandler(logging.NullHandler())  # Commands report failures themselves.
     try:
-        status: int = import_module(f"think_twice.cli.{arguments.module}").run(arguments)
+        status: int = _load(arguments.module).run(arguments)
         sys.stdout.flush()
         return status
     except KeyboardInterrupt:
@@ -27,6 +28,16 @@ def main(argv: Sequence[str] | None = None) -> int:
             raise
         print(f"think-twice: {_explain(error)}", file=sys.stderr)
         return 1
+
+
+def _load(module: str) -> ModuleType:
+    try:
+        return import_module(f"think_twice.cli.{module}")
+    except ModuleNotFoundError as error:  # Only `ask` runs on the base install.
+        raise ImportError(
+            f"This command needs the `eval` extra ({error.name} is missing). "
+            "In a clone of think-twice, run: pip install '.[eval]'"
+        ) from None
 
 
 def _explain(error: Exception) -> str:

@@ -1,7 +1,11 @@
 """The command line's grammar. It imports nothing heavy, so that `--help` is instant."""
 
+import re
 from argparse import ArgumentParser, ArgumentTypeError
 from importlib.metadata import version
+from pathlib import Path
+
+_DATASET = "aime2024, math500, gpqa-diamond, livecodebench, NAME=PATH for a copy of one, or your own file"
 
 
 def build_parser() -> ArgumentParser:
@@ -20,7 +24,53 @@ def build_parser() -> ArgumentParser:
     ask.add_argument("--max-rounds", type=_count, metavar="N", help="default: 4, or 2 for prose")
     ask.add_argument("--chains", type=_count, metavar="N", help="vote over at most N independent chains")
     ask.add_argument("--json", action="store_true", help="print the run's record instead of the answer")
+
+    evaluate = command("eval", "evaluate", "Measure what re-asking does for a model.")
+    evaluate.add_argument("datasets", nargs="+", metavar="DATASET", help=_DATASET)
+    evaluate.add_argument("--out", type=Path, metavar="DIR", help="the run folder; default: runs/DATASET")
+    evaluate.add_argument("--rounds", type=_count, metavar="N", help="default: 2")
+    _add_run(evaluate, samples="the paper's, or 4 for a file")
+
+    report = command("report", "report", "Write a run's summary and report again.")
+    report.add_argument("folder", type=Path, metavar="DIR")
+    report.add_argument("--regrade", action="store_true", help="first grade the stored replies again")
+    _add_no_sandbox(report)
+
+    recommend = command("recommend", "recommend", "Replay a run under every setting, and recommend one.")
+    recommend.add_argument("folder", type=Path, metavar="DIR")
+    recommend.add_argument(
+        "--budget", type=_count, metavar="TOKENS", help="the most per question, on average"
+    )
+    recommend.add_argument("--all", action="store_true", help="list every setting, not only the frontier")
+
+    corrections = command("corrections", "corrections", "Write corrected answers as training data.")
+    corrections.add_argument("dataset", metavar="DATASET", help=_DATASET)
+    corrections.add_argument("--out", type=Path, metavar="FILE", required=True, help="JSON Lines to write")
+    corrections.add_argument("--max-rounds", dest="rounds", type=_count, metavar="N", help="default: 4")
+    _add_run(corrections, samples="1")
     return parser
+
+
+def _add_run(parser: ArgumentParser, *, samples: str) -> None:
+    _add_model(parser)
+    parser.add_argument("--temperature", type=float, metavar="T", help="default: 0.6, or the provider's")
+    parser.add_argument("--top-p", type=float, metavar="P", help="default: 0.95, or the provider's")
+    parser.add_argument(
+        "--kind", choices=["math", "choice", "code", "text"], help="how to grade your own file"
+    )
+    parser.add_argument(
+        "--samples", type=_count, metavar="K", help=f"chains per question; default: {samples}"
+    )
+    parser.add_argument("--limit", type=_count, metavar="N", help="only the first N questions of a dataset")
+    parser.add_argument("--months", type=_months, metavar="FROM:TO", help="LiveCodeBench's: 2024-08:2025-01")
+    parser.add_argument(
+        "--concurrency", type=_count, default=8, metavar="C", help="calls at once; default: 8"
+    )
+    _add_no_sandbox(parser)
+
+
+def _add_no_sandbox(parser: ArgumentParser) -> None:
+    parser.add_argument("--no-sandbox", action="store_true", help="unsafe: run model-written code unconfined")
 
 
 def _add_model(parser: ArgumentParser) -> None:
@@ -34,3 +84,9 @@ def _count(text: str) -> int:
     if not text.isdecimal() or not int(text):
         raise ArgumentTypeError(f"must be a positive whole number, got {text!r}")
     return int(text)
+
+
+def _months(text: str) -> tuple[str, str]:
+    if not (months := re.fullmatch(r"(\d{4}-\d\d):(\d{4}-\d\d)", text)):
+        raise ArgumentTypeError(f"must look like 2024-08:2025-01, got {text!r}")
+    return months[1], months[2]

@@ -46,9 +46,12 @@ async def run_events(client: LangGraphClient, chat: ChatRequest, thread_id: str)
             stream_subgraphs=True,
             on_disconnect="cancel",
         ):
-            if part.event == "error":
-                raise ApiError.of_run(str(part.data.get("message")))
-            if part.event.startswith("custom") and part.data["event"] == "round_end":
+            if part.event == "metadata":
+                run_id = part.data["run_id"]
+            elif part.event == "error":  # Aegra hides the cause from the stream, but not from `join`.
+                failure = (await client.runs.join(thread_id, run_id)).get("__error__", part.data)
+                raise ApiError.of_run(str(failure.get("message")))
+            elif part.event.startswith("custom") and part.data["event"] == "round_end":
                 yield part.data
         values: Any = (await client.threads.get_state(thread_id))["values"]
     if not values.get("think_twice"):

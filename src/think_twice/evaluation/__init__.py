@@ -1,0 +1,1 @@
+"""Measure what re-asking does for a model: questions, graders, the runner, analysis and the report."""

@@ -1,0 +1,43 @@
+"""Training rows from the chains that went from a wrong answer to a verified one."""
+
+import json
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+
+from langchain_core.messages import AIMessage
+
+from think_twice.evaluation.folder import RunFolder, replacing
+from think_twice.evaluation.replay import kept
+from think_twice.evaluation.results import Result
+from think_twice.options import PAPER_TEMPLATE
+from think_twice.prompt import re_ask_text
+from think_twice.reasoning import strip_reasoning
+
+
+def write_corrections(folder: RunFolder, out: Path) -> Counter[str]:
+    """Writes one row for each corrected chain, and counts the chains by what became of them."""
+    counts = Counter(dict.fromkeys(("corrected", "right at once", "never right"), 0))
+    with replacing(out) as draft, draft.open("w", encoding="utf-8", errors="replace") as file:
+        for chain, results in folder.chains().items():
+            wrong = kept(results[:-1])
+            if not (results and results[-1]["correct"]):
+                counts["never right" if len(results) == folder.plan["rounds"] else "unfinished"] += 1
+            elif wrong is None:  # Any earlier round was cut off, so this one was asked the plain question.
+                counts["right at once"] += 1
+            elif (reply := _reply_text(folder, results)) is None:
+                counts["left out because reasoning and answer cannot be told apart"] += 1
+            else:
+                counts["corrected"] += 1
+                previous = folder.replies.at(wrong["reply_at"])["record"]
+                prompt = folder.question(chain).prompt + re_ask_text(PAPER_TEMPLATE, previous)
+                messages = [{"role": "user", "content": prompt}, {"role": "assistant", "content": reply}]
+                file.write(json.dumps({"messages": messages}) + "\n")
+    return counts
+
+
+def _reply_text(folder: RunFolder, results: Sequence[Result]) -> str | None:
+    """The verified reply in one format, however the provider delivered its reasoning."""
+    reply = strip_reasoning(AIMessage(**folder.replies.at(results[-1]["reply_at"])["message"]))
+    text = f"<think>\n{reply.reasoning}\n</think>\n\n{reply.answer}" if reply.reasoning else reply.answer
+    return text if text and strip_reasoning(text).answer == reply.answer else None

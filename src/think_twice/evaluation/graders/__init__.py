@@ -1,0 +1,26 @@
+"""Decide whether a stripped answer is right."""
+
+from dataclasses import dataclass, field
+
+from think_twice.evaluation.graders.code import passes_tests
+from think_twice.evaluation.graders.maths import MathGrader
+from think_twice.evaluation.graders.sandbox import Sandbox
+from think_twice.evaluation.graders.words import same_words, stated_letter
+from think_twice.evaluation.questions import Question
+
+
+@dataclass
+class Grader:
+    sandbox: Sandbox
+    maths: MathGrader = field(default_factory=MathGrader)
+
+    def is_correct(self, question: Question, answer: str) -> bool:
+        match question.kind:
+            case "math":
+                return self.maths.is_correct(question.answer, answer)
+            case "choice":
+                return stated_letter(answer) == question.answer
+            case "code":
+                return passes_tests(question, answer, self.sandbox)
+            case "text":
+                return same_words(question.answer, answer)

@@ -1,0 +1,47 @@
+"""Grade a program as LiveCodeBench does. Outputs are compared here, outside the sandbox."""
+
+import json
+from decimal import Decimal, InvalidOperation
+
+from think_twice.answers import split_code
+from think_twice.evaluation.cases import decode_cases
+from think_twice.evaluation.graders.sandbox import Sandbox
+from think_twice.evaluation.questions import Question
+
+
+def passes_tests(question: Question, answer: str, sandbox: Sandbox) -> bool:
+    blocks = split_code(answer)[1]
+    # The last block is the program, unless it only shows a command or an output.
+    programs = [code for language, code in blocks if language.startswith("py")] or [
+        code for _, code in blocks
+    ]
+    if not programs:
+        return False
+    same = _same_value if question.function else _same_lines
+    for group in question.tests:
+        for case in decode_cases(group, are_calls=bool(question.function)):
+            output = sandbox.run(programs[-1], case.input, question.function)
+            if output is None or not same(case.output, output):
+                return False
+    return True
+
+
+def _same_value(expected: str, output: str) -> bool:
+    try:
+        return bool(json.loads(expected) == json.loads(output))
+    except (ValueError, RecursionError):
+        return False
+
+
+def _same_lines(expected: str, output: str) -> bool:
+    wanted, given = expected.strip().split("\n"), output.strip().split("\n")
+    return len(wanted) == len(given) and all(map(_same_line, wanted, given))
+
+
+def _same_line(wanted: str, given: str) -> bool:
+    try:
+        return wanted.strip() == given.strip() or [*map(Decimal, wanted.split())] == [
+            *map(Decimal, given.split())
+        ]
+    except InvalidOperation:
+        return False

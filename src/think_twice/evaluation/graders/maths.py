@@ -1,0 +1,87 @@
+"""Grade a mathematical answer with math-verify, after ruling out what it is known to get wrong."""
+
+import json
+import re
+import subprocess
+import sys
+import threading
+from pathlib import Path
+
+from think_twice.answers import final_boxes, stated_value
+from think_twice.notation import exact_number, normalise
+
+_MAX_LENGTH = 1000
+_BOLD = re.compile(r"\*\*([^*\n]{1,60})\*\*")
+_WORDS = re.compile(r"[^\W\d_]{2,}(?: [^\W\d_]+)*")
+# math-verify drops these, so that 5 m equals 5 km, 101_2 equals 101_3, and 3:30 equals 1:10.
+_QUALIFIERS = tuple(
+    re.compile(pattern)
+    for pattern in (
+        r"\d\s*(?:\\[ ,;!])?\\(?:text|mathrm|mbox)\s*\{\s*([a-zA-Z.]+?)s?\s*\}",
+        r"\d_\{?(\d+)",
+        r"(\d+:\d\d)",
+    )
+)
+_SCALE = re.compile(r"hundred|thousand|[mb]illion")
+
+
+class MathGrader:
+    def __init__(self) -> None:
+        self._worker: subprocess.Popen[str] | None = None
+        self._lock = threading.Lock()
+
+    def is_correct(self, reference: str, answer: str) -> bool:
+        value = _extract(answer)
+        if not value:
+            return False
+        (name, expected), (given_name, given) = normalise(reference), normalise(value)
+        if expected == given:
+            return None in (name, given_name) or name == given_name
+        if exact_number(expected) is not None and exact_number(given) is not None:
+            return False
+        if _WORDS.fullmatch(expected) and _WORDS.fullmatch(given):  # As products, listen would equal silent.
+            is_product = len(expected) <= 3 and expected.islower() and "\\text" not in reference
+            return sorted(expected) == sorted(given) if is_product else expected.lower() == given.lower()
+        if len(value) > _MAX_LENGTH or _qualifiers_differ(reference, value):
+            return False
+        return self._verify(reference, value)
+
+    def close(self) -> None:
+        if worker := self._worker:
+            self._worker = None
+            worker.kill()
+            worker.communicate()
+
+    def _verify(self, reference: str, value: str) -> bool:
+        with self._lock:
+            worker = self._worker = self._worker or _start_worker()
+            assert worker.stdin and worker.stdout
+            print(json.dumps([reference, value]), file=worker.stdin, flush=True)
+            verdict = worker.stdout.readline()
+            if not verdict:  # It ran out of time or memory on this answer.
+                self.close()
+            return verdict == "True\n"
+
+
+def _start_worker() -> subprocess.Popen[str]:
+    command = [sys.executable, "-P", str(Path(__file__).with_name("maths_worker.py"))]
+    pipe = subprocess.PIPE
+    worker = subprocess.Popen(
+        command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL, text=True, start_new_session=True
+    )
+    if not worker.stdout or worker.stdout.readline() != "ready\n":
+        raise RuntimeError(f"The maths grader does not start. To see why, run: {' '.join(command)}")
+    return worker
+
+
+def _extract(answer: str) -> str | None:
+    in_bold = _BOLD.findall(answer.rstrip().rpartition("\n")[2])
+    return (
+        ", ".join(final_boxes(answer)) or stated_value(answer) or (in_bold[0] if len(in_bold) == 1 else None)
+    )
+
+
+def _qualifiers_differ(reference: str, value: str) -> bool:
+    """A unit or a base may be left out, but not changed."""
+    found = [(pattern.findall(reference), pattern.findall(value)) for pattern in _QUALIFIERS]
+    return any(a and b and a != b for a, b in found) or _SCALE.findall(reference) != _SCALE.findall(value)

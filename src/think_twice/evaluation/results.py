@@ -1,0 +1,93 @@
+"""What a run stores about each round: the reply, and the small graded result that analysis reads."""
+
+import hashlib
+import re
+from collections import Counter
+from typing import Any, NamedTuple
+
+from langchain_core.messages import AIMessage
+from typing_extensions import TypedDict
+
+from think_twice.answers import Comparable, comparable
+from think_twice.reasoning import strip_reasoning
+from think_twice.records import Status, WorkingRound
+
+WORDS = ("but", "wait", "maybe", "therefore")
+_WORD = re.compile(rf"\b(?:{'|'.join(WORDS)})\b")
+_LONGEST_KEY = 100
+
+
+class ChainId(NamedTuple):
+    benchmark: str
+    id: str
+    sample: int
+
+
+class InChain(TypedDict):
+    benchmark: str
+    id: str
+    sample: int
+
+
+class StoredReply(InChain):
+    record: WorkingRound
+    message: dict[str, Any]
+
+
+class Result(InChain):
+    round: int
+    status: Status
+    key: str | None
+    correct: bool
+    input_tokens: int
+    output_tokens: int
+    estimated: bool
+    seconds: float
+    agrees: bool
+    compared_as: Comparable | None
+    words: dict[str, int] | None
+    """`None` where the provider hid the reasoning."""
+    reply_at: int
+
+
+def chain_id(row: InChain) -> ChainId:
+    return ChainId(row["benchmark"], row["id"], row["sample"])
+
+
+def make_result(reply: StoredReply, reply_at: int, correct: bool) -> Result:
+    record = reply["record"]
+    found = comparable(record["answer"] or "") if record["status"] == "complete" else None
+    return {
+        "benchmark": reply["benchmark"],
+        "id": reply["id"],
+        "sample": reply["sample"],
+        "round": record["round"],
+        "status": record["status"],
+        "key": record["key"] and _short(record["key"]),
+        "correct": correct,
+        "input_tokens": record["input_tokens"],
+        "output_tokens": record["output_tokens"],
+        "estimated": record.get("estimated", False),
+        "seconds": record["seconds"],
+        "agrees": record["agrees"],
+        "compared_as": found and found._replace(value=_short(found.value)),
+        "words": _count_words(AIMessage(**reply["message"])),
+        "reply_at": reply_at,
+    }
+
+
+def _short(value: str) -> str:
+    """A program or an essay is kept as its hash, so that memory does not grow with a run's text."""
+    if len(value) <= _LONGEST_KEY:
+        return value
+    return f"sha256:{hashlib.sha256(value.encode(errors='replace')).hexdigest()[:32]}"
+
+
+def _count_words(message: AIMessage) -> dict[str, int] | None:
+    reply = strip_reasoning(message)
+    reasoning = reply.reasoning or (message.text if reply.truncated else "")
+    details = message.usage_metadata.get("output_token_details", {}) if message.usage_metadata else {}
+    if len(reasoning.encode(errors="replace")) <= details.get("reasoning", 0):  # Nothing, or only a summary.
+        return None
+    counts = Counter(_WORD.findall(f"{reasoning} {reply.answer or ''}".lower()))
+    return {word: counts[word] for word in WORDS}

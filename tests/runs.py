@@ -1,0 +1,55 @@
+"""Make and read `eval` runs."""
+
+import json
+import re
+
+import pytest
+
+from helpers import chain_of, read_rows, round_of, write_rows
+from think_twice.settings import Settings
+from think_twice.testing import ScriptedModel
+
+
+def questions(folder, count=2, name="quiz"):
+    """Questions Q0, Q1 and so on, whose answer is always 1."""
+    rows = [{"id": index, "question": f"Q{index}", "answer": "1"} for index in range(count)]
+    return write_rows(folder / f"{name}.jsonl", rows)
+
+
+def number_of(prompt):
+    return int(re.search(r"\bQ(\d+)\b", prompt[0].text)[1])
+
+
+def replayed(command, dataset, out, script, *flags, name="eval"):
+    """Run the command on `script(question, sample, round)`. Over the wire, a prompt names neither."""
+    model = ScriptedModel(lambda prompt: script(number_of(prompt), chain_of(prompt), round_of(prompt)))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Settings, "load_model", lambda self: model)
+        result = command(name, dataset, "--out", out, "--model", "scripted", *flags)
+    assert result.returncode == 0, result.stderr
+    return result
+
+
+def results(out):
+    return read_rows(out / "results.jsonl")
+
+
+def summary(out):
+    return json.loads((out / "summary.json").read_text())
+
+
+def per_round(out, figure, name="quiz"):
+    return [each.get(figure) for each in summary(out)["benchmarks"][name]["rounds"]]
+
+
+def grades(command, wire, folder, rows, replies, *flags):
+    """Whether each reply, served over the wire, is graded correct for its row."""
+    numbered = []
+    for index, row in enumerate(rows):
+        column = "question_content" if "question_content" in row else "question"
+        numbered.append({**row, "id": index, column: f"Q{index} {row.get(column, '')}"})
+    wire.play(lambda prompt: replies[number_of(prompt)])
+    dataset, out = write_rows(folder / "quiz.jsonl", numbered), folder / "run"
+    result = command("eval", dataset, "--out", out, "--rounds", 1, "--samples", 1, *wire.flags, *flags)
+    assert result.returncode == 0, result.stderr
+    return [each["correct"] for each in sorted(results(out), key=lambda each: int(each["id"]))]
