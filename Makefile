@@ -6,7 +6,7 @@ BIN := $(VENV)/bin
 SMOLLM2 := local:HuggingFaceTB/SmolLM2-135M-Instruct
 INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --constraints constraints.txt
 
-.PHONY: demo serve test test-real deploy-tools lint pins
+.PHONY: demo serve test test-real bench deploy-tools lint pins
 
 demo: $(VENV)/.local
 	$(BIN)/think-twice ask "What is 17 times 6?" --model $(SMOLLM2) --max-rounds 4 --max-tokens 300
@@ -24,6 +24,10 @@ test: $(VENV)/.dev
 
 test-real: $(VENV)/.dev deploy-tools
 	$(BIN)/pytest -q -m real
+
+bench: $(VENV)/.dev
+	$(INSTALL) --no-deps langgraph-reflection==0.0.1
+	$(BIN)/python -m benchmarks $(ONLY)
 
 # Aegra needs Python 3.12. It, PostgreSQL, Redis and Compose come from conda-forge, by micromamba.
 deploy-tools: .venv-deploy/.done

@@ -12,6 +12,7 @@ x-instance: &instance
     THINK_TWICE_MAX_ROUNDS:
     THINK_TWICE_MAX_TOKENS:
     THINK_TWICE_TOKEN_BUDGET:
+    THINK_TWICE_TIMEOUT:
     DATABASE_URL: postgresql://aegra:${DATABASE_PASSWORD:?choose one, of letters and digits}@postgres/aegra
     REDIS_URL: redis://:${DATABASE_PASSWORD}@redis/0
   depends_on:

@@ -3,7 +3,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from helpers import ROOT, boxed, read_rows
-from think_twice import answer_key, same_answer
+from think_twice import answer_key, same_answer, strip_reasoning
 
 ESSAY = " It depends on the size of the team, on the budget, and on how long the system has to last."
 PIECES = ["\\boxed{", "}", "{", "\\frac", "1", "0", "/", ",", ".", "x=", "y=", " ", "\n", "A", "(a)", "(b)"]
@@ -70,3 +70,13 @@ def test_prose_equals_only_the_same_text():
 def test_equality_is_reflexive_and_symmetric(a, b):
     assert same_answer(a, a)
     assert same_answer(a, b) == same_answer(b, a)
+
+
+@pytest.mark.parametrize(
+    "piece", ["<think>", "</think>", "\\boxed{", "{", "[", "(", "`", "```\n", "9", " ", "x"]
+)
+def test_degenerate_output_does_not_crash(piece):
+    text = piece * (1_300_000 // len(piece))
+    answer = strip_reasoning(text).answer or text
+    assert same_answer(answer, answer)
+    assert not same_answer(answer, "\\boxed{1}")

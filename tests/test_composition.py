@@ -6,6 +6,7 @@ import pytest
 from langchain_core.messages import AIMessage
 from langchain_openai import ChatOpenAI
 from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.checkpoint.sqlite import SqliteSaver
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.types import Command, Send
 
@@ -168,3 +169,20 @@ async def test_astream_events_streams_no_draft():
     events = {event["event"] async for event in graph.astream_events({"messages": "Q"})}
     assert "on_chain_end" in events
     assert "on_chat_model_stream" not in events
+
+
+def test_history_holds_the_rounds_of_its_own_turn_and_branch():
+    model = ScriptedModel(["1", "1", "2", "3", "3", "4", "4", "5", "5"])
+    with SqliteSaver.from_conn_string(":memory:") as saver:
+        graph = create_think_twice(model, checkpointer=saver)
+        for question in "AB":
+            graph.invoke({"messages": question}, thread())
+        *_, before_round_two = (
+            each
+            for each in graph.get_state_history(thread())
+            if each.next == ("think",) and "> 2 <" in (each.values["re_ask"] or "")
+        )
+        for answer in "45":
+            rounds = graph.invoke(None, before_round_two.config)["think_twice"]["rounds"]
+            assert [each["answer"] for each in rounds] == ["2", answer, answer]
+            assert len(graph.get_state(thread()).values["rounds"]) == 3

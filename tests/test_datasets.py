@@ -49,6 +49,7 @@ def parquet(rows):
         ("q.csv", CSV),
         ("q.CSV", CSV.replace("\n", "\r\n").encode("utf-8-sig")),
         ("q.csv", CSV.encode("utf-16")),
+        ("q.csv", CSV.encode("cp1252")),
         ("q.csv", "My quiz,,\n,,\n" + CSV.replace("question,answer", " Problem , ANSWER") + ",,\n\n"),
         ("q.csv", 'sep=;\nid;question;answer\n025;"Café, ""two""\nlines?";025\nb;R;0,5\n'),
         ("q.jsonl", "\ufeff" + "\r\n\r\n".join(map(json.dumps, ROWS))),
@@ -57,7 +58,7 @@ def parquet(rows):
         ("q.json", "\n".join(map(json.dumps, ROWS))),
         ("q.parquet", parquet(ROWS)),
     ],
-    ids=range(10),
+    ids=range(11),
 )
 def test_files_as_people_save_them(load, tmp_path, name, content):
     found = load(saved(tmp_path, name, content))

@@ -25,7 +25,7 @@ _REMEDIES: dict[type[ModelError], str] = {
     exceptions.ModelPermissionDeniedError: "Check that the API key may use this model.",
     exceptions.ModelNotFoundError: "Check the model's name, and that a base URL ends in /v1.",
     exceptions.ModelRateLimitError: "Wait and try again, or send fewer requests at once.",
-    exceptions.ModelTimeoutError: "Check that the model server is not overloaded, or raise the timeout.",
+    exceptions.ModelTimeoutError: "Check the server's load, or raise the timeout (THINK_TWICE_TIMEOUT).",
     exceptions.ModelConnectionError: "Check that the model server is running and reachable.",
     exceptions.IncompleteStreamError: "Try again, and check the model server's log and any proxy's timeout.",
     exceptions.ModelInvalidRequestError: "Check that the model accepts these messages and settings.",

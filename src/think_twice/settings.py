@@ -16,7 +16,7 @@ NO_MODEL = """No model is set. Paste one of these lines, or give a command --mod
   export THINK_TWICE_MODEL=Qwen/QwQ-32B THINK_TWICE_BASE_URL=http://127.0.0.1:8000/v1
   export THINK_TWICE_MODEL=local:Qwen/Qwen3-1.7B"""
 
-_COUNTS = ("max_rounds", "max_tokens", "token_budget")
+_COUNTS = ("max_rounds", "max_tokens", "token_budget", "timeout")
 
 
 @dataclass(frozen=True)
@@ -27,6 +27,7 @@ class Settings:
     max_rounds: int | None = None
     max_tokens: int | None = None
     token_budget: int | None = None
+    timeout: int | None = None
 
     @classmethod
     def read(cls, flags: Mapping[str, Any] | None = None) -> Self:
@@ -42,6 +43,8 @@ class Settings:
             raise ValueError(NO_MODEL)
         if self.max_tokens:
             sampling["max_tokens"] = min(self.max_tokens, sampling.get("max_tokens", self.max_tokens))
+        if self.timeout and not self.model.startswith("local:"):
+            sampling["timeout"] = self.timeout
         return load_model(self.model, base_url=self.base_url, api_key=self.api_key, **sampling)
 
     def options(self) -> Options:

@@ -3,12 +3,12 @@
 Working keys hold only JSON: LangGraph would stream any message object that a node returns.
 """
 
-import operator
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Annotated, Any, NotRequired, cast
 
 from langchain_core.messages import AIMessage, AnyMessage, BaseMessage
+from langgraph.channels import DeltaChannel
 from langgraph.graph import add_messages
 from langgraph.managed import RemainingSteps
 from typing_extensions import TypedDict
@@ -56,6 +56,10 @@ class NestedOutput(TypedDict):
     label: NotRequired[str]
 
 
+def _extended(rounds: list[WorkingRound], writes: Sequence[list[WorkingRound]]) -> list[WorkingRound]:
+    return [*rounds, *(round_ for write in writes for round_ in write)]
+
+
 class State(Output):
     chain: NotRequired[int]
     earlier_rounds: NotRequired[list[WorkingRound]]
@@ -63,7 +67,8 @@ class State(Output):
     """What this run's context asked for. Kept here because contexts are not checkpointed."""
     re_ask: str | None
     raw: Raw | None
-    rounds: Annotated[list[WorkingRound], operator.add]
+    rounds: Annotated[list[WorkingRound], DeltaChannel(_extended)]
+    """Saved as changes. Otherwise every checkpoint would repeat all the earlier answers."""
     kept: Stored | None
     """The message to return, as things stand."""
 

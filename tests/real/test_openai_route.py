@@ -165,3 +165,12 @@ def test_a_run_goes_through_to_llama_cpp(llama, tmp_path):
         completion = complete(client, messages=[{"role": "user", "content": "What is 17 times 6?"}])
     assert completion.choices[0].message.content == completion.think_twice["answer"]
     assert len(completion.think_twice["rounds"]) > 1
+
+
+def test_a_stalled_model_times_out(wire, tmp_path):
+    with dev_server(tmp_path, wire.env | {"THINK_TWICE_TIMEOUT": "2"}) as impatient:
+        client = openai.OpenAI(base_url=f"{impatient.url}/v1", api_key="none")
+        wire.play([Broken("stalls"), thought(1), Broken("stalls")])
+        with pytest.raises(openai.APIStatusError, match="raise the timeout") as raised:
+            complete(client)
+        assert (raised.value.status_code, complete(client).choices[0].message.content) == (504, boxed(1))

@@ -79,7 +79,7 @@ def test_post_think_gives_the_published_table_and_is_worth_more_than_one_call(co
     steps = "/".join(str(step["count"]) for step in per_round(out, "trajectories")[1].values())
     assert f"| post_think | 164 | {accuracy} | {tokens} | {steps} |" in shared("data/README.md").read_text()
     assert summary(out)["verdict"]["headline"] == "Re-asking helps"
-    assert summary(out)["recommendation"]["code"] != "create_think_twice(model, max_rounds=1)"
+    assert "max_rounds=1" not in summary(out)["recommendation"]["code"]
 
 
 def test_first_k_is_not_worth_re_asking(command, tmp_path):

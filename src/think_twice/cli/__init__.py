@@ -5,6 +5,7 @@ import os
 import sys
 from collections.abc import Sequence
 from importlib import import_module
+from io import TextIOWrapper
 from types import ModuleType
 
 from think_twice.cli.arguments import build_parser
@@ -13,6 +14,8 @@ from think_twice.cli.arguments import build_parser
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = build_parser().parse_args(argv)
     logging.getLogger("think_twice").addHandler(logging.NullHandler())  # Commands report failures themselves.
+    if isinstance(sys.stdout, TextIOWrapper):  # A narrow locale must not cost the user an answer.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         status: int = _load(arguments.module).run(arguments)
         sys.stdout.flush()

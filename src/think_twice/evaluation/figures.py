@@ -108,7 +108,7 @@ def advice(summary: Json) -> Iterator[str]:
         first = harmed[0]
         yield f"{HARMS} here: by round {first['round']}, accuracy changes by {points(first['kept_gain'])}."
     if chosen["max_rounds"] == 1 and rounds:
-        yield "Do not re-ask: no setting that does is more accurate by more than the noise."
+        yield "Do not re-ask: whatever that adds to this setting is within the noise."
     if budget := recommendation["budget"]:
         yield f"Only settings that average at most {budget:,} tokens a question were considered."
     if held_out := recommendation["held_out"]:

@@ -97,21 +97,26 @@ def _votes(samples: int) -> Iterator[tuple[int, int]]:
 
 
 def _choose(trials: list[Trial], questions: Questions) -> Trial:
-    """The cheapest setting that the most accurate one does not beat by more than the noise."""
-    by_cost = sorted(trials, key=lambda trial: trial.mean("tokens", questions))
-    best = max(by_cost, key=lambda trial: trial.mean("correct", questions)).each("correct", questions)
+    """The cheapest setting on the frontier that its most accurate does not beat by more than the noise."""
+    points = [(each.mean("tokens", questions), each.mean("correct", questions)) for each in trials]
+    frontier = [trials[index] for index in _frontier(points)]
+    best = frontier[-1].each("correct", questions)
 
     def is_beaten(trial: Trial) -> bool:
-        confidence = _CONFIDENCE_TO_SPEND if trial is by_cost[0] else 0.95
+        confidence = _CONFIDENCE_TO_SPEND if trial is frontier[0] else 0.95
         gap = difference(minus(best, trial.each("correct", questions)), confidence)
         return bool(gap and gap["is_beyond_noise"])
 
-    if not is_beaten(by_cost[0]):
-        return by_cost[0]
-    baseline = by_cost[0].mean("correct", questions)
-    return next(
-        each for each in by_cost if each.mean("correct", questions) > baseline and not is_beaten(each)
-    )
+    return next(trial for trial in frontier if not is_beaten(trial))
+
+
+def _frontier(points: list[tuple[float, float]]) -> Iterator[int]:
+    """The positions of the (cost, accuracy) points that beat all that cost no more, cheapest first."""
+    best = -1.0
+    for index in sorted(range(len(points)), key=lambda each: (points[each][0], -points[each][1])):
+        if points[index][1] > best + 1e-9:
+            best = points[index][1]
+            yield index
 
 
 def _held_out(trials: list[Trial], questions: Questions) -> Json:
@@ -140,10 +145,7 @@ def _figures(trial: Trial, questions: Questions) -> Json:
 
 
 def _with_frontiers(settings: list[Json]) -> list[Json]:
-    """Mark each setting that is more accurate than all that cost no more."""
     for cost, mark in (("tokens", "on_token_frontier"), ("sequential_tokens", "on_latency_frontier")):
-        best = -1.0
-        for setting in sorted(settings, key=lambda each: (each[cost], -each["accuracy"])):
-            setting[mark] = setting["accuracy"] > best + 1e-9
-            best = max(best, setting["accuracy"])
+        frontier = set(_frontier([(each[cost], each["accuracy"]) for each in settings]))
+        settings = [each | {mark: index in frontier} for index, each in enumerate(settings)]
     return sorted(settings, key=lambda each: each["tokens"])

@@ -2,9 +2,9 @@
 
 import csv
 import json
-import re
 from collections.abc import Iterator
 from io import StringIO
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -12,6 +12,9 @@ import chardet
 import pyarrow.parquet
 
 QUESTION_COLUMNS = ("question", "problem", "question_content", "prompt")
+# What spreadsheets save. Given every encoding, chardet takes a lone £ for something exotic.
+_ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]
+_ENCODINGS += ["cp1250", "cp1251", "cp1252", "cp932", "cp949", "gb18030", "big5"]
 
 
 class Row(NamedTuple):
@@ -23,7 +26,7 @@ class Row(NamedTuple):
 
 
 def read_table(path: Path) -> Iterator[Row]:
-    readers = {".jsonl": _json_lines, ".ndjson": _json_lines, ".json": _json, ".parquet": _parquet}
+    readers = {".jsonl": _json, ".ndjson": _json, ".json": _json, ".parquet": _parquet}
     readers |= dict.fromkeys((".csv", ".tsv", ".txt"), _delimited)
     if path.suffix.lower() not in readers:
         raise ValueError(f"Cannot read {path}. Save it as .jsonl, .json, .csv or .parquet.")
@@ -45,7 +48,8 @@ def _column(name: str) -> str:
 
 def _encoding(path: Path) -> str:
     with path.open("rb") as file:
-        return chardet.detect(file.read(2**24), max_bytes=2**24, prefer_superset=True)["encoding"] or "utf-8"
+        found = chardet.detect(file.read(2**24), max_bytes=2**24, include_encodings=_ENCODINGS)["encoding"]
+    return "utf-8" if found in (None, "ascii") else str(found)  # The rest of the file may not be ASCII.
 
 
 def _parse(text: str, place: str) -> Any:
@@ -56,25 +60,28 @@ def _parse(text: str, place: str) -> Any:
         raise ValueError(f"{place}: not valid JSON at {line}column {error.colno}: {error.msg}.") from None
 
 
-def _json_lines(path: Path) -> Iterator[Row]:
-    with path.open(encoding=_encoding(path)) as lines:
-        for number, line in enumerate(lines, 1):
-            if line.strip():
-                yield _row(f"{path}, line {number}", _parse(line, f"{path}, line {number}"))
-
-
 def _json(path: Path) -> Iterator[Row]:
-    text = path.read_text(_encoding(path))
-    if re.match(r"\s*\{[^\n]*\}\s*\n\s*\{", text):  # pandas and datasets write JSON Lines under this suffix.
-        yield from _json_lines(path)
-        return
-    value = _parse(text, str(path))
+    """The suffix says little: pandas and datasets write JSON Lines to .json files."""
+    with path.open(encoding=_encoding(path)) as file:
+        lines = ((number, line) for number, line in enumerate(file, 1) if line.strip())
+        opening = list(islice(lines, 1))
+        if opening and opening[0][1].strip().startswith("{") and opening[0][1].strip().endswith("}"):
+            for number, line in chain(opening, lines):
+                yield from _items(f"{path}, line {number}", _parse(line, f"{path}, line {number}"))
+        elif opening:
+            file.seek(0)
+            yield from _items(str(path), _parse(file.read(), str(path)))
+
+
+def _items(place: str, value: Any) -> Iterator[Row]:
     if isinstance(value, dict):
         lists = [each for each in value.values() if isinstance(each, list)]
         is_one_row = any(_column(name) in QUESTION_COLUMNS for name in value)
         value = lists[0] if len(lists) == 1 and not is_one_row else value
-    for number, cells in enumerate(value if isinstance(value, list) else [value], 1):
-        yield _row(f"{path}, item {number}", cells)
+    if isinstance(value, list):
+        yield from (_row(f"{place}, item {number}", cells) for number, cells in enumerate(value, 1))
+    else:
+        yield _row(place, value)
 
 
 def _parquet(path: Path) -> Iterator[Row]:
