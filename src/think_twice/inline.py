@@ -46,7 +46,7 @@ WRAPPERS = (
 END_OF_TURN = ("<|return|>", "<|end|>", "<|close|>message<|sep|>", "<turn|>")
 
 _PATTERNS = [(family, re.compile(family.opener), re.compile(family.closer)) for family in FORMATS]
-_FENCE = re.compile(r"`{3,}|~{3,}")
+_FENCE = re.compile(r"```+|~~~+")
 _AFTER_A_WORD = re.compile(r"(?:[^\W\d]|,) $|[(/]$")
 _SENTENCE_GOES_ON = re.compile(r" [a-z(]|[.,;:)?!](?:\s|$)")
 _GEMMA_LABEL = re.compile(r"\Athought\n(?![a-z])")

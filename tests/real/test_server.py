@@ -9,7 +9,7 @@ from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.pregel.remote import RemoteGraph
 from langgraph_sdk import get_sync_client
 
-from helpers import ROOT, SECRET_THOUGHT, boxed, cut, free_port, process, re_ask, thought
+from helpers import ROOT, SECRET_THOUGHT, boxed, code_blocks, cut, free_port, process, re_ask, thought
 from real.servers import MODEL_KEY, OFFLINE, SIGNED, dev_server
 from wire import Status
 
@@ -154,3 +154,9 @@ def test_make_serve_falls_back_on_the_embedded_model_and_says_so(tmp_path):
         response = httpx.post(f"{url}/v1/chat/completions", json=chat, timeout=300).json()
     assert response["choices"][0]["message"]["content"]
     assert "too small to reason" in log.read_text()
+
+
+def test_the_manuals_code_runs(wire, tmp_path, capsys):
+    with dev_server(tmp_path, wire.play(lambda _: thought(102)).env) as local:
+        exec(code_blocks(ROOT / "docs/server.md", "python").replace("http://127.0.0.1:2024", local.url), {})
+    assert capsys.readouterr().out.split() == [boxed(102)] * 2

@@ -48,7 +48,7 @@ def _by_round(summary: Json) -> Figure:
         accuracy.plot(numbers, [100 * each["pass_at_1"] for each in rounds], marker="o")
         length.plot(numbers, [each["mean_output_tokens"] for each in rounds], marker="o")
     accuracy.set(title="pass@1 (%)", xlabel="Round")
-    length.set(title="Output tokens in a round", xlabel="Round", ylim=(0, None))
+    length.set(title="Output tokens in a round", xlabel="Round", ylim=(0, 1.1 * length.get_ylim()[1]))
     length.legend(length.lines, [name for name, _ in sections(summary)])
     for axes in (accuracy, length):
         axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))

@@ -9,7 +9,8 @@ import json
 import os
 from collections.abc import AsyncGenerator, Generator, Iterator, Sequence
 from contextlib import contextmanager
-from functools import cached_property
+from functools import cache, cached_property
+from itertools import cycle
 from typing import Any
 
 import httpx2
@@ -25,6 +26,8 @@ from think_twice.failures import describe, failure_kind
 from think_twice.models.chunked import PAPER_MAX_TOKENS, ChunkedModel, Json
 
 _PATH = "/chat/completions"
+_POOLS = 8  # A pool scans all its connections on every request, and silently queues those past 1,000.
+_certificates = cache(httpx2.create_ssl_context)
 
 
 class CompatibleModel(ChunkedModel):
@@ -35,7 +38,13 @@ class CompatibleModel(ChunkedModel):
     max_retries: int = 2
     """The only retry layer. It covers failures before the reply begins."""
 
-    _async_clients: dict[asyncio.AbstractEventLoop, openai.AsyncOpenAI] = PrivateAttr(default_factory=dict)
+    _async_clients: dict[asyncio.AbstractEventLoop, Iterator[openai.AsyncOpenAI]] = PrivateAttr(
+        default_factory=dict
+    )
+
+    def model_post_init(self, context: Any) -> None:
+        super().model_post_init(context)
+        _certificates()  # Reading them takes long enough to stall an event loop.
 
     @property
     def _llm_type(self) -> str:
@@ -97,9 +106,11 @@ class CompatibleModel(ChunkedModel):
         """Connections belong to one event loop, and a script may call `asyncio.run` many times."""
         loop = asyncio.get_running_loop()
         if loop not in self._async_clients:
-            live = {each: client for each, client in self._async_clients.items() if not each.is_closed()}
-            self._async_clients = {**live, loop: openai.AsyncOpenAI(**self._client_settings())}
-        return self._async_clients[loop]
+            live = {each: clients for each, clients in self._async_clients.items() if not each.is_closed()}
+            pools = (openai.DefaultAsyncHttpxClient(verify=_certificates()) for _ in range(_POOLS))
+            new = cycle([openai.AsyncOpenAI(http_client=pool, **self._client_settings()) for pool in pools])
+            self._async_clients = {**live, loop: new}
+        return next(self._async_clients[loop])
 
     def _client_settings(self) -> Json:
         # The SDK fills in OpenAI's credentials from the environment. None of them is for this server.
