@@ -111,7 +111,7 @@ def test_a_folder_without_weights(tmp_path):
 @pytest.mark.parametrize(
     ("code", "absent"),
     [
-        ("from think_twice import *", {"openai", "mistralrs", "math_verify", "fastapi", "numpy"}),
+        ("from think_twice import *", {"openai", "mistralrs", "math_verify", "fastapi", "matplotlib"}),
         (
             "from think_twice.cli import main\ntry: main(['--help'])\nexcept SystemExit: pass",
             {"langchain_core"},
