@@ -42,6 +42,7 @@ def test_hidden_reasoning_is_said_and_not_shown_as_zeros(command, tmp_path):
         (20, 5, 15, "Re-asking helps"),
         (20, 15, 5, "Re-asking harms"),
         (20, 5, 7, "Not enough data"),
+        (10, 10, 5, "Not enough data"),
         (8, 0, 8, "Not enough data"),
         (20, 5, 5, "Not enough data"),
         (200, 5, 5, "Re-asking makes no useful difference"),

@@ -69,3 +69,15 @@ def test_ctrl_c_closes_the_request_and_keeps_the_answer_so_far(wire, tmp_path):
     assert wire.hung_up.wait(30)
     assert boxed(41) in (tmp_path / "log").read_text()
     assert "Traceback" not in (tmp_path / "log").read_text()
+
+
+def test_a_key_that_was_set_for_a_provider_does_not_follow_the_flags(command, wire, monkeypatch):
+    monkeypatch.setenv("THINK_TWICE_MODEL", "openai:gpt-5-mini")
+    monkeypatch.setenv("THINK_TWICE_API_KEY", "for-openai")
+    assert command("ask", "Q", *wire.play(["1", "1"]).flags).returncode == 0
+    assert "for-openai" not in repr(wire.headers)
+
+
+def test_half_a_surrogate_pair_and_a_narrow_locale_cost_no_answer(wire):
+    result = cli("ask", "Q", env=wire.play(["é\ud83d"] * 2).env | {"PYTHONIOENCODING": "ascii"})
+    assert (result.stdout, len(wire.requests)) == ("\\xe9\\ufffd\n", 2)

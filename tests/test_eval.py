@@ -160,3 +160,13 @@ def test_a_folder_that_cannot_be_read(command, tmp_path, plan, cause):
     if plan:
         (tmp_path / "run.json").write_text(plan)
     assert cause in command("report", tmp_path).stderr
+
+
+@pytest.mark.parametrize("status", [400, 403])
+def test_rejections_halt_a_run_only_if_nothing_has_worked(command, wire, arguments, out, status):
+    wire.play(lambda _: Status(status))
+    assert "20 model calls failed in a row" in command(*arguments, "--samples", 25).stderr
+    wire.play(lambda prompt: thought(1) if number_of(prompt) else Status(status))
+    for _ in range(2):
+        assert "25 model calls failed, and" in command(*arguments, "--samples", 25).stderr
+    assert len(results(out)) == 50

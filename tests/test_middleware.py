@@ -20,7 +20,7 @@ from langgraph.types import Command
 from pydantic import BaseModel
 
 from helpers import SECRET_THOUGHT, Crash, boxed, calls, cut, re_ask, reply, thought, thread
-from think_twice import ThinkTwiceMiddleware
+from think_twice import NoAnswerError, ThinkTwiceMiddleware
 from think_twice.testing import ScriptedModel
 
 ASK = {"messages": "Q"}
@@ -272,3 +272,57 @@ def test_summarisation_sees_the_size_of_one_round(mode, beside, trigger, summari
 def test_a_bad_option_is_named_at_construction(options):
     with pytest.raises(ValueError, match=next(iter(options))):
         ThinkTwiceMiddleware(**options)
+
+
+def test_a_review_after_a_retry_accepts_the_answer_that_was_shown(mode):
+    middleware = [ModelRetryMiddleware(initial_delay=0), ThinkTwiceMiddleware(review=True)]
+    model = ScriptedModel([OSError(), "seen", "unseen"])
+    agent = agent_of(model, middleware=middleware, checkpointer=InMemorySaver())
+    assert mode.invoke(agent, ASK, thread())["__interrupt__"][0].value["answer"] == "seen"
+    assert mode.invoke(agent, Command(resume={"action": "accept"}), thread())["messages"][-1].text == "seen"
+
+
+def test_a_crash_after_a_retry_resumes_at_its_round(mode, beside):
+    model = ScriptedModel([OSError(), "1", "2", Crash(), "2"])
+    middleware = beside(ModelRetryMiddleware(initial_delay=0))
+    agent = agent_of(model, middleware=middleware, checkpointer=InMemorySaver())
+    with pytest.raises(Crash):
+        mode.invoke(agent, ASK, thread())
+    assert statuses(mode.invoke(agent, None, thread())) == ["complete"] * 3
+
+
+@pytest.mark.parametrize(("script", "error"), [([OSError()], OSError), ([cut(), cut()], NoAnswerError)])
+def test_a_run_without_an_answer_raises_and_can_be_resumed(mode, script, error):
+    agent = agent_of(ScriptedModel([*script, "1", "1"]), checkpointer=InMemorySaver())
+    with pytest.raises(error):
+        mode.invoke(agent, ASK, thread())
+    assert mode.invoke(agent, None, thread())["messages"][-1].text == "1"
+
+
+def test_inline_reasoning_in_native_json_beside_retry(mode, beside):
+    model = ScriptedModel(lambda _: '<think>Hmm.</think>{"value": 3}')
+    middleware = beside(ModelRetryMiddleware(initial_delay=0))
+    output = mode.invoke(agent_of(model, middleware=middleware, response_format=ProviderStrategy(Total)), ASK)
+    assert output["structured_response"] == Total(value=3)
+
+
+def test_a_reviewers_edit_must_fit_the_schema(mode):
+    agent = agent_of(
+        ScriptedModel([calls("Total", value=1)]),
+        options={"review": True},
+        response_format=ToolStrategy(Total),
+        checkpointer=InMemorySaver(),
+    )
+    mode.invoke(agent, ASK, thread())
+    for edit in ["nine", '{"value": "nine"}', '{"value": 9}']:
+        output = mode.invoke(agent, Command(resume={"action": "accept", "answer": edit}), thread())
+        assert ("__interrupt__" in output) == ("nine" in edit)
+    assert output["structured_response"] == Total(value=9)
+    assert "value=9" in output["messages"][-1].text
+
+
+def test_an_agent_may_end_its_turn_in_silence_after_a_tool(mode, lookup):
+    output = mode.invoke(
+        agent_of(ScriptedModel([calls("lookup", item="x"), "<think>Done.</think>"]), lookup), ASK
+    )
+    assert [each.content for each in output["messages"]] == ["Q", "", "17 euros", ""]

@@ -59,9 +59,10 @@ def test_it_recommends_the_cheapest_setting_that_has_the_gain(command, tmp_path)
 
 
 def test_a_budget_caps_the_choice(command, tmp_path):
-    _, found = recommendation(
+    result, found = recommendation(
         command, tmp_path, fixed_in_round_two, 30, "--samples", 1, budget=["--budget", 150]
     )
+    assert "noise" not in result.stdout
     assert found["code"] == "create_think_twice(model, max_rounds=1)"
     assert "One round takes 100 tokens" in command("recommend", tmp_path / "run", "--budget", 99).stderr
 

@@ -11,7 +11,7 @@ from langgraph.func import entrypoint
 from langgraph.graph import START, StateGraph
 from typing_extensions import TypedDict
 
-from helpers import Crash, boxed, calls, cut, round_of, thought, thread
+from helpers import SECRET_THOUGHT, Crash, boxed, calls, cut, round_of, thought, thread
 from think_twice import ThinkTwiceContext, create_think_twice_tool, with_think_twice
 from think_twice.testing import ScriptedModel
 
@@ -131,3 +131,17 @@ def test_the_tool_resumes_per_round(mode):
         mode.invoke(agent, {"messages": "Q"}, thread())
     assert mode.invoke(agent, None, thread())["messages"][2].content == "2"
     assert list(map(round_of, solver.prompts)) == [1, 2, 3, 3]
+
+
+def test_a_solvers_tool_call_does_not_bring_its_reasoning_to_the_agent(mode):
+    solver = ScriptedModel([calls("search", text=thought(1))])
+    result = mode.invoke(asking_agent(solver), {"messages": "Q"})["messages"][2]
+    assert (result.status, SECRET_THOUGHT in result.text) == ("error", False)
+
+
+def test_the_callers_messages_are_neither_merged_nor_changed():
+    model, again = ScriptedModel(["1", "1"]), HumanMessage("Again?", id="same")
+    messages = [HumanMessage("Q"), again, AIMessage("No."), again]
+    before = [each.model_copy() for each in messages]
+    with_think_twice(model).invoke(messages)
+    assert ([each.text for each in model.prompts[0]], messages) == (["Q", "Again?", "No.", "Again?"], before)

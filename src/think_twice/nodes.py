@@ -2,6 +2,7 @@
 
 import logging
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, cast
 
@@ -38,6 +39,8 @@ class Loop:
     """Leave the final message to the caller, so that it reaches a stream once and from there."""
     may_abstain: bool = False
     """Record a run that has no answer instead of raising, as a chain of an ensemble does."""
+    fits: Callable[[str, RunnableConfig], bool] | None = None
+    """Whether a reviewer's answer can stand in for the model's."""
 
     def start(self, state: StartState, config: RunnableConfig) -> Update:
         """Forget the last turn, and refuse a run that could not finish before it costs anything."""
@@ -77,7 +80,8 @@ class Loop:
             if self.options["on_error"] == "raise" or not (turn.has_answer or self.may_abstain):
                 raise
             outcome = {"error": describe(error)}
-            logger.warning("Round %d failed, so this chain ends: %r", number, outcome["error"])
+            if turn.has_answer or chain is not None:  # Otherwise the caller raises it.
+                logger.warning("Round %d failed, so this chain ends: %r", number, outcome["error"])
         return {"raw": {**outcome, "seconds": round(time.perf_counter() - started, 3)}}
 
     def strip_reasoning(self, state: State, config: RunnableConfig) -> Steps[Update]:
@@ -107,7 +111,7 @@ class Loop:
         rounds, kept, previous = state["rounds"], state["kept"], last_complete(state["rounds"])
         update: Update = {}
         if previous and self.options["review"]:
-            action, edit = _review(len(rounds), previous["answer"])
+            action, edit = self._review(len(rounds), previous["answer"], config)
             if kept and edit and edit != previous["answer"]:
                 previous = yield from self._edited(previous, edit, self._question(state))
                 rounds = [previous if each["round"] == previous["round"] else each for each in rounds]
@@ -122,6 +126,19 @@ class Loop:
 
     def _question(self, state: State) -> list[BaseMessage]:
         return list(state["messages"][:-1] if self.options["draft"] else state["messages"])
+
+    def _review(self, number: int, answer: str | None, config: RunnableConfig) -> tuple[str, str | None]:
+        request = {"round": number, "answer": answer}
+        while True:
+            error = 'Resume with {"action": "accept" or "continue"}, and optionally "answer": "some text".'
+            match interrupt(request):
+                case {"action": "accept" | "continue" as action, **rest} if _is_edit(rest):
+                    edit = cast(str | None, rest.get("answer"))
+                    if not edit or not self.fits or self.fits(edit, config):
+                        return action, edit
+                    error = "The answer must be JSON that fits the agent's response_format."
+            # Ask again instead of raising: LangGraph would replay the bad value on every later resume.
+            request = {**request, "error": error}
 
     def _judged(
         self, new: WorkingRound, previous: WorkingRound | None, question: list[BaseMessage]
@@ -166,17 +183,6 @@ def _endorsing(new: WorkingRound, previous: WorkingRound) -> WorkingRound:
     if "feedback" in previous:
         new["feedback"] = previous["feedback"]
     return {**new, "agrees": True, "endorsed": True}
-
-
-def _review(number: int, answer: str | None) -> tuple[str, str | None]:
-    request = {"round": number, "answer": answer}
-    while True:
-        match interrupt(request):
-            case {"action": "accept" | "continue" as action, **rest} if _is_edit(rest):
-                return action, cast(str | None, rest.get("answer"))
-        # Ask again instead of raising: LangGraph would replay the bad value on every later resume.
-        usage = 'Resume with {"action": "accept" or "continue"}, and optionally "answer": "some text".'
-        request = {**request, "error": usage}
 
 
 def _is_edit(rest: dict[Any, Any]) -> bool:

@@ -10,11 +10,10 @@ from langchain_core.prompt_values import PromptValue
 from langchain_core.runnables import Runnable, RunnableConfig, RunnableLambda
 
 from think_twice.asking import Model, ask_models
-from think_twice.graph import ENOUGH_STEPS, build_graph
-from think_twice.nodes import Loop
 from think_twice.options import Options, check_options
 from think_twice.state import final_message
-from think_twice.steps import Steps, arun, invoke, run
+from think_twice.steps import Steps, arun, run
+from think_twice.subgraph import Caller, Subgraph
 
 
 def with_think_twice(
@@ -26,17 +25,12 @@ def with_think_twice(
     `response_metadata["think_twice"]`. It has no `bind_tools`: agents use `ThinkTwiceMiddleware`.
     """
     checked = check_options(options)
-    graph = build_graph(Loop(ask_models(model), checked, nested=True))
+    ask, subgraph = ask_models(model), Subgraph(checked)
 
     def answer(question: LanguageModelInput, config: RunnableConfig, context: Any) -> Steps[AIMessage]:
         messages = _messages(question)
-        asked: Any = {"messages": messages, "label": _digest(messages)}
-        while True:
-            output = yield from invoke(graph, asked, config | ENOUGH_STEPS, context=context)
-            # On resuming, LangGraph hands one node's saved runs to its calls in the order that they
-            # start. A call in a batch may so be given the answer to another question.
-            if output["label"] == asked["label"]:
-                return final_message(output["kept"], output["think_twice"])
+        output = yield from subgraph.run(Caller(ask), messages, config, _digest(messages), context=context)
+        return final_message(output["kept"], output["think_twice"])
 
     def blocking(question: LanguageModelInput, config: RunnableConfig, context: Any = None) -> AIMessage:
         return run(answer(question, config, context))

@@ -36,6 +36,10 @@ class Settings:
         values = {each.name: given.get(each.name) or _variable(each.name) for each in fields(cls)}
         if str(given.get("model")).startswith("local:") and "base_url" not in given:
             values["base_url"] = None  # The flag wins over the server that the environment names.
+        provider, is_hosted, _ = (_variable("model") or "").partition(":")
+        goes_elsewhere = "base_url" in given or not str(values["model"]).startswith(f"{provider}:")
+        if is_hosted and not _variable("base_url") and "model" in given and goes_elsewhere:
+            values["api_key"] = None  # It was set for that provider.
         return cls(**values)
 
     def load_model(self, **sampling: Any) -> BaseChatModel:

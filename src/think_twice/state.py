@@ -47,13 +47,13 @@ class NestedInput(Input, total=False):
     chain: int
     limits: dict[str, Any]
     earlier_rounds: list[WorkingRound]
-    label: str
+    stamp: list[str]
 
 
 class NestedOutput(TypedDict):
     think_twice: dict[str, Any]
     kept: Stored | None
-    label: NotRequired[str]
+    stamp: NotRequired[list[str]]
 
 
 def _extended(rounds: list[WorkingRound], writes: Sequence[list[WorkingRound]]) -> list[WorkingRound]:
@@ -78,7 +78,21 @@ class StartState(State):
 
 
 def store(message: BaseMessage, extra: Any = None) -> Stored:
-    return {"message": message.model_dump(exclude={"type"}, exclude_defaults=True), "extra": extra}
+    return {
+        "message": _encodable(message.model_dump(exclude={"type"}, exclude_defaults=True)),
+        "extra": extra,
+    }
+
+
+def _encodable(value: Any) -> Any:
+    """JSON allows half of a surrogate pair, but no checkpoint or later request could hold it."""
+    if isinstance(value, str):
+        return (
+            value if value.isascii() else value.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+        )
+    if isinstance(value, dict):
+        return {name: _encodable(each) for name, each in value.items()}
+    return list(map(_encodable, value)) if isinstance(value, list) else value
 
 
 def restore(stored: Stored) -> AIMessage:

@@ -43,6 +43,8 @@ def create_think_twice_tool(
             message = yield from invoke(solver, question, {})
         except NoAnswerError as error:  # The agent can carry on without an answer.
             raise ToolException(str(error)) from error
+        if message.tool_calls or message.invalid_tool_calls:  # Such a message keeps its reasoning.
+            raise ToolException("The solver called a tool instead of answering, but it has none.")
         return message.text or "The solver gave no answer.", message.response_metadata[RECORD_KEY]
 
     def blocking(question: str) -> tuple[str, Any]:

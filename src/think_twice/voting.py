@@ -46,7 +46,7 @@ class Poll:
                 return chain["stop_reason"]
         if self._margin() >= self.lead and not self.options["verify"]:
             return "converged"
-        if len(voters) >= 2 and compares_by_key(self.options) and not any(map(key_of, voters)):
+        if self._is_mostly_prose():
             return "incomparable"
         if len(self.chains) >= self.max_chains:
             return "max_chains"
@@ -68,17 +68,19 @@ class Poll:
 
     def winner(self) -> int | None:
         """The chain whose reply is returned. Among equals that is the shortest, which is right more often."""
-        ranked = [
-            (
-                not self.chains[each]["verified"],
-                -len(group),
-                self.chains[each]["usage"]["output_tokens"],
-                each,
-            )
-            for group in self.groups
-            for each in group
-        ]
+        is_prose = self._is_mostly_prose()
+
+        def rank(index: int, votes: int) -> tuple[int, ...]:
+            chain = self.chains[index]
+            is_odd_one_out = is_prose and key_of(chain) is not None  # "I do not know." would be the shortest.
+            return not chain["verified"], -votes, is_odd_one_out, chain["usage"]["output_tokens"], index
+
+        ranked = [rank(index, len(group)) for group in self.groups for index in group]
         return min(ranked)[-1] if ranked else None
+
+    def _is_mostly_prose(self) -> bool:
+        keys = [key_of(self.chains[index]) for group in self.groups for index in group]
+        return compares_by_key(self.options) and keys.count(None) > max(len(keys) / 2, 1)
 
     def _margin(self) -> int:
         largest, second, *_ = [*sorted(map(len, self.groups), reverse=True), 0, 0]

@@ -9,7 +9,7 @@ import openai
 import pytest
 from langgraph_sdk import get_sync_client
 
-from helpers import SECRET_THOUGHT, boxed, cut, reply, thought
+from helpers import SECRET_THOUGHT, boxed, calls, cut, reply, thought
 from real.servers import MODEL_KEY, SIGNED, TOKEN, dev_server
 from wire import Broken, Status
 
@@ -134,6 +134,7 @@ def test_a_bad_token_a_broken_body_and_an_oversized_one(server, client):
         (Broken("error"), 502, "model_failed", 1),
         (Broken("no_choices"), 502, "model_failed", 1),
         (cut(), 422, "no_answer", 3),
+        (calls("search", text=thought(1)), 422, "no_answer", 1),
     ],
 )
 def test_a_fault_is_an_openai_error_in_round_one_and_keeps_the_answer_later(

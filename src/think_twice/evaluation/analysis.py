@@ -1,7 +1,6 @@
 """The paper's tables and figures for one run, and what the paper leaves out. Rates run from 0 to 1."""
 
 from collections.abc import Callable
-from functools import cache
 from math import ceil, floor
 from typing import Any
 
@@ -17,17 +16,16 @@ _ONE_ROUND = check_options({"max_rounds": 1})
 
 def analyse(chains: Chains, rounds: int) -> Json:
     """The figures of one benchmark's chains, or the global average of several."""
-    vote = _votes(chains)
     reached = [
         {chain: each[:n] for chain, each in chains.items() if len(each) >= n} for n in range(1, rounds + 1)
     ]
     return {
         "questions": len(samples_by_question(chains)),
-        "rounds": [_round(number, part, vote) for number, part in enumerate(reached, 1) if part],
+        "rounds": [_round(number, part) for number, part in enumerate(reached, 1) if part],
     }
 
 
-def _round(number: int, chains: Chains, vote: Callable[[float], float | None]) -> Json:
+def _round(number: int, chains: Chains) -> Json:
     """`chains` end with this round. A failed call left no round, so it is in no figure."""
 
     def each(measure: Callable[[Any], float]) -> ByQuestion:
@@ -52,7 +50,7 @@ def _round(number: int, chains: Chains, vote: Callable[[float], float | None]) -
         "kept_gain": difference(each(lambda results: _is_kept_correct(results) - results[0]["correct"])),
         "fix_rate": _share(len(steps["I-C"]), len(steps["I-I"])),
         "break_rate": _share(len(steps["C-I"]), len(steps["C-C"])),
-        "vote_at_equal_tokens": vote(spent),
+        "vote_at_equal_tokens": _vote(chains, spent),
         "trajectories": {name: _before_and_after(pairs) for name, pairs in steps.items()},
     }
 
@@ -86,28 +84,18 @@ def _words(results: list[Result]) -> dict[str, float] | None:
     return {word: sum(counts[word] for counts in shown) / len(shown) for word in WORDS}
 
 
-def _votes(chains: Chains) -> Callable[[float], float | None]:
-    """The accuracy of a majority vote over as many round-1 samples as some number of tokens would buy."""
-    started = {chain: results for chain, results in chains.items() if results}
-    price = average(by_question((chain, results[0]["output_tokens"]) for chain, results in started.items()))
+def _vote(chains: Chains, tokens: float) -> float | None:
+    """The accuracy of a majority vote over as many of these chains' first rounds as `tokens` would buy."""
+    price = average(by_question((chain, results[0]["output_tokens"]) for chain, results in chains.items()))
+    size = max(tokens / price, 1) if price else 1
     samples = {
         question: [replay_chain(results, _ONE_ROUND) for results in each]
-        for question, each in samples_by_question(started).items()
+        for question, each in samples_by_question(chains).items()
     }
-
-    @cache
-    def accuracy(size: int) -> float:
-        return (
-            average(
-                {q: expected_outcome(each, size, size, _ONE_ROUND).correct for q, each in samples.items()}
-            )
-            or 0
-        )
-
-    def vote(tokens: float) -> float | None:
-        size = max(tokens / price, 1) if price else 1
-        if any(len(each) < ceil(size) for each in samples.values()):
-            return None
-        return accuracy(floor(size)) + (size % 1) * (accuracy(ceil(size)) - accuracy(floor(size)))
-
-    return vote
+    if any(len(each) < ceil(size) for each in samples.values()):
+        return None
+    fewer, more = (
+        average({q: expected_outcome(each, n, n, _ONE_ROUND).correct for q, each in samples.items()}) or 0
+        for n in (floor(size), ceil(size))
+    )
+    return fewer + (size % 1) * (more - fewer)

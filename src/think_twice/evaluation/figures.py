@@ -27,7 +27,10 @@ def sections(summary: Json) -> list[tuple[str, list[Json]]]:
 
 def caveats(summary: Json) -> Iterator[str]:
     if missing := summary["missing_rounds"]:
-        yield f"The run is unfinished: {missing:,} rounds are missing, and no figure counts them as wrong."
+        yield (
+            f"The run is unfinished: {missing:,} rounds are missing, and no figure counts them as wrong. "
+            "Later rounds may cover fewer questions, so compare rounds by their gain, which is paired."
+        )
     if summary["tokens_are_estimated"]:
         yield "The provider did not report usage for some rounds, so their tokens are estimated from length."
 
@@ -107,7 +110,7 @@ def advice(summary: Json) -> Iterator[str]:
     if harmed:
         first = harmed[0]
         yield f"{HARMS} here: by round {first['round']}, accuracy changes by {points(first['kept_gain'])}."
-    if chosen["max_rounds"] == 1 and rounds:
+    if chosen["max_rounds"] == 1 and rounds and recommendation["held_out"] and not recommendation["budget"]:
         yield "Do not re-ask: whatever that adds to this setting is within the noise."
     if budget := recommendation["budget"]:
         yield f"Only settings that average at most {budget:,} tokens a question were considered."

@@ -20,12 +20,13 @@ from think_twice.graph import ENOUGH_STEPS, build_graph
 from think_twice.nodes import Loop
 from think_twice.options import check_options
 
-_FATAL = (
-    exceptions.ModelAuthenticationError,
+_FATAL = (exceptions.ModelAuthenticationError, exceptions.ModelNotFoundError)
+# Once any call has worked, these are about one prompt, and must not hold up the others.
+_REJECTIONS = (
+    exceptions.ContextOverflowError,
+    exceptions.ModelInvalidRequestError,
     exceptions.ModelPermissionDeniedError,
-    exceptions.ModelNotFoundError,
 )
-_FAULTS_OF_ONE_PROMPT = (exceptions.ContextOverflowError, exceptions.ModelInvalidRequestError)
 _MOST_FAILURES_IN_A_ROW = 20
 _RESERVE_PER_CALL = 2**19  # Bytes. Twice a reply of 32,768 tokens, with its answer.
 
@@ -108,7 +109,7 @@ class Runner:
             kind = failure_kind(error)
             if kind in _FATAL:
                 raise
-            self._failures_in_a_row += kind not in _FAULTS_OF_ONE_PROMPT
+            self._failures_in_a_row += kind not in _REJECTIONS or not any(self.chains.values())
             if self._failures_in_a_row >= max(_MOST_FAILURES_IN_A_ROW, 2 * self.concurrency):
                 self.halted = f"{self._failures_in_a_row} model calls failed in a row."
             raise _CallFailed(describe(error)) from None

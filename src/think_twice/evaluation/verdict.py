@@ -1,7 +1,7 @@
 """Say in plain words whether re-asking helps."""
 
 from think_twice.evaluation.analysis import Json
-from think_twice.evaluation.statistics import FEWEST_QUESTIONS, Difference
+from think_twice.evaluation.statistics import Difference
 
 _SMALL_GAIN = 0.02
 HARMS = "Re-asking harms"
@@ -20,7 +20,7 @@ def verdict(rounds: list[Json]) -> dict[str, str]:
     )
     if gain["is_beyond_noise"]:
         headline = "Re-asking helps" if gain["mean"] > 0 else HARMS
-    elif gain["high"] < _SMALL_GAIN and gain["questions"] >= FEWEST_QUESTIONS:
+    elif max(gain["high"], -gain["low"]) < _SMALL_GAIN:
         headline = "Re-asking makes no useful difference"
     else:
         headline, detail = "Not enough data", f"{detail} That could be chance: add questions or samples."

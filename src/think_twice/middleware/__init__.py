@@ -1,22 +1,20 @@
 """Think Twice inside `create_agent`."""
 
 from collections.abc import Awaitable, Callable
-from typing import Any, Unpack
+from typing import Any, Unpack, cast
 
 from langchain.agents.middleware import AgentMiddleware, ModelRequest, ModelResponse
 from langchain_core.runnables import RunnableLambda
-from langchain_core.runnables.config import merge_configs
 from langgraph.config import get_config
 
-from think_twice.graph import ENOUGH_STEPS, build_graph
 from think_twice.middleware.agent_call import AgentCall, NotAnAnswer
-from think_twice.nodes import Loop
 from think_twice.options import Options, check_options, without_draft
+from think_twice.state import Stored
 from think_twice.steps import Steps, arun, call, invoke, run
+from think_twice.subgraph import Caller, Subgraph
 
 Request = ModelRequest[Any]
 Response = ModelResponse[Any]
-_CALL = "__think_twice_call"
 
 
 class ThinkTwiceMiddleware(AgentMiddleware[Any, Any]):
@@ -33,10 +31,7 @@ class ThinkTwiceMiddleware(AgentMiddleware[Any, Any]):
         if when is not None and not callable(when):
             raise ValueError(f"when must be a function of the model request, or None, got {when!r}.")
         self.when = when
-        self.options = without_draft(check_options(options), "the middleware")
-        # Compiled once, and run as a subgraph of the agent's model node, so that it resumes per round.
-        loop = Loop(lambda turn: turn.config["configurable"][_CALL].ask(turn), self.options, nested=True)
-        self._graph = build_graph(loop)
+        self._subgraph = Subgraph(without_draft(check_options(options), "the middleware"))
 
     def wrap_model_call(self, request: Request, handler: Callable[[Request], Response]) -> Response:
         return run(self._rethink(request, handler))
@@ -51,9 +46,10 @@ class ThinkTwiceMiddleware(AgentMiddleware[Any, Any]):
         if self.when and not (yield from call(self.when, request)):
             return (yield from invoke(model, request, {}))
         agent = AgentCall(request, model)
-        config = merge_configs(get_config(), {"configurable": {_CALL: agent}}, ENOUGH_STEPS)
         try:
-            output = yield from invoke(self._graph, {"messages": agent.question()}, config)
+            output = yield from self._subgraph.run(
+                Caller(agent.ask, agent.fits), agent.question(), get_config()
+            )
         except NotAnAnswer as signal:
             return signal.response
-        return agent.response(output["kept"], output["think_twice"])
+        return agent.response(cast(Stored, output["kept"]), output["think_twice"])

@@ -33,6 +33,19 @@ class Schema:
             return next(iter(dict(value).items()))
         return calls[0]["name"] if calls else None, value
 
+    def accepts(self, text: str) -> bool:
+        """Whether `text` is JSON that fits, joined as above if there are several variants."""
+        variants = self.variants()
+        try:
+            value = json.loads(text)
+            if not isinstance(value, dict):
+                return False
+            ((name, arguments),) = value.items() if len(variants) > 1 else [(None, value)]
+            self.parse(name, arguments)
+        except ValueError:
+            return False
+        return name is None or name in variants
+
     def parse(self, name: str | None, arguments: Any) -> Any:
         schema = self.variants().get(name or "", self.schema)
         if schema is None or isinstance(schema, dict):  # LangChain does not validate these either.

@@ -56,6 +56,9 @@ async def run_events(client: LangGraphClient, chat: ChatRequest, thread_id: str)
         values: Any = (await client.threads.get_state(thread_id))["values"]
     if not values.get("think_twice"):
         raise ApiError.of_run("The run was stopped before it finished")
+    record = values["think_twice"]
+    if record["answer"] is None and record["stop_reason"] == "tool_call":  # That message keeps its reasoning.
+        raise ApiError(422, "no_answer", "The model called a tool instead of answering, but it has none.")
     yield values
 
 

@@ -8,7 +8,7 @@ import threading
 from pathlib import Path
 
 from think_twice.answers import final_boxes, stated_value
-from think_twice.notation import exact_number, normalise
+from think_twice.notation import exact_number, normalise, undecorate
 
 _MAX_LENGTH = 1000
 _BOLD = re.compile(r"\*\*([^*\n]{1,60})\*\*")
@@ -23,6 +23,14 @@ _QUALIFIERS = tuple(
     )
 )
 _SCALE = re.compile(r"hundred|thousand|[mb]illion")
+# As programs and spreadsheets write numbers, which LaTeX would read as products of letters.
+_SPELLINGS = (
+    (re.compile(r"^(-?[\d.]+)[eE]([-+]?\d{1,3})$"), lambda found: f"{found[1]}\\times10^{{{int(found[2])}}}"),
+    (re.compile(r"(?:\*\*|\^)(-?\d+)(?![\d.])"), lambda found: f"^{{{found[1]}}}"),
+    (re.compile(r"(?<![\\\w])sqrt\(([^()]*)\)"), lambda found: f"\\sqrt{{{found[1]}}}"),
+    (re.compile(r"(?<![\\a-zA-Z{])pi\b"), lambda found: "\\pi"),
+    (re.compile(r"(?<=\d)(?:\\,|[\u00a0\u202f])(?=\d{3}\b)"), lambda found: ""),
+)
 
 
 class MathGrader:
@@ -34,6 +42,7 @@ class MathGrader:
         value = _extract(answer)
         if not value:
             return False
+        reference, value = _as_latex(reference), _as_latex(value)
         (name, expected), (given_name, given) = normalise(reference), normalise(value)
         if expected == given:
             return None in (name, given_name) or name == given_name
@@ -79,6 +88,13 @@ def _extract(answer: str) -> str | None:
     return (
         ", ".join(final_boxes(answer)) or stated_value(answer) or (in_bold[0] if len(in_bold) == 1 else None)
     )
+
+
+def _as_latex(text: str) -> str:
+    text = undecorate(text)
+    for pattern, spelled in _SPELLINGS:
+        text = pattern.sub(spelled, text)
+    return text
 
 
 def _qualifiers_differ(reference: str, value: str) -> bool:
