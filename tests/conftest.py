@@ -1,4 +1,5 @@
 import os
+import signal
 from types import SimpleNamespace
 
 import pytest
@@ -10,6 +11,8 @@ from wire import Wire
 for name in [name for name in os.environ if name.startswith("THINK_TWICE_")]:
     del os.environ[name]
 os.environ["LANGSMITH_TRACING"] = "false"
+# A shell's background job ignores Ctrl-C, and the processes that we interrupt would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(params=["sync", "async"])
