@@ -20,7 +20,7 @@ both_ways = pytest.mark.parametrize("stream", [False, True])
 
 @pytest.fixture
 def client(server):
-    return openai.OpenAI(base_url=f"{server.url}/v1", api_key=TOKEN)
+    return openai.OpenAI(base_url=f"{server.url}/v1", api_key=TOKEN, _strict_response_validation=True)
 
 
 def complete(client, **fields):

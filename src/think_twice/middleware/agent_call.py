@@ -43,18 +43,7 @@ class AgentCall:
         return [*([system] if system else []), *self.request.messages]
 
     def ask(self, turn: Turn) -> Steps[tuple[AIMessage, Any]]:
-        prompt: Any = turn.prompt[1:] if self.request.system_message else turn.prompt
-        watcher = _Watcher()
-        config = merge_configs(turn.config, {"callbacks": [watcher]})
-        try:
-            response = yield from invoke(self.model, self.request.override(messages=prompt), config)
-        except StructuredOutputError as error:
-            response = self._salvaged(error.ai_message) or _unusable(error, turn)
-        if _stands_in(response.result[0], watcher):
-            salvaged = self._salvaged(watcher.reply) if watcher.reply else None
-            if not salvaged:
-                raise ModelError(response.result[0].text) if turn.has_answer else NotAnAnswer(response)
-            response = salvaged
+        response = yield from self._call_model(turn)
         message, following = cast(AIMessage, response.result[0]), response.result[1:]
         reply = strip_reasoning(message)
         is_silent = not (reply.answer or reply.truncated or reply.refused or message.tool_calls)
@@ -66,7 +55,7 @@ class AgentCall:
             as_answer = as_text(message, self.schema)
             self.parsed[strip_reasoning(as_answer).answer or ""] = response.structured_response
             return as_answer, extra | {"structured": True, "tool_calls": message.tool_calls}
-        if self.request.response_format is None or _ends_or_repeats(message, reply, following):
+        if self.request.response_format is None or _is_ruled_by_the_loop(message, reply, following):
             return message, extra
         if turn.has_answer:  # It does not fit the schema, so it must not replace an answer that does.
             return clean_copy(message, ""), None
@@ -93,6 +82,21 @@ class AgentCall:
 
     def fits(self, answer: str) -> bool:
         return self.request.response_format is None or self.schema.accepts(answer)
+
+    def _call_model(self, turn: Turn) -> Steps[ModelResponse[Any]]:
+        """What the model itself replied, whatever the middleware after ours made of a failure."""
+        prompt: Any = turn.prompt[1:] if self.request.system_message else turn.prompt
+        watcher = _Watcher()
+        config = merge_configs(turn.config, {"callbacks": [watcher]})
+        try:
+            response = yield from invoke(self.model, self.request.override(messages=prompt), config)
+        except StructuredOutputError as error:
+            return self._salvaged(error.ai_message) or _unusable(error, turn)
+        if not _stands_in(response.result[0], watcher):
+            return response
+        if watcher.reply and (salvaged := self._salvaged(watcher.reply)):
+            return salvaged
+        raise ModelError(response.result[0].text) if turn.has_answer else NotAnAnswer(response)
 
     def _salvaged(self, message: AIMessage) -> ModelResponse[Any] | None:
         """The agent parses native JSON before we can strip the reasoning from it."""
@@ -130,6 +134,6 @@ def _stands_in(message: BaseMessage, watcher: _Watcher) -> bool:
     return is_bare and (watcher.reply is None or message.text.startswith(_RETRY_NOTICE))
 
 
-def _ends_or_repeats(message: AIMessage, reply: Reply, following: list[BaseMessage]) -> bool:
-    """Whether the loop's own rules cover this reply: a real tool call, a refusal, or a cut."""
+def _is_ruled_by_the_loop(message: AIMessage, reply: Reply, following: list[BaseMessage]) -> bool:
+    """Whether this is a real tool call, a refusal or a cut, and not a failed structured response."""
     return reply.refused or (not following and (bool(message.tool_calls) or reply.truncated))
