@@ -25,7 +25,8 @@ def seconds(questions: int) -> float:
         return time.monotonic() - started
 
 
-small, large = seconds(50), seconds(500)
+before, large, after = seconds(50), seconds(500), seconds(50)
+small = (before + after) / 2  # A shared machine changes speed from one minute to the next.
 print(f"     eval takes {small:.0f} s for 1,000 rounds and {large:.0f} s for 10,000")
 judge(
     ("eval, time for ten times the rounds", large / small, 11),

@@ -10,7 +10,7 @@ def answer(value, tokens=10, reasoning="Hmm."):
 
 def test_the_papers_figures_and_ours(command, tmp_path):
     chains = [
-        [answer(1, 100, "But wait, waiting is butter. Wait."), answer(1, 50, "Therefore")],
+        [answer(1, 100, "But wait, waiting is butter, await a debut. Wait."), answer(1, 50, "Therefore")],
         [answer(1, 100), cut("maybe, maybe", 900)],
         [answer(2, 200), answer(1, 70)],
         [answer(2, 200), answer(2, 20)],

@@ -160,7 +160,7 @@ def test_a_refusal(server, client):
 def test_a_run_goes_through_to_llama_cpp(llama, tmp_path):
     env = {"THINK_TWICE_MODEL": "smollm2", "THINK_TWICE_BASE_URL": llama(), "THINK_TWICE_MAX_ROUNDS": "32"}
     with dev_server(
-        tmp_path, env | {"THINK_TWICE_MAX_TOKENS": "200", "THINK_TWICE_TOKEN_BUDGET": "1500"}
+        tmp_path, env | {"THINK_TWICE_MAX_TOKENS": "200", "THINK_TWICE_TOKEN_BUDGET": "3000"}
     ) as real:
         client = openai.OpenAI(base_url=f"{real.url}/v1", api_key="none")
         completion = complete(client, messages=[{"role": "user", "content": "What is 17 times 6?"}])

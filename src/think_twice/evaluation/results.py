@@ -2,7 +2,6 @@
 
 import hashlib
 import re
-from collections import Counter
 from typing import Any, NamedTuple
 
 from langchain_core.messages import AIMessage
@@ -13,7 +12,8 @@ from think_twice.reasoning import strip_reasoning
 from think_twice.records import Status, WorkingRound
 
 WORDS = ("but", "wait", "maybe", "therefore")
-_WORD = re.compile(rf"\b(?:{'|'.join(WORDS)})\b")
+# Each pattern opens with its word, which is sought many times faster than a word boundary.
+_PATTERNS = {word: re.compile(rf"{word}\b(?<!\w{word})") for word in WORDS}
 _LONGEST_KEY = 100
 
 
@@ -89,5 +89,5 @@ def _count_words(message: AIMessage) -> dict[str, int] | None:
     details = message.usage_metadata.get("output_token_details", {}) if message.usage_metadata else {}
     if len(reasoning.encode(errors="replace")) <= details.get("reasoning", 0):  # Nothing, or only a summary.
         return None
-    counts = Counter(_WORD.findall(f"{reasoning} {reply.answer or ''}".lower()))
-    return {word: counts[word] for word in WORDS}
+    text = f"{reasoning} {reply.answer or ''}".lower()
+    return {word: len(pattern.findall(text)) for word, pattern in _PATTERNS.items()}
