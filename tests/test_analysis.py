@@ -77,3 +77,9 @@ def test_a_vote_gets_as_many_samples_as_the_rounds_cost(command, tmp_path):
     replayed(command, questions(tmp_path, 1), out, lambda q, s, r: answer(int(s > 0), 10 * r), "--samples", 3)
     assert per_round(out, "pass_at_1") == pytest.approx([2 / 3, 2 / 3])
     assert per_round(out, "vote_at_equal_tokens")[1] == 1
+
+
+def test_replies_that_are_all_cut_off_are_called_that_and_not_a_change(command, tmp_path):
+    result = replayed(command, questions(tmp_path), tmp_path / "run", lambda *_: cut())
+    assert "Raise --max-tokens" in " ".join(result.stdout.split())
+    assert "answer changed: 0" in (tmp_path / "run/report.html").read_text()

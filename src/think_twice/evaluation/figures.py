@@ -10,6 +10,7 @@ from think_twice.evaluation.statistics import FEWEST_QUESTIONS, Difference
 from think_twice.evaluation.verdict import HARMS, points
 
 HIDDEN = "The provider hides the reasoning, or the model writes none, so words cannot be counted."
+_OFTEN_CUT = 0.2
 
 
 class Table(NamedTuple):
@@ -31,6 +32,8 @@ def caveats(summary: Json) -> Iterator[str]:
             f"The run is unfinished: {missing:,} rounds are missing, and no figure counts them as wrong. "
             "Later rounds may cover fewer questions, so compare rounds by their gain, which is paired."
         )
+    if any(each["truncation_rate"] > _OFTEN_CUT for each in summary["average"]["rounds"]):
+        yield "Many replies were cut off, so these figures partly measure the limit. Raise --max-tokens."
     if summary["tokens_are_estimated"]:
         yield "The provider did not report usage for some rounds, so their tokens are estimated from length."
 
@@ -118,8 +121,10 @@ def advice(summary: Json) -> Iterator[str]:
         yield (
             f"Chosen on some of the {recommendation['questions']} questions and scored on the others "
             f"({FOLDS} folds), the choice scores {_percent(held_out['accuracy'])}% for "
-            f"{_count(held_out['tokens'])} tokens. Against one call, that is {points(held_out['gain'])}."
+            f"{_count(held_out['tokens'])} tokens."
         )
+        if held_out["tokens"] > recommendation["settings"][0]["tokens"]:
+            yield f"Against one call, that is {points(held_out['gain'])}."
     else:
         yield f"Not enough data: with under {FEWEST_QUESTIONS} questions, the cheapest setting is the choice."
 
