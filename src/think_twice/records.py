@@ -1,7 +1,7 @@
 """What a run reports. Everything here is plain JSON."""
 
-from collections.abc import Sequence
-from typing import Literal, NotRequired, cast
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal, NotRequired, TypeVar, cast
 
 from typing_extensions import TypedDict
 
@@ -56,8 +56,18 @@ class Record(TypedDict):
     rounds: list[Round]
 
 
-def last_complete(rounds: Sequence[WorkingRound]) -> WorkingRound | None:
+AnyRound = TypeVar("AnyRound", bound=Mapping[str, Any])
+
+
+def last_complete(rounds: Sequence[AnyRound]) -> AnyRound | None:
+    """The round whose answer is carried forward, and returned."""
     return next((round_ for round_ in reversed(rounds) if round_["status"] == "complete"), None)
+
+
+def round_name(event: Mapping[str, Any]) -> str:
+    return (
+        f"Chain {event['chain']}, round {event['round']}" if "chain" in event else f"Round {event['round']}"
+    )
 
 
 def published(round_: WorkingRound) -> Round:

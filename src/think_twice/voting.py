@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from think_twice.options import Options
-from think_twice.records import Record
+from think_twice.records import Record, last_complete
 from think_twice.stopping import compares_by_key, over_budget
 
 VoteEnd = Literal["converged", "verified", "incomparable", "max_chains", "budget", "refused", "tool_call"]
@@ -20,7 +20,8 @@ def place(groups: Groups, chain: int, agreements: Iterable[bool]) -> Groups:
 
 
 def key_of(chain: Record) -> str | None:
-    return next((each["key"] for each in reversed(chain["rounds"]) if each["status"] == "complete"), None)
+    last = last_complete(chain["rounds"])
+    return last["key"] if last else None
 
 
 def seconds_of(wave: Sequence[Record]) -> float:

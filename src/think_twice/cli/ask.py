@@ -14,6 +14,7 @@ from think_twice.failures import NoAnswerError
 from think_twice.graph import Graph, create_think_twice
 from think_twice.options import check_options
 from think_twice.reasoning import reasoning_apart
+from think_twice.records import round_name
 from think_twice.settings import NO_MODEL, Settings
 
 _WHY = {
@@ -114,8 +115,7 @@ class _Display:
         else:
             outcome = f"[{event['status']}] {event.get('error', '')}".rstrip()
         tokens = f"{'about ' if event.get('estimated') else ''}{event['output_tokens']:,} tokens"
-        label = f"Chain {event['chain']}, round" if "chain" in event else "Round"
-        self.say(f"{label} {event['round']}: {outcome} ({tokens}, {event['seconds']:.1f} s)")
+        self.say(f"{round_name(event)}: {outcome} ({tokens}, {event['seconds']:.1f} s)")
 
     def say(self, line: str) -> None:
         self.end_line()

@@ -4,10 +4,11 @@ from collections.abc import Callable
 from math import ceil, floor
 from typing import Any
 
-from think_twice.evaluation.replay import Chains, expected_outcome, kept, replay_chain, samples_by_question
+from think_twice.evaluation.replay import Chains, expected_outcome, replay_chain, samples_by_question
 from think_twice.evaluation.results import WORDS, Result
 from think_twice.evaluation.statistics import ByQuestion, average, by_question, difference
 from think_twice.options import check_options
+from think_twice.records import last_complete
 
 Json = dict[str, Any]
 TRAJECTORIES = ("C-C", "C-I", "I-C", "I-I")
@@ -56,7 +57,7 @@ def _round(number: int, chains: Chains) -> Json:
 
 
 def _is_kept_correct(results: list[Result]) -> bool:
-    last = kept(results)
+    last = last_complete(results)
     return bool(last and last["correct"])
 
 

@@ -8,11 +8,11 @@ from pathlib import Path
 from langchain_core.messages import AIMessage
 
 from think_twice.evaluation.folder import RunFolder, replacing
-from think_twice.evaluation.replay import kept
 from think_twice.evaluation.results import Result
 from think_twice.options import PAPER_TEMPLATE
 from think_twice.prompt import re_ask_text
 from think_twice.reasoning import strip_reasoning
+from think_twice.records import last_complete
 
 
 def write_corrections(folder: RunFolder, out: Path) -> Counter[str]:
@@ -20,7 +20,7 @@ def write_corrections(folder: RunFolder, out: Path) -> Counter[str]:
     counts = Counter(dict.fromkeys(("corrected", "right at once", "never right"), 0))
     with replacing(out) as draft, draft.open("w", encoding="utf-8", errors="replace") as file:
         for chain, results in folder.chains().items():
-            wrong = kept(results[:-1])
+            wrong = last_complete(results[:-1])
             if not (results and results[-1]["correct"]):
                 counts["never right" if len(results) == folder.plan["rounds"] else "unfinished"] += 1
             elif wrong is None:  # Any earlier round was cut off, so this one was asked the plain question.

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from think_twice.answers import Comparable
 from think_twice.evaluation.results import ChainId, Result
 from think_twice.options import Options
-from think_twice.records import Record, WorkingRound, make_record
+from think_twice.records import Record, WorkingRound, last_complete, make_record
 from think_twice.stopping import stop_reason
 from think_twice.voting import Groups, Poll, place, seconds_of
 
@@ -35,18 +35,13 @@ def samples_by_question(chains: Chains) -> dict[tuple[str, str], list[Sequence[R
     return grouped
 
 
-def kept(results: Sequence[Result]) -> Result | None:
-    """The round whose answer Think Twice would return."""
-    return next((result for result in reversed(results) if result["status"] == "complete"), None)
-
-
 def replay_chain(results: Sequence[Result], options: Options) -> Replayed:
     rounds: list[WorkingRound] = []
     for result in results:
         round_: Any = {**result, "answer": None, "verified": None, "effort": result["output_tokens"]}
         rounds.append(round_)
         if reason := stop_reason(rounds, options):
-            last = kept(results[: len(rounds)])
+            last = last_complete(results[: len(rounds)])
             answer = Comparable(*last["compared_as"]) if last and last["compared_as"] else None
             return Replayed(make_record(rounds, reason), answer, bool(last and last["correct"]))
     raise ValueError("The setting needs more rounds than were recorded.")

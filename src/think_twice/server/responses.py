@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 from uuid import uuid4
 
+from think_twice.records import round_name
 from think_twice.server.requests import ChatRequest
 
 Json = dict[str, Any]
@@ -52,9 +53,8 @@ def server_event(body: Json) -> str:
 
 
 def _round_text(event: Json) -> str:
-    label = f"Chain {event['chain']}, round" if "chain" in event else "Round"
     outcome = event["answer"] if event["status"] == "complete" else f"[{event['status']}]"
-    return f"{label} {event['round']}: {outcome}\n\n"
+    return f"{round_name(event)}: {outcome}\n\n"
 
 
 def _finish_reason(values: Json) -> str:
