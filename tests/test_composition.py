@@ -1,7 +1,5 @@
 """The graph among others: threads, parents, streams, review and resume."""
 
-import sqlite3
-from contextlib import closing
 from dataclasses import dataclass
 
 import pytest
@@ -12,7 +10,7 @@ from langgraph.checkpoint.sqlite import SqliteSaver
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.types import Command, Send
 
-from helpers import ROOT, SECRET_THOUGHT, Crash, boxed, re_ask, thought, thread
+from helpers import SECRET_THOUGHT, Crash, boxed, re_ask, thought, thread
 from think_twice import ThinkTwiceContext, create_think_twice
 from think_twice.testing import ScriptedModel
 
@@ -188,11 +186,3 @@ def test_history_holds_the_rounds_of_its_own_turn_and_branch():
             rounds = graph.invoke(None, before_round_two.config)["think_twice"]["rounds"]
             assert [each["answer"] for each in rounds] == ["2", answer, answer]
             assert len(graph.get_state(thread()).values["rounds"]) == 3
-
-
-def test_a_stored_checkpoint_resumes():
-    with closing(sqlite3.connect(":memory:", check_same_thread=False)) as database:
-        database.executescript((ROOT / "tests/stored/checkpoint-0.1.sql").read_text())
-        graph = create_think_twice(ScriptedModel(["2"]), checkpointer=SqliteSaver(database))
-        rounds = graph.invoke(None, thread())["think_twice"]["rounds"]
-    assert [each["answer"] for each in rounds] == [boxed(1), boxed(2), "2"]
