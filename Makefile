@@ -20,7 +20,7 @@ serve: $(VENV)/.serve
 		--port $(PORT)
 
 test: $(VENV)/.dev
-	$(BIN)/pytest -q
+	$(BIN)/pytest -q --numprocesses auto
 
 test-real: $(VENV)/.dev deploy-tools
 	$(BIN)/pytest -q -m real

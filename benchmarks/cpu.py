@@ -13,7 +13,7 @@ from langgraph_reflection import create_reflection_graph
 
 from benchmarks.tools import judge
 from think_twice import create_think_twice
-from think_twice.options import PAPER_TEMPLATE
+from think_twice.core.options import PAPER_TEMPLATE
 
 ROUNDS, RUNS, BATCHES = 4, 5, 80
 QUESTION = "What is 19 plus 23?"

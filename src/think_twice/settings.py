@@ -7,8 +7,8 @@ from typing import Any, Self
 
 from langchain_core.language_models import BaseChatModel
 
+from think_twice.core.options import Options
 from think_twice.models import load_model
-from think_twice.options import Options
 
 NO_MODEL = """No model is set. Paste one of these lines, or give a command --model:
 

@@ -14,7 +14,7 @@ from langchain_core.runnables import Runnable
 from langchain_core.utils.function_calling import convert_to_openai_tool
 from pydantic import Field, SkipValidation
 
-from think_twice.failures import MistakeError
+from think_twice.core.errors import MistakeError
 
 __all__ = ["ScriptedModel"]
 

@@ -5,8 +5,8 @@ from collections import defaultdict
 
 import pytest
 
+from eval_runs import grades, per_round, replayed, summary
 from helpers import data, recorded, reply, shared, write_rows
-from runs import grades, per_round, replayed, summary
 
 pytestmark = pytest.mark.real
 

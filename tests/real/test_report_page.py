@@ -3,8 +3,8 @@ import shutil
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from eval_runs import per_round, replayed, results
 from helpers import ROOT, SMOLLM2, boxed, cli, write_rows
-from runs import per_round, replayed, results
 
 pytestmark = pytest.mark.real
 MARKUP = "</pre><script>document.title='run'</script><img src=x> $\\bad$"

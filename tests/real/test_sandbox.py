@@ -2,8 +2,8 @@ import subprocess
 
 import pytest
 
+from eval_runs import grades, questions, results
 from helpers import BIN, data, thought
-from runs import grades, questions, results
 
 pytestmark = pytest.mark.real
 DOUBLE = {"tests": [{"input": "21\n", "output": "42\n"}, {"input": "2\n", "output": "4.0\n"}]}

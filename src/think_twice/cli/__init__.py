@@ -45,6 +45,6 @@ def _load(module: str) -> ModuleType:
 
 def _explain(error: Exception) -> str:
     from think_twice.cli.terminal import printable
-    from think_twice.failures import describe
+    from think_twice.core.errors import describe
 
     return printable(describe(error))

@@ -9,13 +9,13 @@ from typing import Any
 from langchain_core.messages import AIMessageChunk
 
 from think_twice.cli.terminal import console, one_line, printable
-from think_twice.ensemble import create_think_twice_ensemble
-from think_twice.failures import NoAnswerError
-from think_twice.graph import Graph, create_think_twice
-from think_twice.options import check_options
-from think_twice.reasoning import reasoning_apart
-from think_twice.records import round_name
+from think_twice.core.errors import NoAnswerError
+from think_twice.core.options import check_options
+from think_twice.core.records import round_name
+from think_twice.ensemble.graph import create_think_twice_ensemble
+from think_twice.loop.graph import Graph, create_think_twice
 from think_twice.settings import NO_MODEL, Settings
+from think_twice.text.reasoning import reasoning_apart
 
 _WHY = {
     "converged": "the answers agree",

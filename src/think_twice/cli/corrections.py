@@ -5,7 +5,7 @@ from argparse import Namespace
 from think_twice.cli.running import exit_status, fill
 from think_twice.cli.terminal import printable
 from think_twice.evaluation.corrections import write_corrections
-from think_twice.evaluation.datasets import find_dataset
+from think_twice.evaluation.datasets.sources import find_dataset
 from think_twice.evaluation.folder import RunFolder
 
 

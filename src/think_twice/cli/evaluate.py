@@ -5,9 +5,9 @@ from pathlib import Path
 
 from think_twice.cli.report import show
 from think_twice.cli.running import exit_status, fill
-from think_twice.evaluation.datasets import find_dataset
+from think_twice.evaluation.datasets.sources import find_dataset
 from think_twice.evaluation.folder import RunFolder
-from think_twice.evaluation.report import write_report
+from think_twice.evaluation.report.page import write_report
 
 
 def run(arguments: Namespace) -> int:

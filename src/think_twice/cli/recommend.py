@@ -3,9 +3,9 @@
 from argparse import Namespace
 
 from think_twice.cli.terminal import console, print_table
-from think_twice.evaluation import figures
 from think_twice.evaluation.folder import RunFolder
-from think_twice.evaluation.report import write_report
+from think_twice.evaluation.report import figures
+from think_twice.evaluation.report.page import write_report
 
 
 def run(arguments: Namespace) -> int:

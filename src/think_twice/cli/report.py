@@ -3,11 +3,11 @@
 from argparse import Namespace
 
 from think_twice.cli.terminal import console, print_table, printable
-from think_twice.evaluation import figures
-from think_twice.evaluation.analysis import Json
+from think_twice.evaluation.analysis.rounds import Json
 from think_twice.evaluation.folder import RunFolder
 from think_twice.evaluation.grading import Grading
-from think_twice.evaluation.report import write_report
+from think_twice.evaluation.report import figures
+from think_twice.evaluation.report.page import write_report
 
 
 def run(arguments: Namespace) -> int:

@@ -10,14 +10,14 @@ from itertools import chain
 from rich.progress import BarColumn, Progress, TextColumn
 
 from think_twice.cli.terminal import console, printable
-from think_twice.evaluation.datasets import Dataset
+from think_twice.core.options import check_options
+from think_twice.evaluation.datasets.sources import Dataset
 from think_twice.evaluation.folder import Command, RunFolder
 from think_twice.evaluation.grading import Grading
 from think_twice.evaluation.results import Result, chain_id
 from think_twice.evaluation.runner import Runner
 from think_twice.models import PAPER_SAMPLING
 from think_twice.models.chunked import PAPER_MAX_TOKENS
-from think_twice.options import check_options
 from think_twice.settings import NO_MODEL, Settings
 
 _LOG_EVERY_SECONDS = 30

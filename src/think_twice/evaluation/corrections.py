@@ -7,12 +7,12 @@ from pathlib import Path
 
 from langchain_core.messages import AIMessage
 
+from think_twice.core.options import PAPER_TEMPLATE
+from think_twice.core.records import last_complete
 from think_twice.evaluation.folder import RunFolder, replacing
 from think_twice.evaluation.results import Result
-from think_twice.options import PAPER_TEMPLATE
-from think_twice.prompt import re_ask_text
-from think_twice.reasoning import strip_reasoning
-from think_twice.records import last_complete
+from think_twice.rules.prompt import re_ask_text
+from think_twice.text.reasoning import strip_reasoning
 
 
 def write_corrections(folder: RunFolder, out: Path) -> Counter[str]:

@@ -15,9 +15,9 @@ from typing import Any, Literal, Self
 from filelock import FileLock, Timeout
 from typing_extensions import TypedDict
 
-from think_twice.evaluation.journal import Journal
-from think_twice.evaluation.questions import Question
+from think_twice.evaluation.datasets.questions import Question
 from think_twice.evaluation.results import ChainId, Result, chain_id
+from think_twice.runs.journal import Journal
 
 FORMAT = 1
 _PACKAGES = ("think-twice", "langgraph", "langchain-core", "math-verify")

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 from langchain_core.messages import AIMessage
 from typing_extensions import TypedDict
 
-from think_twice.answers import Comparable, comparable
-from think_twice.reasoning import strip_reasoning
-from think_twice.records import Status, WorkingRound
+from think_twice.core.records import Status, WorkingRound
+from think_twice.text.answers import Comparable, comparable
+from think_twice.text.reasoning import strip_reasoning
 
 WORDS = ("but", "wait", "maybe", "therefore")
 # Each pattern opens with its word, which is sought many times faster than a word boundary.

@@ -10,15 +10,15 @@ from typing import Any
 from langchain_core import exceptions
 from langchain_core.language_models import BaseChatModel
 
-from think_twice.asking import ask_models
+from think_twice.core.errors import describe, failure_kind
+from think_twice.core.options import check_options
 from think_twice.evaluation.folder import RunFolder
 from think_twice.evaluation.grading import Grading
-from think_twice.evaluation.journal import Journal
 from think_twice.evaluation.results import ChainId, Result, StoredReply
-from think_twice.failures import describe, failure_kind
-from think_twice.graph import ENOUGH_STEPS, build_graph
-from think_twice.nodes import Loop
-from think_twice.options import check_options
+from think_twice.loop.asking import ask_models
+from think_twice.loop.graph import ENOUGH_STEPS, build_graph
+from think_twice.loop.nodes import Loop
+from think_twice.runs.journal import Journal
 
 _FATAL = (exceptions.ModelAuthenticationError, exceptions.ModelNotFoundError)
 # Once any call has worked, these are about one prompt, and must not hold up the others.

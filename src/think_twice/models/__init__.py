@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 from langchain_core.language_models import BaseChatModel
 from pydantic import SecretStr, ValidationError
 
-from think_twice.failures import describe
+from think_twice.core.errors import describe
 
 PAPER_SAMPLING: dict[str, Any] = {"temperature": 0.6, "top_p": 0.95}
 

@@ -16,7 +16,7 @@ from langchain_core.messages import (
 )
 from langchain_core.outputs import ChatGeneration, ChatGenerationChunk, ChatResult
 
-from think_twice.failures import describe
+from think_twice.core.errors import describe
 
 PAPER_MAX_TOKENS = 32_768
 Json = dict[str, Any]

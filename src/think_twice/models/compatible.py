@@ -22,7 +22,7 @@ from langchain_core.runnables import Runnable
 from langchain_core.utils.function_calling import convert_to_openai_tool
 from pydantic import Field, PrivateAttr, SecretStr
 
-from think_twice.failures import describe, failure_kind
+from think_twice.core.errors import describe, failure_kind
 from think_twice.models.chunked import PAPER_MAX_TOKENS, ChunkedModel, Json
 
 _PATH = "/chat/completions"

@@ -12,7 +12,7 @@ from huggingface_hub import snapshot_download
 from langchain_core.exceptions import ModelInvalidRequestError
 from mistralrs import ChatCompletionRequest, Runner, Which
 
-from think_twice.failures import describe
+from think_twice.core.errors import describe
 from think_twice.models.chunked import PAPER_MAX_TOKENS, ChunkedModel, Json
 
 _FILES = ["*.json", "*.safetensors", "*.jinja", "tokenizer.model"]

@@ -5,7 +5,7 @@ from typing import Any, Self
 
 from langchain_core import exceptions
 
-from think_twice.failures import describe, failure_kind
+from think_twice.core.errors import describe, failure_kind
 
 _CODES: dict[type[Exception], str] = {
     exceptions.ContextOverflowError: "context_length_exceeded",

@@ -8,11 +8,11 @@ from langchain_core.messages import AIMessage, BaseMessage
 from langchain_core.runnables import RunnableConfig
 from pydantic import BaseModel, ConfigDict, Field
 
+from think_twice.core.options import Options
+from think_twice.core.waiting import Node, Waiting, call, invoke
 from think_twice.models.chunked import PAPER_MAX_TOKENS
-from think_twice.options import Options
 from think_twice.server.errors import run_failure
 from think_twice.settings import NO_MODEL, Settings
-from think_twice.steps import Node, Steps, call, invoke
 
 SAMPLING_KEY = "think_twice_sampling"
 
@@ -44,7 +44,7 @@ def served_model() -> Node:
             changes["max_tokens"] = min(sampling.max_tokens, settings.max_tokens or PAPER_MAX_TOKENS)
         return settings.load_model(**changes)
 
-    def model(prompt: list[BaseMessage], config: RunnableConfig) -> Steps[AIMessage]:
+    def model(prompt: list[BaseMessage], config: RunnableConfig) -> Waiting[AIMessage]:
         if default is None:
             raise RuntimeError(f"model_not_set: {NO_MODEL}")
         asked = config["configurable"].get(SAMPLING_KEY)

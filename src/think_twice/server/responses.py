@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 from uuid import uuid4
 
-from think_twice.records import round_name
+from think_twice.core.records import round_name
 from think_twice.server.requests import ChatRequest
 
 Json = dict[str, Any]

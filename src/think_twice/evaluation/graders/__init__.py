@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass, field
 
+from think_twice.evaluation.datasets.questions import Question
 from think_twice.evaluation.graders.code import passes_tests
 from think_twice.evaluation.graders.maths import MathGrader
 from think_twice.evaluation.graders.sandbox import Sandbox
 from think_twice.evaluation.graders.words import same_words, stated_letter
-from think_twice.evaluation.questions import Question
 
 
 @dataclass

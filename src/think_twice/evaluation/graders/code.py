@@ -3,10 +3,10 @@
 import json
 from decimal import Decimal, InvalidOperation
 
-from think_twice.answers import split_code
-from think_twice.evaluation.cases import decode_cases
+from think_twice.evaluation.datasets.cases import decode_cases
+from think_twice.evaluation.datasets.questions import Question
 from think_twice.evaluation.graders.sandbox import Sandbox
-from think_twice.evaluation.questions import Question
+from think_twice.text.answers import split_code
 
 
 def passes_tests(question: Question, answer: str, sandbox: Sandbox) -> bool:

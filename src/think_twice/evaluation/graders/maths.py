@@ -7,8 +7,8 @@ import sys
 import threading
 from pathlib import Path
 
-from think_twice.answers import final_boxes, stated_value
-from think_twice.notation import exact_number, normalise, undecorate
+from think_twice.text.answers import final_boxes, stated_value
+from think_twice.text.notation import exact_number, normalise, undecorate
 
 _MAX_LENGTH = 1000
 _BOLD = re.compile(r"\*\*([^*\n]{1,60})\*\*")

@@ -3,8 +3,8 @@
 import re
 import unicodedata
 
-from think_twice.answers import final_boxes, stated_value
-from think_twice.notation import normalise, undecorate
+from think_twice.text.answers import final_boxes, stated_value
+from think_twice.text.notation import normalise, undecorate
 
 _NOT_ONE_OF_SEVERAL = r"(?!\W{0,4}(?:,|/|&|and|or)\W{0,4}[A-J]\b)"
 # "A" and "I" may begin a sentence instead.

@@ -1,0 +1,15 @@
+from . import testing as testing
+from .adapters.middleware import ThinkTwiceMiddleware as ThinkTwiceMiddleware
+from .adapters.runnable import with_think_twice as with_think_twice
+from .adapters.tool import create_think_twice_tool as create_think_twice_tool
+from .core.errors import AnswerRejected as AnswerRejected
+from .core.errors import NoAnswerError as NoAnswerError
+from .core.options import Options as Options
+from .core.options import ThinkTwiceContext as ThinkTwiceContext
+from .ensemble.graph import create_think_twice_ensemble as create_think_twice_ensemble
+from .loop.graph import create_think_twice as create_think_twice
+from .models import load_model as load_model
+from .text.answers import answer_key as answer_key
+from .text.answers import same_answer as same_answer
+from .text.reasoning import Reply as Reply
+from .text.reasoning import strip_reasoning as strip_reasoning

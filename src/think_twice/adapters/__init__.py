@@ -1,0 +1,1 @@
+"""The loop as agent middleware, as a tool and as a runnable."""

@@ -1,0 +1,1 @@
+"""What every layer shares: options, records, errors, and running one function sync and async."""

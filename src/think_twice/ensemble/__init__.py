@@ -1,0 +1,1 @@
+"""Independent chains of the loop, and the vote over them."""

@@ -1,0 +1,102 @@
+"""The paper's tables and figures for one run, and what the paper leaves out. Rates run from 0 to 1."""
+
+from collections.abc import Callable
+from math import ceil, floor
+from typing import Any
+
+from think_twice.core.options import check_options
+from think_twice.core.records import last_complete
+from think_twice.evaluation.analysis.replay import Chains, expected_outcome, replay_chain, samples_by_question
+from think_twice.evaluation.analysis.statistics import ByQuestion, average, by_question, difference
+from think_twice.evaluation.results import WORDS, Result
+
+Json = dict[str, Any]
+TRAJECTORIES = ("C-C", "C-I", "I-C", "I-I")
+_ONE_ROUND = check_options({"max_rounds": 1})
+
+
+def analyse(chains: Chains, rounds: int) -> Json:
+    """The figures of one benchmark's chains, or the global average of several."""
+    reached = [
+        {chain: each[:n] for chain, each in chains.items() if len(each) >= n} for n in range(1, rounds + 1)
+    ]
+    return {
+        "questions": len(samples_by_question(chains)),
+        "rounds": [_round(number, part) for number, part in enumerate(reached, 1) if part],
+    }
+
+
+def _round(number: int, chains: Chains) -> Json:
+    """`chains` end with this round. A failed call left no round, so it is in no figure."""
+
+    def each(measure: Callable[[Any], float]) -> ByQuestion:
+        return by_question((chain, measure(results)) for chain, results in chains.items())
+
+    spent = average(each(lambda results: sum(result["output_tokens"] for result in results))) or 0
+    figures: Json = {
+        "round": number,
+        "replies": len(chains),
+        "pass_at_1": average(each(lambda results: results[-1]["correct"])),
+        "kept_accuracy": average(each(_is_kept_correct)),
+        "mean_output_tokens": average(each(lambda results: results[-1]["output_tokens"])),
+        "cumulative_output_tokens": spent,
+        "truncation_rate": average(each(lambda results: results[-1]["status"] == "truncated")),
+        "words": _words([results[-1] for results in chains.values()]),
+    }
+    if number == 1:
+        return figures
+    steps = {name: [r[-2:] for r in chains.values() if _trajectory(*r[-2:]) == name] for name in TRAJECTORIES}
+    return figures | {
+        "gain": difference(each(lambda results: results[-1]["correct"] - results[0]["correct"])),
+        "kept_gain": difference(each(lambda results: _is_kept_correct(results) - results[0]["correct"])),
+        "fix_rate": _share(len(steps["I-C"]), len(steps["I-I"])),
+        "break_rate": _share(len(steps["C-I"]), len(steps["C-C"])),
+        "vote_at_equal_tokens": _vote(chains, spent),
+        "trajectories": {name: _before_and_after(pairs) for name, pairs in steps.items()},
+    }
+
+
+def _is_kept_correct(results: list[Result]) -> bool:
+    last = last_complete(results)
+    return bool(last and last["correct"])
+
+
+def _trajectory(before: Result, after: Result) -> str:
+    return "-".join("C" if result["correct"] else "I" for result in (before, after))
+
+
+def _share(some: int, others: int) -> float | None:
+    return some / (some + others) if some + others else None
+
+
+def _before_and_after(pairs: list[Any]) -> Json:
+    sides = [[pair[side] for pair in pairs] for side in (0, 1)]
+    lengths = [
+        sum(result["output_tokens"] for result in side) / len(side) if side else None for side in sides
+    ]
+    return {"count": len(pairs), "mean_output_tokens": lengths, "words": list(map(_words, sides))}
+
+
+def _words(results: list[Result]) -> dict[str, float] | None:
+    """Means over the replies that show their reasoning. `None` unless most of them do."""
+    shown = [result["words"] for result in results if result["words"] is not None]
+    if not shown or 2 * len(shown) < len(results):
+        return None
+    return {word: sum(counts[word] for counts in shown) / len(shown) for word in WORDS}
+
+
+def _vote(chains: Chains, tokens: float) -> float | None:
+    """The accuracy of a majority vote over as many of these chains' first rounds as `tokens` would buy."""
+    price = average(by_question((chain, results[0]["output_tokens"]) for chain, results in chains.items()))
+    size = max(tokens / price, 1) if price else 1
+    samples = {
+        question: [replay_chain(results, _ONE_ROUND) for results in each]
+        for question, each in samples_by_question(chains).items()
+    }
+    if any(len(each) < ceil(size) for each in samples.values()):
+        return None
+    fewer, more = (
+        average({q: expected_outcome(each, n, n, _ONE_ROUND).correct for q, each in samples.items()}) or 0
+        for n in (floor(size), ceil(size))
+    )
+    return fewer + (size % 1) * (more - fewer)

@@ -1,0 +1,37 @@
+"""Say in plain words whether re-asking helps."""
+
+from think_twice.evaluation.analysis.rounds import Json
+from think_twice.evaluation.analysis.statistics import Difference
+
+_SMALL_GAIN = 0.02
+HARMS = "Re-asking harms"
+
+
+def verdict(rounds: list[Json]) -> dict[str, str]:
+    """Judges the answer that Think Twice would return after the last round, against round 1's."""
+    if len(rounds) < 2:
+        return {"headline": "Not enough data", "detail": "No chain has a second round to compare."}
+    first, last = rounds[0], rounds[-1]
+    gain: Difference = last["kept_gain"]
+    cost = last["cumulative_output_tokens"] / max(first["mean_output_tokens"], 1)
+    detail = (
+        f"After {last['round']} rounds, accuracy changes by {points(gain)} on {gain['questions']} questions, "
+        f"for {cost:.1f} times the tokens of one round."
+    )
+    if gain["is_beyond_noise"]:
+        headline = "Re-asking helps" if gain["mean"] > 0 else HARMS
+    elif max(gain["high"], -gain["low"]) < _SMALL_GAIN:
+        headline = "Re-asking makes no useful difference"
+    else:
+        headline, detail = "Not enough data", f"{detail} That could be chance: add questions or samples."
+    if last["vote_at_equal_tokens"] is not None:
+        detail += (
+            f" It then scores {100 * last['kept_accuracy']:.1f}%, and a majority vote of round-1 samples "
+            f"at equal tokens {100 * last['vote_at_equal_tokens']:.1f}%."
+        )
+    return {"headline": headline, "detail": detail}
+
+
+def points(gain: Difference) -> str:
+    mean, low, high = (100 * value for value in (gain["mean"], gain["low"], gain["high"]))
+    return f"{mean:+.1f} points (95% interval {low:+.1f} to {high:+.1f})"

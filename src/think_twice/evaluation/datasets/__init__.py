@@ -1,0 +1,1 @@
+"""Benchmarks and the user's own files, as questions to ask and grade."""

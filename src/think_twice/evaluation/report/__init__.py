@@ -1,0 +1,1 @@
+"""A run's figures as tables, sentences, charts and a page."""

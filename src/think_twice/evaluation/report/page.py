@@ -1,0 +1,88 @@
+"""Write summary.json and report.html."""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from think_twice.evaluation.analysis.replay import Chains
+from think_twice.evaluation.analysis.rounds import Json
+from think_twice.evaluation.analysis.summary import summarise
+from think_twice.evaluation.folder import RunFolder, replacing
+from think_twice.evaluation.report import figures
+from think_twice.evaluation.report.plots import draw
+from think_twice.evaluation.results import ChainId, Result
+
+# These keep the page small enough to open, whatever the size of the run.
+_MOST_QUESTIONS, _MOST_SAMPLES, _MOST_CHARACTERS = 200, 3, 2000
+
+
+def write_report(folder: RunFolder, budget: int | None = None) -> Json:
+    chains = folder.chains()
+    summary = summarise(folder.plan, chains, budget)
+    with replacing(folder.path / "summary.json") as draft:
+        draft.write_text(json.dumps(summary, indent=2) + "\n")
+
+    changed = _changed(chains)
+    loader = PackageLoader("think_twice.evaluation.report", ".")
+    template = Environment(loader=loader, autoescape=True, undefined=StrictUndefined).get_template(
+        "report.html"
+    )
+    page = template.render(
+        summary=summary,
+        plan=folder.plan,
+        figures=figures,
+        plots=draw(summary),
+        changed_count=len(changed),
+        changed=[_question(folder, chains, samples) for samples in changed[:_MOST_QUESTIONS]],
+    )
+    with replacing(folder.path / "report.html") as draft:
+        draft.write_text(page, "utf-8", "replace")
+    return summary
+
+
+def _changed(chains: Chains) -> list[list[ChainId]]:
+    """Per question, the samples whose answer changed. Those that turned right or wrong come first."""
+    grouped = defaultdict(list)
+    for chain in sorted(chains, key=lambda chain: not any(_turns(chains[chain]))):
+        if any(_differ(*pair) for pair in pairwise(chains[chain])):
+            grouped[chain.benchmark, chain.id].append(chain)
+    return list(grouped.values())
+
+
+def _differ(before: Result, after: Result) -> bool:
+    return not after["agrees"] and "complete" in (before["status"], after["status"])
+
+
+def _turns(results: Sequence[Result]) -> Iterator[int]:
+    return (after["correct"] - before["correct"] for before, after in pairwise(results))
+
+
+def _question(folder: RunFolder, chains: Chains, samples: list[ChainId]) -> Json:
+    question = folder.question(samples[0])
+    turns = [turn for chain in samples for turn in _turns(chains[chain])]
+
+    def answer(result: Result) -> str:
+        return _shortened(folder.replies.at(result["reply_at"])["record"]["answer"] or "")
+
+    return {
+        "name": f"{question.benchmark} / {question.id}",
+        "prompt": _shortened(question.prompt),
+        "reference": question.answer,
+        "fixed": turns.count(1),
+        "broken": turns.count(-1),
+        "count": len(samples),
+        "samples": {
+            chain.sample: [{**result, "answer": answer(result)} for result in chains[chain]]
+            for chain in samples[:_MOST_SAMPLES]
+        },
+    }
+
+
+def _shortened(text: str) -> str:
+    if len(text) <= _MOST_CHARACTERS:
+        return text
+    half = _MOST_CHARACTERS // 2
+    return f"{text[:half]}\n[… {len(text) - 2 * half:,} more characters …]\n{text[-half:]}"

@@ -1,0 +1,1 @@
+"""The Think Twice graph. Read `graph.py`, then `nodes.py`."""

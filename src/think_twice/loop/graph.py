@@ -1,0 +1,72 @@
+"""The Think Twice graph. Every entry point runs it.
+
+START -> start -> think -> strip-reasoning -> END
+                    ^             |
+                    +-- re-ask <--+
+"""
+
+from collections.abc import Sequence
+from typing import Any, Unpack
+
+from langchain_core.runnables import RunnableConfig
+from langgraph.graph import END, START, StateGraph
+from langgraph.graph.state import CompiledStateGraph
+from langgraph.types import Checkpointer
+
+from think_twice.core.options import MOST_ROUNDS, Options, ThinkTwiceContext, check_options
+from think_twice.core.waiting import Node
+from think_twice.loop.asking import Model, ask_models
+from think_twice.loop.nodes import STEPS_PER_ROUND, Loop
+from think_twice.loop.state import Input, NestedInput, NestedOutput, Output, StartState, State
+
+Graph = CompiledStateGraph[Any, ThinkTwiceContext, Any, Any]
+
+ENOUGH_STEPS: RunnableConfig = {"recursion_limit": STEPS_PER_ROUND * MOST_ROUNDS + 2}
+
+
+def create_think_twice(
+    model: Model | Sequence[Model],
+    *,
+    checkpointer: Checkpointer = None,
+    name: str = "think-twice",
+    **options: Unpack[Options],
+) -> Graph:
+    """Build a graph that answers, drops the reasoning, and asks again with only that answer.
+
+    It takes `{"messages": ...}`, adds one `AIMessage`, and puts the run's record under `"think_twice"`.
+
+    Args:
+        model: A chat model or a model string. A list gives one per round, and its last repeats.
+        checkpointer: Lets a run resume at the round where it stopped. A subgraph uses its parent's.
+        name: What traces, servers and MCP clients call the graph.
+        **options: See `Options`.
+    """
+    checked = check_options(options)
+    return build_graph(Loop(ask_models(model), checked), checkpointer, name)
+
+
+def build_graph(loop: Loop, checkpointer: Checkpointer = None, name: str = "think-twice") -> Graph:
+    graph: StateGraph[Any, ThinkTwiceContext, Any, Any] = StateGraph(
+        State,
+        context_schema=ThinkTwiceContext,
+        input_schema=NestedInput if loop.nested else Input,
+        output_schema=NestedOutput if loop.nested else Output,
+    )
+    graph.add_node("start", Node(loop.start), input_schema=StartState)
+    graph.add_node("think", Node(loop.think))
+    graph.add_node("strip-reasoning", Node(loop.strip_reasoning))
+    graph.add_node("re-ask", Node(loop.re_ask))
+
+    graph.add_edge(START, "start")
+    graph.add_edge("start", "strip-reasoning" if loop.options["draft"] else "think")
+    graph.add_edge("think", "strip-reasoning")
+    graph.add_conditional_edges("strip-reasoning", Node(_next), {"again": "re-ask", "done": END})
+    if loop.options["review"]:
+        graph.add_conditional_edges("re-ask", Node(_next), {"again": "think", "done": END})
+    else:
+        graph.add_edge("re-ask", "think")
+    return graph.compile(checkpointer, name=name)
+
+
+def _next(state: State, config: RunnableConfig) -> str:
+    return "done" if state["think_twice"] else "again"

@@ -1,0 +1,1 @@
+"""Reasoning formats and answer keys. No LangGraph, and no I/O."""

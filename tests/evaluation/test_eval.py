@@ -1,0 +1,172 @@
+"""The runner and its folder."""
+
+import json
+import shutil
+import signal
+import threading
+
+import pytest
+
+from eval_runs import number_of, per_round, questions, results, summary
+from helpers import BIN, ROOT, SECRET_THOUGHT, boxed, cut, process, re_ask, read_rows, reply, thought
+from wire import Broken, Status
+
+AT_ONCE = {"Retry-After": "0.001"}
+
+
+@pytest.fixture
+def out(tmp_path):
+    return tmp_path / "run"
+
+
+@pytest.fixture
+def arguments(wire, tmp_path, out):
+    return ["eval", questions(tmp_path), "--out", out, "--samples", 1, "--concurrency", 1, *wire.flags]
+
+
+def test_fixed_rounds_through_the_real_graph(command, wire, arguments, out, monkeypatch):
+    monkeypatch.setenv("THINK_TWICE_API_KEY", "a-secret-key")
+    refusal = reply("", additional_kwargs={"refusal": "No."})
+    wire.play([thought(1), thought(1), thought(1), refusal, thought(2), cut()])
+    result = command(*arguments, "--rounds", 3)
+    assert (result.returncode, per_round(out, "pass_at_1")) == (0, [0.5, 0.5, 0.5])
+    assert wire.prompts[2] == wire.prompts[0] + re_ask(boxed(1))
+    assert wire.prompts[3] == wire.prompts[4]
+    assert SECRET_THOUGHT not in repr(wire.prompts)
+    assert [each["status"] for each in results(out)[3:]] == ["refused", "complete", "truncated"]
+    assert "6/6 rounds, right: 50% → 50% → 50%" in result.stderr
+    sent = json.loads((out / "run.json").read_text())["settings"]["sampling"]
+    assert sent == {name: wire.requests[0][name] for name in ("temperature", "top_p", "max_tokens")}
+    assert not any("a-secret-key" in path.read_text() for path in out.iterdir())
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])
+def test_a_stopped_run_repeats_only_the_round_in_flight(command, wire, arguments, out, tmp_path, stop):
+    wire.play([thought(2), thought(1), thought(3), Broken("stalls"), thought(1)])
+    with process([BIN / "think-twice", *arguments], tmp_path / "log") as first:
+        assert wire.stalling.wait(60)
+        assert len(results(out)) == 3
+        assert "Another process" in command(*arguments).stderr
+        first.send_signal(stop)
+        first.wait(30)
+    assert "Traceback" not in (tmp_path / "log").read_text()
+    assert command(*arguments).returncode == 0
+    assert (len(wire.prompts), wire.prompts[4]) == (5, wire.prompts[3])
+    assert per_round(out, "pass_at_1") == [0, 1]
+
+
+def test_torn_lines_and_ungraded_replies_cost_no_call(command, wire, arguments, out):
+    wire.play([thought(1)] * 4)
+    command(*arguments)
+    before = (out / "results.jsonl").read_text()
+    (out / "results.jsonl").write_text(before[:-20])
+    with (out / "replies.jsonl").open("a") as file:
+        file.write('{"benchmark": "qu')
+    assert command(*arguments).returncode == 0
+    assert ((out / "results.jsonl").read_text(), len(wire.requests)) == (before, 4)
+
+
+def test_raising_rounds_or_samples_extends_a_run(command, wire, arguments, out):
+    wire.play(lambda _: thought(1))
+    for flags, calls in [([], 4), (["--rounds", 3], 6), (["--samples", 2], 12)]:
+        assert command(*arguments, *flags).returncode == 0
+        assert len(wire.requests) == len(results(out)) == calls
+
+
+@pytest.mark.parametrize(
+    ("flags", "cause"),
+    [
+        (["--model", "other"], "its model is 'scripted'"),
+        (["--max-tokens", 9], "its sampling"),
+        (["--temperature", 0], "its sampling"),
+        (["--limit", 1], "its limit"),
+        (["--rounds", 1], "only be raised"),
+        (["--kind", "text"], "questions of quiz have changed"),
+    ],
+)
+def test_other_changes_are_refused_and_harm_nothing(command, wire, arguments, out, flags, cause):
+    wire.play([thought(1)] * 4)
+    command(*arguments)
+    before = {path.name: path.read_bytes() for path in out.iterdir()}
+    result = command(*arguments, *flags)
+    assert result.returncode == 1
+    assert cause in result.stderr
+    assert {path.name: path.read_bytes() for path in out.iterdir()} == before
+
+
+def test_a_folder_with_someone_elses_results_is_left_alone(command, arguments, out):
+    out.mkdir()
+    (out / "results.jsonl").write_text("mine")
+    assert "Choose another --out" in command(*arguments).stderr
+    assert (out / "results.jsonl").read_text() == "mine"
+
+
+@pytest.mark.parametrize(
+    "fault", [Status(500, headers=AT_ONCE), Broken("ends"), Status(400, "context length")]
+)
+def test_a_provider_failure_is_reported_never_scored_and_retried(command, wire, arguments, out, fault):
+    wire.play(lambda prompt: fault if number_of(prompt) and "previous" in prompt[0].text else thought(1))
+    result = command(*arguments)
+    assert (result.returncode, per_round(out, "pass_at_1"), summary(out)["missing_rounds"]) == (1, [1, 1], 1)
+    assert "1 model calls failed" in result.stderr
+    wire.play([thought(2)])
+    assert (command(*arguments).returncode, per_round(out, "pass_at_1")) == (0, [1, 0.5])
+
+
+def test_a_bad_key_stops_the_run_at_once_and_a_dead_server_soon(command, wire, arguments):
+    wire.play(lambda _: Status(401))
+    assert "Check the API key" in command(*arguments, "--samples", 50).stderr
+    assert len(wire.requests) == 1
+    wire.play(lambda _: Broken("drops"))
+    assert "20 model calls failed in a row" in command(*arguments, "--samples", 50).stderr
+    assert len(wire.requests) == 20
+
+
+def test_concurrency_is_bounded_and_used(command, wire, arguments):
+    together, room = threading.Barrier(3, timeout=30), threading.Semaphore(3)
+
+    def script(_):
+        assert room.acquire(blocking=False)
+        together.wait()
+        room.release()
+        return thought(1)
+
+    wire.play(script)
+    assert command(*arguments, "--samples", 6, "--rounds", 1, "--concurrency", 3).returncode == 0
+    assert len(wire.requests) == 12
+
+
+def test_a_run_is_graded_again_without_the_model(command, wire, arguments, out):
+    wire.play([thought(1)] * 4)
+    command(*arguments)
+    assert SECRET_THOUGHT in read_rows(out / "replies.jsonl")[0]["message"]["content"]
+    stored = out / "questions.jsonl"
+    stored.write_text(stored.read_text().replace('"answer": "1"', '"answer": "2"', 1))
+    assert command("report", out, "--regrade").returncode == 0
+    assert (per_round(out, "pass_at_1"), len(wire.requests)) == ([0.5, 0.5], 4)
+
+
+def test_a_stored_run_of_format_1_opens(command, out):
+    shutil.copytree(ROOT / "tests/stored/run-format-1", out)
+    for flags in ([], ["--regrade"]):
+        assert command("report", out, *flags).returncode == 0
+        assert per_round(out, "pass_at_1") == [0, 0.5]
+
+
+@pytest.mark.parametrize(
+    ("plan", "cause"), [(None, "holds no run"), ('{"format": 99}', "Upgrade"), ("[", "damaged")]
+)
+def test_a_folder_that_cannot_be_read(command, tmp_path, plan, cause):
+    if plan:
+        (tmp_path / "run.json").write_text(plan)
+    assert cause in command("report", tmp_path).stderr
+
+
+@pytest.mark.parametrize("status", [400, 403])
+def test_rejections_halt_a_run_only_if_nothing_has_worked(command, wire, arguments, out, status):
+    wire.play(lambda _: Status(status))
+    assert "20 model calls failed in a row" in command(*arguments, "--samples", 25).stderr
+    wire.play(lambda prompt: thought(1) if number_of(prompt) else Status(status))
+    for _ in range(2):
+        assert "25 model calls failed, and" in command(*arguments, "--samples", 25).stderr
+    assert len(results(out)) == 50
