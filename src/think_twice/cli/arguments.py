@@ -1,9 +1,12 @@
 """The command line's grammar. It imports nothing heavy, so that `--help` is instant."""
 
+import json
+import math
 import re
-from argparse import ArgumentParser, ArgumentTypeError
+from argparse import Action, ArgumentParser, ArgumentTypeError, Namespace
 from importlib.metadata import version
 from pathlib import Path
+from typing import Any
 
 _DATASET = "aime2024, math500, gpqa-diamond, livecodebench, NAME=PATH for a copy of one, or your own file"
 
@@ -21,9 +24,15 @@ def build_parser() -> ArgumentParser:
     ask = command("ask", "ask", "Answer one question.")
     ask.add_argument("question", nargs="?", help="read from standard input if left out")
     _add_model(ask)
-    ask.add_argument("--max-rounds", type=_count, metavar="N", help="default: 4, or 2 for prose")
-    ask.add_argument("--chains", type=_count, metavar="N", help="vote over at most N independent chains")
+    _add_thinking(ask)
     ask.add_argument("--json", action="store_true", help="print the run's record instead of the answer")
+
+    batch = command("batch", "batch", "Answer every row of a file.")
+    batch.add_argument("file", type=Path, metavar="FILE", help="CSV, TSV, JSON Lines, JSON, xlsx or Parquet")
+    batch.add_argument("--out", type=Path, metavar="FILE", required=True, help="its suffix picks the format")
+    _add_model(batch)
+    _add_thinking(batch)
+    _add_file(batch, at_once="rows")
 
     evaluate = command("eval", "evaluate", "Measure what re-asking does for a model.")
     evaluate.add_argument("datasets", nargs="+", metavar="DATASET", help=_DATASET)
@@ -41,6 +50,9 @@ def build_parser() -> ArgumentParser:
     recommend.add_argument(
         "--budget", type=_count, metavar="TOKENS", help="the most per question, on average"
     )
+    recommend.add_argument(
+        "--seconds", type=_seconds, metavar="S", help="the longest wait per question, on average"
+    )
     recommend.add_argument("--all", action="store_true", help="list every setting, not only the frontier")
 
     corrections = command("corrections", "corrections", "Write corrected answers as training data.")
@@ -55,6 +67,8 @@ def _add_run(parser: ArgumentParser, *, samples: str) -> None:
     _add_model(parser)
     parser.add_argument("--temperature", type=float, metavar="T", help="default: 0.6, or the provider's")
     parser.add_argument("--top-p", type=float, metavar="P", help="default: 0.95, or the provider's")
+    _add_file(parser, at_once="calls")
+    parser.add_argument("--answer-column", metavar="NAME", help="the column that holds the right answer")
     parser.add_argument(
         "--kind", choices=["math", "choice", "code", "text"], help="how to grade your own file"
     )
@@ -62,11 +76,26 @@ def _add_run(parser: ArgumentParser, *, samples: str) -> None:
         "--samples", type=_count, metavar="K", help=f"chains per question; default: {samples}"
     )
     parser.add_argument("--limit", type=_count, metavar="N", help="only the first N questions of a dataset")
-    parser.add_argument("--months", type=_months, metavar="FROM:TO", help="LiveCodeBench's: 2024-08:2025-01")
     parser.add_argument(
-        "--concurrency", type=_count, default=8, metavar="C", help="calls at once; default: 8"
+        "--months", type=_months, metavar="FROM:TO", help="LiveCodeBench's contests, such as 2025-01:2025-04"
     )
     _add_no_sandbox(parser)
+
+
+def _add_file(parser: ArgumentParser, *, at_once: str) -> None:
+    parser.add_argument("--prompt", metavar="TEXT", help="the whole prompt, from columns: 'Ticket: {body}'")
+    parser.add_argument(
+        "--concurrency", type=_count, default=8, metavar="C", help=f"{at_once} at once; default: 8"
+    )
+
+
+def _add_thinking(parser: ArgumentParser) -> None:
+    parser.add_argument("--max-rounds", type=_count, metavar="N", help="default: 4, or 2 for prose")
+    parser.add_argument(
+        "--chains", dest="max_chains", type=_count, metavar="N", help="vote over at most N independent chains"
+    )
+    parser.add_argument("--lead", type=_count, metavar="N", help="end the vote when an answer leads by N")
+    parser.add_argument("--parallel", type=_count, metavar="N", help="race N chains, and cancel the losers")
 
 
 def _add_no_sandbox(parser: ArgumentParser) -> None:
@@ -77,7 +106,47 @@ def _add_model(parser: ArgumentParser) -> None:
     parser.add_argument("--model", help="provider:name, local:REPO, or a name at --base-url")
     parser.add_argument("--base-url", metavar="URL", help="an OpenAI-compatible server")
     parser.add_argument("--max-tokens", type=_count, metavar="N", help="the most output tokens in a round")
+    parser.add_argument(
+        "--model-option",
+        dest="model_options",
+        type=_model_option,
+        action=_Merge,
+        metavar="NAME=VALUE",
+        help="any model setting, as JSON or else text; repeatable",
+    )
+    parser.add_argument("--system", metavar="TEXT", help="the system prompt")
+    parser.add_argument("--template", metavar="TEXT", help="the re-ask text, with {answer} in it")
+    parser.add_argument(
+        "--key", action="append", metavar="FIELD", help="compare JSON answers by this field; repeatable"
+    )
     parser.epilog = "THINK_TWICE_MODEL, _BASE_URL, _API_KEY and _MAX_TOKENS are read from the environment."
+
+
+class _Merge(Action):
+    """Gathers a repeated flag's dicts into one."""
+
+    def __call__(self, _: ArgumentParser, arguments: Namespace, value: Any, flag: str | None = None) -> None:
+        setattr(arguments, self.dest, (getattr(arguments, self.dest) or {}) | value)
+
+
+def _model_option(text: str) -> dict[str, Any]:
+    name, equals, value = text.partition("=")
+    if not equals or not name.strip():
+        raise ArgumentTypeError("must look like temperature=0.6")
+    try:
+        return {name.strip(): json.loads(value)}
+    except ValueError:
+        return {name.strip(): value}
+
+
+def _seconds(text: str) -> float:
+    try:
+        seconds = float(text)
+    except ValueError:
+        seconds = math.nan
+    if not 0 < seconds < math.inf:
+        raise ArgumentTypeError(f"must be a positive number, got {text!r}")
+    return seconds
 
 
 def _count(text: str) -> int:

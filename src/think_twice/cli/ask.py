@@ -36,8 +36,8 @@ def run(arguments: Namespace) -> int:
         raise ValueError(NO_MODEL)
     question = _question(arguments.question)
     display = _Display()
-    if arguments.chains:  # Chains run at once, so their reasoning would be a jumble.
-        graph = create_think_twice_ensemble(settings.load_model(), max_chains=arguments.chains, **options)
+    if arguments.max_chains:  # Chains run at once, so their reasoning would be a jumble.
+        graph = create_think_twice_ensemble(settings.load_model(), max_chains=arguments.max_chains, **options)
     else:
         options["stream_drafts"] = display.console.is_terminal
         graph = create_think_twice(settings.load_model(), **options)
