@@ -55,7 +55,7 @@ $(VENV)/.serve: pyproject.toml constraints.txt | $(BIN)/uv
 	touch $@
 
 $(VENV)/.dev: pyproject.toml constraints.txt | $(BIN)/uv
-	$(INSTALL) --editable '.[local,eval,server]' --group dev --group serve
+	$(INSTALL) --editable '.[local,eval,server,providers]' --group dev --group serve
 	touch $@
 
 .venv-deploy/.done: pyproject.toml constraints.txt | $(BIN)/uv

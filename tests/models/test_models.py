@@ -80,7 +80,7 @@ def test_a_hosted_model_keeps_its_own_sampling():
     ("spec", "settings", "fix"),
     [
         ("openai:gpt-4o", {}, "OPENAI_API_KEY"),
-        ("groq:qwen", {}, "pip install langchain-groq"),
+        ("upstage:solar", {}, "pip install langchain-upstage"),
         ("mystery", {}, "provider:name"),
         ("huggingface:org/name", {}, "local:org/name"),
         ("", {}, "provider:name"),

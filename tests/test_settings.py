@@ -1,0 +1,68 @@
+import json
+
+import pytest
+
+from helpers import ROOT
+from think_twice.settings import Settings
+
+
+@pytest.fixture
+def read(monkeypatch):
+    def read(flags=None, **variables):
+        for name, value in variables.items():
+            monkeypatch.setenv(f"THINK_TWICE_{name}", value if isinstance(value, str) else json.dumps(value))
+        return Settings.read(flags)
+
+    return read
+
+
+def test_model_options_reach_the_model_and_flags_win_by_name(read, wire):
+    flags = {"model": "m", "base_url": wire.play(["4"]).url, "model_options": {"reasoning_effort": "high"}}
+    settings = read(flags, MODEL_OPTIONS={"reasoning_effort": "low", "seed": 3, "top_p": None})
+    settings.load_model(temperature=0).invoke("Q")
+    sent = {"reasoning_effort": "high", "seed": 3, "temperature": 0, "max_tokens": 32768}
+    assert sent.items() <= wire.requests[0].items()
+    assert "top_p" not in wire.requests[0]
+    assert sent.items() <= settings.sampling(temperature=0).items()
+
+
+def test_a_released_run_has_the_same_sampling(read):
+    stored = json.loads((ROOT / "tests/stored/run-format-1/run.json").read_text())["settings"]
+    assert read(stored, TIMEOUT=5).sampling() == stored["sampling"]
+
+
+def test_sampling_holds_no_secret(read):
+    options = {"default_headers": {"X": "hush"}, "aws_session_token": "hush", "extra_body": {"key": "hush"}}
+    settings = read(MODEL="m", BASE_URL="http://127.0.0.1:1/v1", API_KEY="hush", MODEL_OPTIONS=options)
+    assert "hush" not in repr(settings) + repr(settings.sampling())
+
+
+def test_a_providers_options_do_not_follow_a_flag_elsewhere(read):
+    variables = {"MODEL": "openai:gpt-5", "MODEL_OPTIONS": {"default_headers": {"X": "hush"}}}
+    assert read({"model": "openai:gpt-5-mini"}, **variables).model_options
+    assert not read({"model": "m", "base_url": "http://127.0.0.1:1/v1"}, **variables).model_options
+
+
+def test_the_vote_has_only_what_is_set(read):
+    assert read().vote() == {}
+    assert read({"parallel": 2, "lead": None}, MAX_CHAINS=8, PARALLEL=4).vote() == {
+        "max_chains": 8,
+        "parallel": 2,
+    }
+
+
+@pytest.mark.parametrize(
+    ("options", "variables", "cause"),
+    [
+        ({}, {"LEAD": "0"}, "THINK_TWICE_LEAD must be a positive"),
+        ({}, {"MODEL_OPTIONS": "seed=1"}, "must be a JSON object"),
+        ({}, {"MODEL_OPTIONS": "[1]"}, "must be a JSON object"),
+        ({"api_key": "k"}, {}, "Set THINK_TWICE_API_KEY"),
+        ({"max_tokens": "lots"}, {}, "max_tokens must be"),
+        ({"openai_api_base": "http://127.0.0.1:1"}, {}, "takes no address"),
+        ({"client_kwargs": {"proxy": "http://127.0.0.1:1"}}, {}, "takes no address"),
+    ],
+)
+def test_a_bad_setting_is_named(read, options, variables, cause):
+    with pytest.raises(ValueError, match=cause):
+        read({"model_options": options}, **variables).sampling()
