@@ -8,7 +8,7 @@ import json
 import re
 import warnings
 from decimal import Decimal
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from think_twice.text.notation import normalise, undecorate
 
@@ -97,6 +97,46 @@ def comparable(text: str) -> Comparable:
     else:
         name, value = None, ""
     return Comparable(value, name) if value else Comparable(" ".join(text.split()), is_key=False)
+
+
+class Conclusion(NamedTuple):
+    source: str
+
+
+def find_conclusion(text: str) -> Conclusion:
+    prose, blocks = split_code(text)
+    if is_json(text):
+        return Conclusion("json")
+    if final_boxes(prose):
+        return Conclusion("stated")
+    if _is_substance(blocks, prose):
+        return Conclusion("code")
+    stated = stated_value(text)
+    return Conclusion("prose" if stated is None else "whole" if stated == text else "stated")
+
+
+def json_value(text: str) -> Any:
+    """The value of an answer whose substance is JSON, bare or fenced. Raises `ValueError` for any other."""
+    prose, blocks = split_code(text)
+    source = blocks[0][1] if len(blocks) == 1 and _is_substance(blocks, prose) else text
+    if _json_key(source.strip()) is None:
+        raise ValueError("The answer is not a JSON object or array.")
+    return json.loads(source)
+
+
+def is_json(text: str) -> bool:
+    """Whether the substance of an answer is a JSON object or array, bare or fenced."""
+    try:
+        json_value(text)
+    except ValueError:
+        return False
+    return True
+
+
+def is_sentence(text: str) -> bool:
+    """Whether an answer is a sentence or prose, and not a value."""
+    source = find_conclusion(text.strip()).source
+    return source == "prose" or (source == "whole" and len(text.split()) > 3)
 
 
 def is_endorsement(text: str) -> bool:
