@@ -4,7 +4,7 @@ VENV ?= .venv
 PORT ?= 2024
 BIN := $(VENV)/bin
 SMOLLM2 := local:HuggingFaceTB/SmolLM2-135M-Instruct
-INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --constraints constraints.txt
+INSTALL := $(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python --constraints constraints.txt
 
 .PHONY: demo serve test test-real bench deploy-tools lint pins
 
@@ -61,6 +61,6 @@ $(VENV)/.dev: pyproject.toml constraints.txt | $(BIN)/uv
 .venv-deploy/.done: pyproject.toml constraints.txt | $(BIN)/uv
 	[ -d .venv-deploy ] || micromamba create --yes --quiet --prefix ./.venv-deploy --channel conda-forge \
 		python=3.12 postgresql redis-server docker-compose
-	$(BIN)/uv pip install --quiet --python .venv-deploy/bin/python --constraints constraints.txt \
+	$(BIN)/uv pip install --quiet --compile-bytecode --python .venv-deploy/bin/python --constraints constraints.txt \
 		--editable '.[server]' 'aegra-api>=0.11,<0.12'
 	touch $@
