@@ -26,6 +26,13 @@ class Broken(Exception):
         self.how, self.text = how, text
 
 
+class Events(Exception):
+    """These chunks, exactly."""
+
+    def __init__(self, *chunks):
+        self.chunks = chunks
+
+
 class Wire(ThreadingHTTPServer):
     daemon_threads = True
     request_queue_size = 1024
@@ -74,6 +81,11 @@ class Handler(BaseHTTPRequestHandler):
             return self.send_json(status.code, {"error": {"message": status.message}}, status.headers)
         except Broken as broken:
             return self.break_off(broken)
+        except Events as events:
+            self.start_stream()
+            for chunk in events.chunks:
+                self.send_event(chunk)
+            return self.end_stream()
 
         message = {"role": "assistant", "content": reply.content, **reply.additional_kwargs}
         for index, call in enumerate(reply.tool_calls):

@@ -75,7 +75,7 @@ def test_tool_calls_pass_through_and_only_the_final_answer_is_rethought(mode, lo
     assert output["messages"][1].model_dump(exclude={"id"}) == call.model_dump(exclude={"id"})
     assert lookup.metadata["runs"] == ["ticket"]
     seen = [each.content for each in model.prompts[-1]]
-    assert seen == ["Be exact.", "Q", call.content, "17 euros", re_ask(boxed(2))]
+    assert seen == ["Be exact.", "Q", call.content, "17 euros", "I have the tool results.", re_ask(boxed(2))]
     assert SECRET_THOUGHT not in repr((output, model.prompts))
 
 

@@ -5,9 +5,9 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from langchain_core.language_models import BaseChatModel
-from pydantic import SecretStr, ValidationError
+from pydantic import SecretStr
 
-from think_twice.core.errors import describe
+from think_twice.models.hosted import load_hosted
 
 PAPER_SAMPLING: dict[str, Any] = {"temperature": 0.6, "top_p": 0.95}
 
@@ -24,6 +24,7 @@ def load_model(
         api_key: The key for that server or provider. No other key is ever sent to `base_url`.
         **sampling: `temperature`, `max_tokens` and the like. Local and base-URL models default to
             the paper's settings; hosted providers reject parts of those, and keep their own.
+            A hosted model thinks if it can, unless `reasoning_effort` is `"none"`.
     """
     if not isinstance(spec, str) or not spec.removeprefix("local:").strip():
         raise ValueError(f"The model must be 'provider:name' or 'local:REPO_OR_FOLDER', got {spec!r}.")
@@ -36,7 +37,7 @@ def load_model(
         return _load_embedded(spec.removeprefix("local:"), PAPER_SAMPLING | sampling)
     if base_url:
         return _load_compatible(spec, base_url, api_key, PAPER_SAMPLING | sampling)
-    return _load_hosted(spec, sampling | ({"api_key": api_key} if api_key else {}))
+    return load_hosted(spec, sampling | ({"api_key": api_key} if api_key else {}))
 
 
 def _load_embedded(name: str, sampling: dict[str, Any]) -> BaseChatModel:
@@ -64,31 +65,3 @@ def _load_compatible(
     client = {option: sampling.pop(option) for option in ("timeout", "max_retries") if option in sampling}
     key = SecretStr(api_key) if api_key else None
     return CompatibleModel(model_name=name, base_url=base_url, api_key=key, sampling=sampling, **client)
-
-
-def _load_hosted(spec: str, settings: dict[str, Any]) -> BaseChatModel:
-    from langchain.chat_models import init_chat_model
-
-    provider = spec.partition(":")[0]
-    if provider == "huggingface":  # That client returns the prompt as part of the reply.
-        raise ValueError(f"Use 'local:{spec.partition(':')[2]}' to run a Hugging Face model.")
-    if provider == "ollama" and "max_tokens" in settings:  # That client ignores the usual name.
-        settings["num_predict"] = settings.pop("max_tokens")
-    if provider in ("openai", "azure_openai"):  # Its defaults: wait forever, and accept a cut stream.
-        settings = {"timeout": 3600, "require_finish_signal": True, "stream_usage": True} | settings
-        settings.setdefault("stream_chunk_timeout", settings["timeout"])
-    try:
-        model: BaseChatModel = init_chat_model(spec, **settings)
-    except ImportError:
-        raise  # LangChain's message names the package to install.
-    except Exception as error:
-        raise ValueError(f"Cannot load the model {spec!r}. {_why_not_loaded(error)}") from None
-    return model
-
-
-def _why_not_loaded(error: Exception) -> str:
-    if isinstance(error, ValidationError):  # Its full text would show the key.
-        return " ".join(each["msg"] for each in error.errors())
-    if "Unable to infer" in str(error):
-        return "Write it as 'provider:name' or 'local:REPO_OR_FOLDER', or give the base URL that serves it."
-    return describe(error)

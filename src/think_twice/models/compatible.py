@@ -7,15 +7,17 @@ accepts a stream that was cut short, and falls back on `OPENAI_API_KEY` whatever
 import asyncio
 import json
 import os
+import re
 from collections.abc import AsyncGenerator, Generator, Iterator, Sequence
 from contextlib import contextmanager
-from functools import cache, cached_property
+from dataclasses import dataclass, field
+from functools import cache
 from itertools import cycle
 from typing import Any
 
 import httpx2
 import openai
-from langchain_core.exceptions import ModelAPIError, ModelConnectionError, ModelError, ModelTimeoutError
+from langchain_core.exceptions import ModelAPIError, ModelError
 from langchain_core.language_models import LanguageModelInput
 from langchain_core.messages import AIMessage
 from langchain_core.runnables import Runnable
@@ -24,10 +26,19 @@ from pydantic import Field, PrivateAttr, SecretStr
 
 from think_twice.core.errors import describe, failure_kind
 from think_twice.models.chunked import PAPER_MAX_TOKENS, ChunkedModel, Json
+from think_twice.models.resending import never_resend
 
 _PATH = "/chat/completions"
 _POOLS = 8  # A pool scans all its connections on every request, and silently queues those past 1,000.
 _certificates = cache(httpx2.create_ssl_context)
+
+
+@dataclass
+class _Clients:
+    """A model's connections, which its copies share."""
+
+    sync: openai.OpenAI | None = None
+    by_loop: dict[asyncio.AbstractEventLoop, Iterator[openai.AsyncOpenAI]] = field(default_factory=dict)
 
 
 class CompatibleModel(ChunkedModel):
@@ -36,11 +47,9 @@ class CompatibleModel(ChunkedModel):
     timeout: float = 600
     """Seconds of silence to put up with, time in the server's queue included."""
     max_retries: int = 2
-    """The only retry layer. It covers failures before the reply begins."""
+    """The only retry layer. It covers failures before the reply begins, but no timeout."""
 
-    _async_clients: dict[asyncio.AbstractEventLoop, Iterator[openai.AsyncOpenAI]] = PrivateAttr(
-        default_factory=dict
-    )
+    _clients: _Clients = PrivateAttr(default_factory=_Clients)
 
     def model_post_init(self, context: Any) -> None:
         super().model_post_init(context)
@@ -67,50 +76,52 @@ class CompatibleModel(ChunkedModel):
         return self.bind(**kwargs, **({"tool_choice": tool_choice} if tool_choice else {}))
 
     def _chunks(self, request: Json) -> Generator[Json, None, None]:
-        def post(body: Json) -> openai.Stream[Any]:
-            cls = openai.Stream[object]  # Plain dicts, at a third of the cost of the SDK's models.
-            return self._client.post(_PATH, body=body, cast_to=object, stream=True, stream_cls=cls)
-
+        cls = openai.Stream[object]  # Plain dicts, at a third of the cost of the SDK's models.
         with self._explained_errors():
-            try:
-                stream = post(_body(request, with_default_limit=True))
-            except openai.BadRequestError as error:
-                if not _refuses_default_limit(request, error):
-                    raise
-                stream = post(_body(request, with_default_limit=False))
-            with stream:
-                yield from stream
+            for body in _bodies(request):
+                chunk: Any = None
+                try:
+                    with self._client().post(
+                        _PATH, body=body, cast_to=object, stream=True, stream_cls=cls
+                    ) as stream:
+                        for chunk in stream:
+                            yield chunk
+                    return
+                except openai.APIError as error:
+                    if chunk or not _refuses_default_limit(request, body, error):
+                        raise
 
     async def _achunks(self, request: Json) -> AsyncGenerator[Json, None]:
-        async def post(body: Json) -> openai.AsyncStream[Any]:
-            cls = openai.AsyncStream[object]
-            return await client.post(_PATH, body=body, cast_to=object, stream=True, stream_cls=cls)
-
-        client = self._async_client()
+        client, cls = self._async_client(), openai.AsyncStream[object]
         with self._explained_errors():
-            try:
-                stream = await post(_body(request, with_default_limit=True))
-            except openai.BadRequestError as error:
-                if not _refuses_default_limit(request, error):
-                    raise
-                stream = await post(_body(request, with_default_limit=False))
-            async with stream:
-                async for chunk in stream:
-                    yield chunk
+            for body in _bodies(request):
+                chunk: Any = None
+                try:
+                    async with await client.post(
+                        _PATH, body=body, cast_to=object, stream=True, stream_cls=cls
+                    ) as stream:
+                        async for chunk in stream:
+                            yield chunk
+                    return
+                except openai.APIError as error:
+                    if chunk or not _refuses_default_limit(request, body, error):
+                        raise
 
-    @cached_property
     def _client(self) -> openai.OpenAI:
-        return openai.OpenAI(**self._client_settings())
+        if self._clients.sync is None:
+            pool = openai.DefaultHttpxClient(verify=_certificates())
+            self._clients.sync = never_resend(openai.OpenAI(http_client=pool, **self._client_settings()))
+        return self._clients.sync
 
     def _async_client(self) -> openai.AsyncOpenAI:
         """Connections belong to one event loop, and a script may call `asyncio.run` many times."""
-        loop = asyncio.get_running_loop()
-        if loop not in self._async_clients:
-            live = {each: clients for each, clients in self._async_clients.items() if not each.is_closed()}
+        loop, by_loop = asyncio.get_running_loop(), self._clients.by_loop
+        if loop not in by_loop:
+            live = {each: clients for each, clients in by_loop.items() if not each.is_closed()}
             pools = (openai.DefaultAsyncHttpxClient(verify=_certificates()) for _ in range(_POOLS))
-            new = cycle([openai.AsyncOpenAI(http_client=pool, **self._client_settings()) for pool in pools])
-            self._async_clients = {**live, loop: new}
-        return next(self._async_clients[loop])
+            new = [openai.AsyncOpenAI(http_client=pool, **self._client_settings()) for pool in pools]
+            by_loop = self._clients.by_loop = {**live, loop: cycle(map(never_resend, new))}
+        return next(by_loop[loop])
 
     def _client_settings(self) -> Json:
         # The SDK fills in OpenAI's credentials from the environment. None of them is for this server.
@@ -133,23 +144,24 @@ class CompatibleModel(ChunkedModel):
             yield
         except (openai.APIError, httpx2.HTTPError, json.JSONDecodeError) as error:
             kind = failure_kind(error)
-            if isinstance(error, openai.APITimeoutError | httpx2.TimeoutException):
-                kind = ModelTimeoutError
-            elif isinstance(error, openai.APIConnectionError | httpx2.HTTPError):
-                kind = ModelConnectionError
-            elif kind is ModelError:
+            if kind is ModelError:
                 kind = ModelAPIError
             # Not chained: the original may quote the key.
             raise kind(f"{self.model_name} at {self.base_url}: {describe(error, kind)}") from None
 
 
-def _body(request: Json, *, with_default_limit: bool) -> Json:
-    limit = {"max_tokens": PAPER_MAX_TOKENS} if with_default_limit else {}
-    body = {"stream_options": {"include_usage": True}, **limit, **request}
-    return {name: value for name, value in body.items() if value is not None}
+def _bodies(request: Json) -> Iterator[Json]:
+    """The request with our default limit and then, should the server refuse that, without it."""
+    for limit in (PAPER_MAX_TOKENS, None):
+        body = {"stream_options": {"include_usage": True}, "max_tokens": limit, **request}
+        yield {name: value for name, value in body.items() if value is not None}
 
 
-def _refuses_default_limit(request: Json, error: openai.BadRequestError) -> bool:
-    """vLLM and SGLang refuse a limit that exceeds the context, and fill the context when given none."""
-    names_the_limit = str(PAPER_MAX_TOKENS) in error.message or "max_tokens" in error.message
-    return "max_tokens" not in request and names_the_limit
+def _refuses_default_limit(request: Json, body: Json, error: openai.APIError) -> bool:
+    """Servers refuse a limit that exceeds the context, and fill the context when given none.
+
+    vLLM answers 400, TGI answers 422, and SGLang starts a stream that holds only the error.
+    """
+    is_default = "max_tokens" in body and "max_tokens" not in request
+    names_the_limit = re.search(rf"{PAPER_MAX_TOKENS}|max_(?:new_|completion_)?tokens", error.message)
+    return is_default and bool(names_the_limit) and getattr(error, "status_code", 400) in (400, 422)

@@ -1,9 +1,11 @@
 """Run a Hugging Face model in this process, with mistral.rs."""
 
 import asyncio
+import json
 import random
 import threading
 from collections.abc import AsyncGenerator, Generator
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any, NoReturn
@@ -64,6 +66,11 @@ class EmbeddedModel(ChunkedModel):
 def _request(request: Json) -> ChatCompletionRequest:
     settings = {"max_tokens": PAPER_MAX_TOKENS, **request, "model": "default"}
     settings["stop_seqs"] = settings.pop("stop", None)
+    if effort := settings.get("reasoning_effort"):
+        settings["reasoning_effort"] = {"minimal": "low", "max": "xhigh"}.get(effort, effort)
+    if response_format := settings.pop("response_format", None):
+        schema = response_format.get("json_schema", {}).get("schema", {"type": "object"})
+        settings |= {"grammar_type": "json_schema", "grammar": json.dumps(schema)}
     return ChatCompletionRequest(
         **{name: value for name, value in settings.items() if name not in _ENGINE_OPTIONS}
     )
@@ -88,11 +95,30 @@ def _load(name: str, in_situ_quant: str | None) -> Runner:
     return runner
 
 
+def _download(name: str) -> str:
+    """Cached weights are used as they are, with no network and no progress bar."""
+    with suppress(FileNotFoundError):
+        cached = snapshot_download(name, allow_patterns=_FILES, local_files_only=True)
+        if _is_whole(Path(cached)):
+            return cached
+    return snapshot_download(name, allow_patterns=_FILES)
+
+
+def _is_whole(folder: Path) -> bool:
+    """An interrupted download leaves some of the files."""
+    index = folder / "model.safetensors.index.json"
+    shards = (
+        json.loads(index.read_bytes())["weight_map"].values() if index.is_file() else ["model.safetensors"]
+    )
+    needed = {"config.json", "tokenizer.json", "tokenizer_config.json", *shards}
+    return all((folder / name).is_file() for name in needed)
+
+
 def _find(name: str) -> Path:
     folder = Path(name).expanduser()
     if not folder.is_dir():
         try:
-            folder = Path(snapshot_download(name, allow_patterns=_FILES))
+            folder = Path(_download(name))
         except Exception as error:
             raise FileNotFoundError(
                 f"{name!r} is neither a folder nor a model that Hugging Face gives us. Check the name and "

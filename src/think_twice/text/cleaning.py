@@ -1,15 +1,38 @@
 """A reply as the caller gets it: without its reasoning."""
 
 import re
+from typing import Any, TypeVar
 
-from langchain_core.messages import AIMessage
+from langchain_core.messages import AIMessage, BaseMessage
+
+from think_twice.text.inline import split_inline, unwrap
+from think_twice.text.reasoning import (
+    Block,
+    answer_blocks,
+    blocks_of,
+    is_reasoning,
+    is_tool_block,
+    native,
+    read_reply,
+)
+
+Message = TypeVar("Message", bound=BaseMessage)
 
 # The reply's id would let a provider restore the reasoning; the others may hold it.
 _UNSAFE_METADATA = re.compile(r"^id$|output_version|reasoning|think|thought")
+_SIGNATURES = ("signature", "thought_signature", "encrypted_content")
+_CITATIONS = ("citations", "annotations", "reference")
+# What providers put beside the content that belongs to the answer.
+_ATTACHMENTS = ("annotations", "citations", "search_results", "grounding_metadata", "images", "container")
+_CALLS_FOR_THE_CALLER = ("tool_use", "tool_call", "invalid_tool_call", "function_call", "custom_tool_call")
+_MEDIA = ("image", "image_url", "audio", "video", "file")
 
 
 def clean_copy(message: AIMessage, text: str) -> AIMessage:
-    """A new message that holds `text`, and only those facts about `message` that are not reasoning."""
+    """A new message whose text is `text`, with only those parts of `message` that are not reasoning.
+
+    Citations, images and the like are kept if `text` is the message's own answer.
+    """
     metadata = {
         name: value
         for name, value in message.response_metadata.items()
@@ -17,10 +40,140 @@ def clean_copy(message: AIMessage, text: str) -> AIMessage:
         or (isinstance(value, str | int | float) and not _UNSAFE_METADATA.search(name))
     }
     refusal = message.additional_kwargs.get("refusal")
+    fields = {"refusal": refusal} if refusal else {}
+    content: str | list[Any] = text
+    if _has_more_than_text(message) and _is_own_answer(message, text):
+        content = _answer_content(message, text)
+        fields |= _attachments(message.additional_kwargs)
+        metadata |= _attachments(message.response_metadata)
+        if isinstance(content, list) and message.response_metadata.get("output_version") == "v1":
+            metadata["output_version"] = "v1"  # It tells the provider's package how to read the blocks.
     return AIMessage(
-        text,
+        content,
         name=message.name,
         usage_metadata=message.usage_metadata,
         response_metadata=metadata,
-        additional_kwargs={"refusal": refusal} if refusal else {},
+        additional_kwargs=fields,
     )
+
+
+def without_inline_reasoning(message: Message) -> Message:
+    """An assistant's turn without the reasoning in its text. Any other message is returned as it is.
+
+    So is a turn that calls a tool, because some models need their reasoning back with the result.
+    """
+    if not isinstance(message, AIMessage) and getattr(message, "role", None) != "assistant":
+        return message
+    if _calls_a_tool(message):
+        return message
+    inline = split_inline(message.text)
+    if not inline.marked:
+        return message
+    text = inline.visible
+    if not text.startswith("<answer>"):  # The user may have asked for those.
+        text = unwrap(text, after_reasoning=True)
+    if isinstance(message.content, str):
+        return message.model_copy(update={"content": text})
+    blocks = blocks_of(message)
+    texts = [block for block in blocks if block.get("type") == "text"]
+    return message.model_copy(update={"content": _with_text(blocks, texts, text)})
+
+
+def _calls_a_tool(message: BaseMessage) -> bool:
+    if isinstance(message, AIMessage) and (message.tool_calls or message.invalid_tool_calls):
+        return True
+    return bool(message.additional_kwargs.get("tool_calls"))
+
+
+def _has_more_than_text(message: AIMessage) -> bool:
+    beside = _attachments(message.additional_kwargs) or _attachments(message.response_metadata)
+    return isinstance(message.content, list) or bool(beside)
+
+
+def _attachments(fields: dict[str, Any]) -> dict[str, Any]:
+    return {name: fields[name] for name in _ATTACHMENTS if fields.get(name)}
+
+
+def _is_own_answer(message: AIMessage, text: str) -> bool:
+    reply, visible = read_reply(message)
+    return bool(text) and not reply.refused and text in (reply.answer, visible)
+
+
+def _answer_content(message: AIMessage, text: str) -> str | list[Block]:
+    blocks = blocks_of(message)
+    texts = answer_blocks(blocks)
+    in_answer = set(map(id, texts))
+    # Anthropic refuses a citation without the search behind it. OpenAI and Gemini refuse such a
+    # search without its reasoning.
+    needs_reasoning = message.response_metadata.get("model_provider") == "openai" or any(
+        _is_signed(native(block)) for block in blocks if is_tool_block(block)
+    )
+    kept = [
+        block
+        for block in map(_generated_image, blocks)
+        if id(block) in in_answer
+        or (block.get("type") in _MEDIA and not is_reasoning(block))
+        or (not needs_reasoning and _stands_alone(native(block)))
+    ]
+    content = [_unlinked(block) for block in _with_text(kept, texts, text)]
+    return text if all(map(_is_plain_text, content)) else content
+
+
+def _is_plain_text(block: Block) -> bool:
+    return block.get("type") == "text" and not any(map(block.get, _CITATIONS))
+
+
+def _stands_alone(block: Block) -> bool:
+    """Whether a block that is not the answer's text still means something without the reasoning."""
+    is_spoken = block.get("type") in ("text", "output_text", "refusal")
+    is_for_the_caller = block.get("type") in _CALLS_FOR_THE_CALLER
+    return not (is_spoken or is_for_the_caller or is_reasoning(block) or _is_signed(block))
+
+
+def _is_signed(block: Block) -> bool:
+    return any(part.get(name) for part in (block, block.get("extras") or {}) for name in _SIGNATURES)
+
+
+def _generated_image(block: Block) -> Block:
+    """OpenAI's own block for an image is sent back as an id, which stands for the reasoning too."""
+    if block.get("type") != "image_generation_call" or not block.get("result"):
+        return block
+    kind = block.get("output_format") or "png"
+    return {"type": "image", "base64": block["result"], "mime_type": f"image/{kind}"}
+
+
+def _unlinked(block: Block) -> Block:
+    """The block without what ties it to the reasoning. A tool's id only pairs it with its result."""
+    links = (*_SIGNATURES, "index") if is_tool_block(block) else (*_SIGNATURES, "index", "id")
+    unlinked = {name: value for name, value in block.items() if name not in (*links, "extras")}
+    extras = {name: value for name, value in (block.get("extras") or {}).items() if name not in links}
+    return unlinked | ({"extras": extras} if extras else {})
+
+
+def _with_text(blocks: list[Block], texts: list[Block], text: str) -> list[Block]:
+    """`blocks`, with those among them that are `texts` cut down so that together they read `text`."""
+    start = "".join(block["text"] for block in texts).rfind(text)
+    if start < 0:  # Reasoning stood in the middle, so no citation's place is known.
+        shortened = {id(block): block | {"text": ""} for block in texts}
+        shortened[id(texts[-1])] = {"type": "text", "text": text}
+    else:
+        shortened, end = {}, start + len(text)
+        for block in texts:
+            shortened[id(block)] = _slice(block, max(start, 0), max(end, 0))
+            start, end = start - len(block["text"]), end - len(block["text"])
+    # A block with no text is of use only if it came as a bare reference.
+    emptied = {id(each) for each in texts if not shortened[id(each)]["text"]}
+    emptied -= {id(each) for each in texts if not each["text"] and not _is_plain_text(each)}
+    return [shortened.get(id(block), block) for block in blocks if id(block) not in emptied]
+
+
+def _slice(block: Block, start: int, end: int) -> Block:
+    """Part of a text block, whose annotations still point at the same words."""
+    sliced = block | {"type": "text", "text": block["text"][start:end]}
+    if start and block.get("annotations"):
+        places = ("start_index", "end_index")
+        sliced["annotations"] = [
+            note | {name: max(0, note[name] - start) for name in places if isinstance(note.get(name), int)}
+            for note in block["annotations"]
+        ]
+    return sliced

@@ -46,6 +46,9 @@ WRAPPERS = (
 END_OF_TURN = ("<|return|>", "<|end|>", "<|close|>message<|sep|>", "<turn|>")
 
 _PATTERNS = [(family, re.compile(family.opener), re.compile(family.closer)) for family in FORMATS]
+_MARKERS = [marker for family in FORMATS for marker in (family.opener, family.closer)]
+_ANY_MARKER = re.compile("|".join(marker for marker in _MARKERS if not marker.startswith(r"\A")))
+_ANY_START = re.compile("|".join(marker for marker in _MARKERS if marker.startswith(r"\A")))
 _FENCE = re.compile(r"```+|~~~+")
 _AFTER_A_WORD = re.compile(r"(?:[^\W\d]|,) $|[(/]$")
 _SENTENCE_GOES_ON = re.compile(r" [a-z(]|[.,;:)?!](?:\s|$)")
@@ -70,7 +73,8 @@ class _Tag(NamedTuple):
 def split_inline(text: str) -> Split:
     """Split `text` at the tags of the family that appears first."""
     text = text.strip()
-    families = [] if _is_json(text) else [tags for pattern in _PATTERNS if (tags := _tags(text, *pattern))]
+    may_have_tags = (_ANY_START.match(text) or _ANY_MARKER.search(text)) and not _is_json(text)
+    families = [tags for pattern in _PATTERNS if (tags := _tags(text, *pattern))] if may_have_tags else []
     if not families:
         return Split(_GEMMA_LABEL.sub("", text), "", marked=False)
 

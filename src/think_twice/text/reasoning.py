@@ -1,29 +1,22 @@
 """Tell a reply's answer from its reasoning, however the provider delivers them."""
 
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
 from langchain_core.messages import AIMessage, BaseMessage
 
+from think_twice.core.endings import CUT_SHORT, Cause, cause_of
 from think_twice.text.inline import split_inline, unwrap
+
+Block = dict[str, Any]
 
 _REASONING_FIELDS = ("reasoning_content", "reasoning", "thinking", "reasoning_details")
 _REASONING_BLOCKS = ("reasoning", "reasoning_content", "thinking", "redacted_thinking")
 _TEXT_KEYS = ("text", "summary", "content", *_REASONING_FIELDS)
-_FINISH_KEYS = (
-    "finish_reason",
-    "normalized_finish_reason",
-    "done_reason",
-    "stop_reason",
-    "stopReason",
-    "status",
-    "incomplete_details",
-)
-# Searched for, not compared: merged stream chunks can repeat a value ("lengthlength").
-_CUT = re.compile("length|max_tokens|context|incomplete|abort|insufficient|pause|error", re.I)
-_REFUSED = re.compile("refusal|content_filter|guardrail|safety|prohibited|blocklist|recitation|spii", re.I)
+# The most exact first.
+_FINISH_KEYS = ("native_finish_reason", "finish_reason", "done_reason", "stop_reason", "stopReason", "status")
+_TOOL_BLOCK = re.compile(r"(?!image_generation).*(?:tool_use|_call|_result|_output)|executable_code")
 
 
 @dataclass(frozen=True)
@@ -35,6 +28,8 @@ class Reply:
     reasoning: str
     truncated: bool
     refused: bool
+    ending: str | None = None
+    """The provider's finish reason, unless that was an ordinary stop."""
 
 
 def strip_reasoning(message_or_text: BaseMessage | str) -> Reply:
@@ -52,25 +47,24 @@ def strip_reasoning(message_or_text: BaseMessage | str) -> Reply:
 
 def read_reply(message: BaseMessage) -> tuple[Reply, str]:
     """The reply, and its text without reasoning but with any wrapper or refusal notice."""
-    blocks = list(_blocks(message))
-    text = "".join(block.get("text") or "" for block in blocks if _is_answer_text(block))
-    inline = split_inline(text)
+    blocks = list(map(native, blocks_of(message)))
+    inline = split_inline("".join(block["text"] for block in answer_blocks(blocks)))
 
-    finish = " ".join(str(message.response_metadata.get(key) or "") for key in _FINISH_KEYS)
+    ending, cause = _ending(message.response_metadata)
     refusal = message.additional_kwargs.get("refusal") or "".join(b.get("refusal") or "" for b in blocks)
-    refused = bool(refusal or _REFUSED.search(finish) or _prompt_was_blocked(message))
-    truncated = not refused and bool(_CUT.search(finish))
+    refused = bool(refusal or cause in (Cause.FILTERED, Cause.REFUSED) or _prompt_was_blocked(message))
+    truncated = not refused and cause in CUT_SHORT
 
     reasoning_ended = inline.marked or bool(_reasoning_parts(message))
     answer = unwrap(inline.visible, after_reasoning=reasoning_ended)
     visible = inline.visible
-    if not reasoning_ended and answer == visible and (truncated or _was_filtered(finish)):
+    if not reasoning_ended and answer == visible and (truncated or cause is Cause.FILTERED):
         answer = visible = ""  # With the opener in the prompt, unfinished reasoning has no tag at all.
 
     reasoning = reasoning_apart(message).strip()
     if inline.reasoning not in reasoning:  # Some servers send it both ways.
         reasoning = f"{reasoning}\n\n{inline.reasoning}".strip()
-    reply = Reply(None if refused else answer or None, reasoning, truncated, refused)
+    reply = Reply(None if refused else answer or None, reasoning, truncated, refused, ending)
     return reply, visible or str(refusal)
 
 
@@ -81,24 +75,48 @@ def reasoning_apart(message: BaseMessage) -> str:
 
 def _reasoning_parts(message: BaseMessage) -> list[Any]:
     fields = [field for name in _REASONING_FIELDS if (field := message.additional_kwargs.get(name))]
-    return [*filter(_is_reasoning, _blocks(message)), *fields[:1]]  # The fields duplicate each other.
+    return [
+        *filter(is_reasoning, map(native, blocks_of(message))),
+        *fields[:1],
+    ]  # The fields duplicate each other.
 
 
-def _blocks(message: BaseMessage) -> Iterator[dict[str, Any]]:
-    for block in [message.content] if isinstance(message.content, str) else message.content:
-        if isinstance(block, str):
-            yield {"type": "text", "text": block}
-        else:
-            yield block.get("value", {}) if block.get("type") == "non_standard" else block
+def blocks_of(message: BaseMessage) -> list[Block]:
+    content = [message.content] if isinstance(message.content, str) else message.content
+    return [{"type": "text", "text": block} if isinstance(block, str) else block for block in content]
 
 
-def _is_reasoning(block: dict[str, Any]) -> bool:
+def answer_blocks(blocks: list[Block]) -> list[Block]:
+    """The text after the last tool that the provider ran. Text before it, "Let me look", is narration."""
+    answer: list[Block] = []
+    after_tool = False
+    for block in blocks:
+        if is_tool_block(block):
+            after_tool = True
+        elif _is_answer_text(block):
+            if after_tool and block["text"].strip():
+                answer, after_tool = [], False
+            answer.append(block)
+    return answer
+
+
+def is_tool_block(block: Block) -> bool:
+    return bool(_TOOL_BLOCK.fullmatch(str(native(block).get("type"))))
+
+
+def native(block: Block) -> Block:
+    """The provider's own block, which LangChain wraps if it has no standard form."""
+    return block.get("value", {}) if block.get("type") == "non_standard" else block
+
+
+def is_reasoning(block: Block) -> bool:
     return block.get("type") in _REASONING_BLOCKS or block.get("thought") is True
 
 
-def _is_answer_text(block: dict[str, Any]) -> bool:
+def _is_answer_text(block: Block) -> bool:
     phase = block.get("phase") or block.get("extras", {}).get("phase")
-    return block.get("type") in ("text", "output_text") and phase != "commentary" and not _is_reasoning(block)
+    is_text = block.get("type") in ("text", "output_text") and isinstance(block.get("text"), str)
+    return is_text and phase != "commentary" and not is_reasoning(block)
 
 
 def _text_of(value: object) -> str:
@@ -111,9 +129,14 @@ def _text_of(value: object) -> str:
     return value if isinstance(value, str) else ""
 
 
-def _was_filtered(finish: str) -> bool:
-    """A filter cuts the model's own text short, whereas a guardrail puts a notice in its place."""
-    return "content_filter" in finish and "guardrail" not in finish
+def _ending(metadata: dict[str, Any]) -> tuple[str | None, Cause | None]:
+    """The finish reason and its cause. An undocumented reason has no cause, and counts as complete."""
+    reported = [(metadata.get("incomplete_details") or {}).get("reason"), *map(metadata.get, _FINISH_KEYS)]
+    if not str(normalized := metadata.get("normalized_finish_reason")).startswith("other"):
+        reported.append(normalized)  # LangChain's "other" only says that it does not know the reason.
+    causes = {ending: cause_of(ending) for ending in reported if ending and isinstance(ending, str)}
+    unusual = [(ending, cause) for ending, cause in causes.items() if cause is not Cause.ORDINARY]
+    return next((each for each in unusual if each[1]), unusual[0] if unusual else (None, None))
 
 
 def _prompt_was_blocked(message: BaseMessage) -> bool:

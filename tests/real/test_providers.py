@@ -1,0 +1,406 @@
+"""Each provider's real LangChain package, against a loopback server that speaks its protocol."""
+
+import json
+import time
+from typing import get_args
+
+import pytest
+from langchain.agents import create_agent
+from langchain.agents.structured_output import ProviderStrategy, ToolStrategy
+from langchain_core import exceptions
+from langchain_core.messages import HumanMessage
+from pydantic import BaseModel
+
+from helpers import boxed, free_port
+from real.providers import MODELS, SIGNATURE, SILENCE, THOUGHT, Providers, Refuse, Say
+from think_twice import NoAnswerError, ThinkTwiceMiddleware, create_think_twice, load_model, strip_reasoning
+from think_twice.core.endings import cause_of
+from think_twice.core.errors import failure_kind
+from think_twice.models.sampling import Sampling, caches_by_block, with_sampling
+from think_twice.rules.conversation import build_prompt
+from think_twice.settings import Settings
+
+pytestmark = pytest.mark.real
+every_provider = pytest.mark.parametrize("spec", MODELS.values(), ids=MODELS)
+ABSENT = object()
+
+
+def only(*names):
+    return pytest.mark.parametrize("spec", [MODELS[name] for name in names], ids=names)
+
+
+@pytest.fixture
+def api(monkeypatch):
+    with Providers() as server:
+        for name, value in server.env.items():
+            monkeypatch.setenv(name, value)
+        yield server
+
+
+def assert_sent(request, expected):
+    """`expected` maps dotted paths in the request to their values."""
+
+    def at(path):
+        value = request
+        for key in path.split("."):
+            value = value.get(key, ABSENT) if isinstance(value, dict) else ABSENT
+        return value
+
+    assert {path: at(path) for path in expected} == expected
+
+
+class Total(BaseModel):
+    total: int
+
+
+def stock(item: str) -> int:
+    """Count an item."""
+    return 4
+
+
+ADAPTIVE, OFF = {"type": "adaptive"}, {"reasoning_effort": "none"}
+BUDGET = {"type": "enabled", "budget_tokens": 24_000}
+AWS, GEMINI = "additionalModelRequestFields", "generationConfig.thinkingConfig"
+SETUPS = [
+    (MODELS["anthropic"], {}, {"thinking": ADAPTIVE, "max_tokens": 128_000, "stream": True}),
+    (MODELS["anthropic"], OFF, {"thinking": ABSENT}),
+    (MODELS["anthropic"], {"temperature": 0}, {"thinking": ABSENT, "temperature": 0}),
+    (MODELS["anthropic"], {"thinking": BUDGET}, {"thinking": BUDGET}),
+    (
+        MODELS["anthropic"],
+        {"reasoning_effort": "minimal"},
+        {"thinking": ADAPTIVE, "output_config.effort": "low"},
+    ),
+    ("anthropic:claude-fable-5", OFF, {"thinking": ABSENT, "output_config.effort": "low"}),
+    ("claude-sonnet-4-5", {}, {"thinking": BUDGET, "max_tokens": 32_000}),
+    ("anthropic:claude-opus-4-20250514", {}, {"thinking": BUDGET}),
+    ("anthropic:claude-opus-9", {}, {"thinking": ADAPTIVE, "max_tokens": 32_000}),
+    ("anthropic:claude-haiku-4-5", {"max_tokens": 4000}, {"thinking.budget_tokens": 3000}),
+    ("anthropic:claude-haiku-4-5", {"max_tokens": 500}, {"thinking": ABSENT, "max_tokens": 500}),
+    ("anthropic:claude-3-haiku-20240307", {}, {"thinking": ABSENT, "max_tokens": 4096}),
+    (MODELS["bedrock"], {}, {f"{AWS}.thinking": ADAPTIVE, "inferenceConfig.maxTokens": 32_768}),
+    (MODELS["bedrock"], OFF, {f"{AWS}.thinking": ABSENT}),
+    ("anthropic.claude-haiku-4-5-20251001-v1:0", {}, {f"{AWS}.thinking.type": "enabled"}),
+    ("bedrock_converse:us.amazon.nova-2-lite-v1:0", {}, {f"{AWS}.reasoningConfig.type": "enabled"}),
+    ("bedrock_converse:us.amazon.nova-2-lite-v1:0", OFF, {AWS: ABSENT}),
+    ("bedrock_converse:openai.gpt-5.4", {}, {f"{AWS}.reasoning.effort": "medium"}),
+    ("bedrock_converse:meta.llama3-3-70b-instruct-v1:0", {}, {AWS: ABSENT}),
+    (MODELS["deepseek"], OFF, {"thinking.type": "disabled", "reasoning_effort": ABSENT}),
+    ("google_genai:gemini-3.5-flash-lite", {}, {f"{GEMINI}.thinking_level": "MEDIUM"}),
+    ("google_genai:gemini-2.5-flash-lite", {}, {f"{GEMINI}.thinking_budget": 8192}),
+    ("google_genai:gemini-2.0-flash-lite", {}, {GEMINI: ABSENT}),
+    (MODELS["gemini"], OFF, {f"{GEMINI}.thinking_level": "MINIMAL"}),
+    (MODELS["groq"], OFF, {"reasoning_effort": "low"}),
+    (MODELS["mistral"], {}, {"reasoning_effort": "high", "stream": True}),
+    ("mistralai:ministral-8b-latest", {}, {"reasoning_effort": ABSENT}),
+    (MODELS["ollama"], {}, {"think": True, "options.num_ctx": 32_768, "truncate": False, "shift": False}),
+    (MODELS["ollama"], OFF | {"max_tokens": 9}, {"think": False, "options.num_predict": 9}),
+    (MODELS["openai"], {"top_p": 0.9, "temperature": 0.6}, {"top_p": ABSENT, "temperature": ABSENT}),
+    (MODELS["openai"], OFF, {"reasoning_effort": "minimal"}),
+    ("openai:o3", {"top_p": 0.9, "temperature": 0.6}, {"top_p": ABSENT, "temperature": ABSENT}),
+    ("azure_openai:gpt-5-mini", {"top_p": 0.9}, {"top_p": ABSENT}),
+    ("openai:gpt-4o", {"top_p": 0.9}, {"top_p": 0.9, "reasoning_effort": ABSENT}),
+    ("openai:gpt-5.1", {}, {"reasoning_effort": "medium"}),
+    (MODELS["responses"], {}, {"reasoning.effort": "medium", "store": False}),
+    (MODELS["responses"], OFF | {"top_p": 0.9}, {"reasoning_effort": "none", "top_p": 0.9}),
+    (MODELS["openrouter"], {}, {"reasoning.effort": "medium"}),
+    (MODELS["openrouter"], OFF, {"reasoning.effort": "none"}),
+]
+
+
+@pytest.mark.parametrize(("spec", "settings", "expected"), SETUPS, ids=[f"{a} {b}" for a, b, _ in SETUPS])
+def test_what_a_model_string_sends(api, spec, settings, expected):
+    assert strip_reasoning(load_model(spec, **settings).invoke("Q")).answer == boxed(4)
+    assert_sent(api.requests[0], expected)
+
+
+@every_provider
+def test_the_loop_runs_and_no_reasoning_comes_back(api, mode, spec):
+    output = mode.invoke(create_think_twice(spec), {"messages": "Q"})
+    message = output["messages"][-1]
+    assert (message.content, len(api.requests)) == (boxed(4), 2)
+    assert "previous answer" in json.dumps(api.requests[1])
+    assert THOUGHT not in json.dumps(api.requests[1]) + repr(message)
+
+
+def test_ollama_gives_its_reasoning_and_a_model_without_any_still_answers(api, mode):
+    assert strip_reasoning(mode.invoke(load_model("ollama:qwen3"), "Q")).reasoning == THOUGHT
+    api.play([lambda body: Refuse(400, "does not support thinking") if body.get("think") else Say()])
+    assert mode.invoke(load_model("ollama:llama3.2"), "Q").text == boxed(4)
+
+
+@only("anthropic", "bedrock", "deepseek", "gemini", "groq", "mistral", "ollama")
+def test_a_cut_stream_is_an_error(api, mode, spec):
+    api.play([Say(is_cut=True)])
+    with pytest.raises((exceptions.IncompleteStreamError, ConnectionError)):
+        mode.invoke(load_model(spec), "Q")
+
+
+@every_provider
+def test_the_timeout_is_in_seconds_and_the_call_is_sent_once(api, mode, spec):
+    model = Settings(model=spec, timeout=1).load_model()
+    api.play([SILENCE])
+    started = time.monotonic()
+    with pytest.raises(Exception) as raised:
+        mode.invoke(model, "Q")
+    assert 0.9 < time.monotonic() - started < 7
+    assert failure_kind(raised.value) is exceptions.ModelTimeoutError
+    assert len(api.requests) == 1
+
+
+def test_bedrock_waits_for_long_thinking(api):
+    for spec in (MODELS["bedrock"], "bedrock:meta.llama3-3-70b-instruct-v1:0"):
+        assert load_model(spec).client.meta.config.read_timeout == 3600
+
+
+@only("anthropic", "bedrock", "deepseek", "gemini", "groq", "openai")
+def test_throttling_is_still_retried(api, spec):
+    api.play([Refuse(429, code="ThrottlingException"), Say()])
+    assert load_model(spec).invoke("Q").text == boxed(4)
+
+
+FAILURES = {
+    exceptions.ModelAuthenticationError: Refuse(401, code="UnrecognizedClientException"),
+    exceptions.ModelNotFoundError: Refuse(404, code="ResourceNotFoundException"),
+    exceptions.ModelRateLimitError: Refuse(429, "Too many tokens, please wait.", "ThrottlingException"),
+    exceptions.ContextOverflowError: Refuse(400, "The input exceeds the context length."),
+    exceptions.ModelInvalidRequestError: Refuse(400),
+    exceptions.ModelAPIError: Refuse(500, code="InternalServerException"),
+}
+
+
+@every_provider
+def test_every_failure_has_its_kind(api, spec):
+    model = load_model(spec, max_retries=0)
+    for kind, refusal in FAILURES.items():
+        api.play([refusal])
+        with pytest.raises(Exception) as raised:
+            model.invoke("Q")
+        assert failure_kind(raised.value) is kind
+
+
+@pytest.mark.parametrize(
+    ("name", "refusal", "kind"),
+    [
+        ("gemini", Refuse(400, "API key not valid."), exceptions.ModelAuthenticationError),
+        ("bedrock", Refuse(403, code="UnrecognizedClientException"), exceptions.ModelAuthenticationError),
+        ("bedrock", Refuse(400, "The provided model identifier is invalid."), exceptions.ModelNotFoundError),
+        ("bedrock", Refuse(400, "Input is too long for requested model."), exceptions.ContextOverflowError),
+        ("mistral", Refuse(400, "Invalid model: x"), exceptions.ModelNotFoundError),
+    ],
+)
+def test_a_misleading_status(api, name, refusal, kind):
+    api.play([refusal])
+    with pytest.raises(Exception) as raised:
+        load_model(MODELS[name]).invoke("Q")
+    assert failure_kind(raised.value) is kind
+
+
+@every_provider
+def test_a_server_that_is_down(api, monkeypatch, spec):
+    down = f"http://127.0.0.1:{free_port()}"
+    for name in [name for name, value in api.env.items() if value.startswith("http")]:
+        monkeypatch.setenv(name, down)
+    with pytest.raises(Exception) as raised:
+        load_model(spec, max_retries=0).invoke("Q")
+    assert failure_kind(raised.value) is exceptions.ModelConnectionError
+
+
+@pytest.mark.filterwarnings("ignore:MODEL_ARMOR")
+@pytest.mark.parametrize(
+    ("name", "ending", "truncated", "refused"),
+    [
+        ("anthropic", "pause_turn", True, False),
+        ("anthropic", "schema_enforcement_failed", True, False),
+        ("anthropic", "brand_new", False, False),
+        ("bedrock", "malformed_model_output", True, False),
+        ("bedrock", "guardrail_intervened", False, True),
+        ("deepseek", "insufficient_system_resource", True, False),
+        ("gemini", "OTHER", True, False),
+        ("gemini", "MODEL_ARMOR", False, True),
+        ("mistral", "model_length", True, False),
+        ("ollama", "length", True, False),
+        ("openai", "repetition", True, False),
+        ("openai", "brand_new", False, False),
+        ("responses", "reasoning_deadline_exceeded", True, False),
+        ("openrouter", "error", True, False),
+    ],
+)
+def test_endings(api, name, ending, truncated, refused):
+    api.play([Say(ending=ending)])
+    reply = strip_reasoning(load_model(MODELS[name]).invoke("Q"))
+    assert (reply.truncated, reply.refused) == (truncated, refused)
+    assert reply.ending == ending
+
+
+def test_every_ending_in_the_sdks_is_classed(api):
+    from anthropic.types.beta import BetaStopReason
+    from google.genai.types import FinishReason
+    from openai.types.responses import ResponseStatus
+
+    bedrock = load_model(MODELS["bedrock"]).client.meta.service_model.shape_for("StopReason").enum
+    endings = [*get_args(BetaStopReason), *get_args(ResponseStatus), *FinishReason.__members__, *bedrock]
+    assert [ending for ending in endings if cause_of(ending) is None] == []
+
+
+def test_a_paused_turn_is_no_answer(api):
+    api.play([Say(ending="pause_turn")])
+    with pytest.raises(NoAnswerError):
+        create_think_twice(MODELS["anthropic"], max_rounds=1).invoke({"messages": "Q"})
+
+
+@every_provider
+def test_an_agent_is_asked_again_after_a_tool(api, spec):
+    api.play([Say(call=("stock", {"item": "nuts"})), Say()])
+    agent = create_agent(load_model(spec), [stock], middleware=[ThinkTwiceMiddleware()])
+    assert agent.invoke({"messages": "Q"})["messages"][-1].text == boxed(4)
+    last = api.requests[2]
+    *_, before, re_ask = last.get("messages") or last.get("contents") or last["input"]
+    assert before["role"] in ("assistant", "model")
+    assert re_ask["role"] == "user"
+    assert "previous answer" in json.dumps(re_ask)
+
+
+@pytest.mark.filterwarnings("error:tool_choice")
+@pytest.mark.parametrize("strategy", [ToolStrategy, ProviderStrategy])
+@every_provider
+def test_structured_output(api, spec, strategy):
+    api.play([Say(call=("Total", {"total": 4})) if strategy is ToolStrategy else Say('{"total": 4}')])
+    agent = create_agent(
+        load_model(spec), response_format=strategy(Total), middleware=[ThinkTwiceMiddleware()]
+    )
+    assert agent.invoke({"messages": "Q"})["structured_response"] == Total(total=4)
+    assert len(api.requests) == 2
+    for request in api.requests if "claude" in spec else ():
+        thinks = "thinking" in request.get(AWS, request)
+        is_forced = "tool_choice" in request or "any" in request.get("toolConfig", {}).get("toolChoice", {})
+        assert (thinks, is_forced) == (strategy is ProviderStrategy, strategy is ToolStrategy)
+
+
+def test_with_structured_output_still_forces_claude(api):
+    api.play([Say(call=("Total", {"total": 4}))])
+    assert load_model(MODELS["anthropic"]).with_structured_output(Total).invoke("Q") == Total(total=4)
+    assert_sent(api.requests[0], {"thinking": ABSENT, "tool_choice.name": "Total"})
+
+
+@only("anthropic", "bedrock")
+def test_the_re_ask_leaves_the_cached_block_as_it_was(api, spec):
+    model = load_model(spec)
+    for re_ask in (None, "\nAgain."):
+        prompt = build_prompt([HumanMessage("Q")], re_ask, own_block=caches_by_block(model))
+        model.invoke(prompt, cache_control={"type": "ephemeral"})
+    assert [block.get("text") for block in api.requests[1]["messages"][0]["content"][:2]] == ["Q", "\nAgain."]
+    assert not caches_by_block(load_model(MODELS["ollama"]))
+
+
+URL = "https://example.com/lima"
+FOUND = {"type": "web_search_result", "url": URL, "title": "Lima", "encrypted_content": "page"}
+CITED = {"type": "web_search_result_location", "url": URL, "title": "Lima", "cited_text": "Lima"}
+NOTE = {"type": "url_citation", "url": URL, "title": "Lima", "start_index": 0, "end_index": 4}
+
+
+def spoken(text, *notes):
+    content = [{"type": "output_text", "text": text, "annotations": list(notes)}]
+    return {"type": "message", "id": f"msg_{len(text)}", "role": "assistant", "content": content}
+
+
+CITING = {
+    "anthropic": [
+        {"type": "text", "text": "Let me look that up."},
+        {"type": "server_tool_use", "id": "srvtoolu_1", "name": "web_search", "input": {"query": "Peru"}},
+        {"type": "web_search_tool_result", "tool_use_id": "srvtoolu_1", "content": [FOUND]},
+        {"type": "text", "text": "Lima", "citations": [CITED | {"encrypted_index": "place"}]},
+        {"type": "text", "text": "."},
+    ],
+    "responses": [
+        spoken("Let me look that up."),
+        {"type": "web_search_call", "id": "ws_1", "status": "completed", "action": {"type": "search"}},
+        spoken("Lima.", NOTE),
+    ],
+    "bedrock": [
+        {"text": "Lima."},
+        {"citation": {"title": URL, "sourceContent": [{"text": "Lima"}], "location": {"documentChar": {}}}},
+    ],
+    "gemini": [
+        {"text": "Let me look that up."},
+        {"executableCode": {"language": "PYTHON", "code": f"print('{URL}')"}},
+        {"codeExecutionResult": {"outcome": "OUTCOME_OK", "output": URL}},
+        {"text": "Lima.", "thoughtSignature": SIGNATURE},
+    ],
+    "mistral": [
+        {"type": "thinking", "thinking": [{"type": "text", "text": THOUGHT}]},
+        {"type": "text", "text": "Lima."},
+        {"type": "reference", "reference_ids": [URL]},
+    ],
+}
+
+
+@pytest.mark.filterwarnings("ignore:(?s).*Output may vary")
+@pytest.mark.parametrize("output_version", [None, "v1"])
+@pytest.mark.parametrize("name", CITING)
+def test_the_final_message_keeps_its_sources_and_goes_back_as_history(api, name, output_version):
+    api.play([Say(blocks=CITING[name])])
+    model = load_model(MODELS[name], output_version=output_version)
+    message = create_think_twice(model, max_rounds=1).invoke({"messages": "Q"})["messages"][-1]
+    assert message.text == "Lima."
+    assert URL in repr(message.content_blocks)
+    model.invoke([HumanMessage("Q"), message, HumanMessage("Thanks")])
+    history = json.dumps(api.requests[1])
+    assert "Lima" in history
+    for private in (THOUGHT, SIGNATURE, "look that up", "rs_1", "ws_1", "msg_", "resp_1"):
+        assert private not in history + repr(message.content)
+    if name == "anthropic":
+        kinds = [block["type"] for block in api.requests[1]["messages"][1]["content"]]
+        assert kinds == ["server_tool_use", "web_search_tool_result", "text", "text"]
+
+
+SCHEMA = {"type": "object", "properties": {"total": {"type": "integer"}}}
+FORMAT = {"type": "json_schema", "json_schema": {"name": "Total", "schema": SCHEMA}}
+CHAT = {"max_tokens": 2000, "temperature": 0.5, "top_p": 0, "response_format.type": "json_schema"}
+SAMPLED = {
+    "anthropic": {
+        "max_tokens": 2000,
+        "top_p": 0,
+        "thinking": ABSENT,
+        "output_config.format.type": "json_schema",
+    },
+    "bedrock": {
+        "inferenceConfig": {"maxTokens": 2000, "temperature": 0.5, "topP": 0},
+        "outputConfig.textFormat.type": "json_schema",
+    },
+    "deepseek": CHAT,
+    "gemini": {
+        "generationConfig.maxOutputTokens": 2000,
+        "generationConfig.topP": 0,
+        "generationConfig.responseJsonSchema": SCHEMA,
+    },
+    "groq": CHAT,
+    "mistral": CHAT | {"reasoning_effort": "none"},
+    "ollama": {"options.num_predict": 2000, "options.top_p": 0, "think": False, "format": SCHEMA},
+    "openai": {"max_completion_tokens": 2000, "top_p": ABSENT, "response_format.type": "json_schema"},
+    "responses": {"max_output_tokens": 2000, "top_p": 0, "text.format.type": "json_schema"},
+    "openrouter": CHAT | {"reasoning.effort": "none"},
+}
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_sampling_reaches_every_provider_under_its_own_names(api, name):
+    api.play([Say('{"total": 4}')])
+    model = load_model(MODELS[name], max_tokens=3000)
+    model.invoke("Q")
+    sampling = Sampling(temperature=0.5, top_p=0, max_tokens=2000, response_format=FORMAT, **OFF)
+    with_sampling(model, sampling).bind_tools([stock]).invoke("Q")
+    assert_sent(api.requests[1], SAMPLED[name])
+    assert "stock" in json.dumps(api.requests[1])
+    with_sampling(model, Sampling(max_tokens=9000)).invoke("Q")
+    assert api.requests[2] == api.requests[0]
+
+
+def test_sampling_fits_a_thinking_claude_that_the_user_built(api):
+    from langchain_anthropic import ChatAnthropic
+
+    model = ChatAnthropic(model="claude-haiku-4-5", thinking=BUDGET)
+    with_sampling(model, Sampling(max_tokens=4000, temperature=0.2)).invoke("Q")
+    assert_sent(api.requests[0], {"max_tokens": 4000, "thinking.budget_tokens": 3000, "temperature": ABSENT})
+    with pytest.raises(exceptions.ModelInvalidRequestError, match="json_schema"):
+        with_sampling(model, Sampling(response_format={"type": "json_object"}))
