@@ -1,9 +1,11 @@
-"""Strip and compare 1.3 MB of output that a model stuck in a loop might write."""
+"""Read 1.3 MB of output that a model stuck in a loop might write, and then a usual reply."""
 
 import time
 
 from benchmarks.tools import judge
 from think_twice import same_answer, strip_reasoning
+from think_twice.text.answers import comparable
+from think_twice.text.later import classify
 
 PIECES = [
     "<think>",
@@ -18,19 +20,36 @@ PIECES = [
     "}",
 ]
 PIECES += ["`", "```\n", "9", " ", "\n", "<answer>", "answer: ", "*"]
+PIECES += ["1 + 1 = ", "1,", "**1** ", "#### 1\n", "Label: a\n", "A. ", "(a) ", "option A is correct ", "."]
+PIECES += ["my previous answer ", "no changes ", '"', "'", "/*", "$$", "select ", "１", "正确", "1 km per "]
+SURROUNDINGS = [("", ""), ("</think>\\boxed{", "}"), ("```sql\n", "\n```"), ("\\boxed{1}", "\\boxed{2}")]
+SIZES = [1_300_000, 19_000, 900]  # Some readers take only shorter texts, and those cost them most.
 
 
 def seconds(text: str) -> float:
     started = time.perf_counter()
     answer = strip_reasoning(text).answer or text
     same_answer(answer, f"{answer}.")
+    classify(answer, f"{answer}.", answer)
     return time.perf_counter() - started
 
 
+def microseconds_to_read(reply: str, count: int = 5000) -> float:
+    replies = [reply % number for number in range(count)]  # All different, so that none is in the cache.
+    started = time.process_time()
+    for each in replies:
+        comparable(each)
+    return (time.process_time() - started) / count * 1e6
+
+
 timings = {
-    repr(opening + piece): seconds(opening + piece * (1_300_000 // len(piece)) + closing)
+    repr(opening + piece): max(seconds(opening + piece * (size // len(piece)) + closing) for size in SIZES)
     for piece in PIECES
-    for opening, closing in [("", ""), ("</think>\\boxed{", "}")]
+    for opening, closing in SURROUNDINGS
 }
 slowest = max(timings, key=timings.get)
-judge((f"degenerate text, seconds for the slowest of {len(timings)}, {slowest}", timings[slowest], 2))
+judge(
+    (f"degenerate text, seconds for the slowest of {len(timings)}, {slowest}", timings[slowest], 2),
+    ("microseconds to read a short reply with a box", microseconds_to_read("So it is \\boxed{%d}."), 100),
+    ("microseconds to read a short stated answer", microseconds_to_read("The answer is %d."), 100),
+)

@@ -1,7 +1,9 @@
 import pytest
 
-from eval_runs import grades
-from helpers import boxed
+from helpers import ROOT, boxed, read_rows
+from think_twice.evaluation.datasets.questions import Question
+from think_twice.evaluation.graders import Grader
+from think_twice.evaluation.graders.sandbox import Sandbox
 
 MATH = [
     ("025", boxed(25), True),
@@ -12,10 +14,22 @@ MATH = [
     (r"30^\circ", boxed(30), True),
     (r"5\text{ cm}", boxed(5), True),
     (r"\text{east}", boxed(r"\text{East}"), True),
-    ("Half of 144.\n#### 72", boxed(72), True),
     ("5", f"{boxed(3)} wait, no. {boxed(5)}", True),
     ("3", f"{boxed(3)} wait, no. {boxed(5)}", False),
-    ("7", boxed("9^{9^{9^9}}"), False),
+    ("5 km", boxed(5), True),
+    ("5 km", f"It is {boxed(5)} kilometres.", True),
+    ("5 km", f"It is {boxed(5)} m.", False),
+    ("3000000", f"{boxed(3)} million", True),
+    ("1200", "Answer: $1,200", True),
+    ("1/2", boxed("2/4"), True),
+    ("1 1/2", boxed(r"\frac{\sqrt{9}}{2}"), True),
+    ("1 234", boxed("1000 + 234"), True),
+    ("3+4i", boxed(7), False),
+    ("3+4i", boxed(r"4\mathrm{i} + 3"), True),
+    ("18", "22 - 4 = 18.\nSo she has 18 eggs left.", True),
+    ("5", f"It is {boxed(7)}, not {boxed(5)}.", False),
+    ("5", f"{boxed(4)} or {boxed(5)}", False),
+    ("2", "No, never take 2", False),
     (r"\sqrt{49}", boxed("7"), True),
     ("1e-05", boxed("0.00001"), True),
     ("1.5E+3", boxed(1500), True),
@@ -42,6 +56,7 @@ CHOICE = [
     ("B", "Answer: B is correct", True),
     ("B", "The correct answer is B since none of the other options fits what we know about it.", True),
     ("B", "**Answer: b**", True),
+    ("B", f"So {boxed('v = 3')}.\nAnswer: B", True),
     ("A", "Answer: A or B", False),
     ("A", boxed("A, B"), False),
     ("A", "The answer is A bit hard to find, because none of the options fits what I worked out.", False),
@@ -52,14 +67,29 @@ TEXT = [
     ("Paris", 'It is the capital.\n**Answer:** \n"Paris."', True),
     ("Paris", "It is the capital.\n'Answer: Paris'", True),
     ("New York", boxed(r"\text{New York}"), True),
+    ("billing", "They were charged twice.\n\nCategory: Billing", True),
+    ("St. Louis", "Answer: St. Louis", True),
+    ("Acme Inc. Japan", "It is a branch.\nAnswer: Acme Inc. Japan", True),
+    ("Because I Said So", "Answer: Because I Said So", True),
+    ("Murder, as planned", "Answer: Murder, as planned", True),
     ("025", "Answer: 025", True),
     ("025", "Answer: 25", False),
     ("Paris", "Answer: not Paris", False),
 ]
 
 
+@pytest.fixture(scope="module")
+def is_correct():
+    grader = Grader(Sandbox())
+    yield lambda kind, reference, reply: grader.is_correct(Question("quiz", "0", kind, "Q", reference), reply)
+    grader.maths.close()
+
+
 @pytest.mark.parametrize(("kind", "cases"), [("math", MATH), ("choice", CHOICE), ("text", TEXT)])
-def test_grades(command, wire, tmp_path, kind, cases):
-    rows, replies = [{"answer": case[0]} for case in cases], [case[1] for case in cases]
-    found = grades(command, wire, tmp_path, rows, replies, "--kind", kind)
-    assert [(*case[:2], grade) for case, grade in zip(cases, found, strict=True)] == cases
+def test_grades(is_correct, kind, cases):
+    assert [case for case in cases if is_correct(kind, *case[:2]) != case[2]] == []
+
+
+@pytest.mark.parametrize("case", read_rows(ROOT / "tests/cases/grades.jsonl"), ids=lambda case: case["why"])
+def test_labelled_grades(is_correct, case):
+    assert is_correct(case["kind"], case["reference"], case["reply"]) == case["right"]

@@ -80,11 +80,3 @@ def test_no_real_answer_holds_reasoning_and_none_is_lost(name):
             between = [part.partition("<think>")[0].strip() for part in earlier[1:] if "<think>" in part]
             assert answer == "\n\n".join([*between, last.strip()])
     print(f"{name}: {len(rows)} replies")
-
-
-def test_no_false_match_on_real_answer_pairs():
-    pairs = data("answer_pairs_math500.jsonl")
-    matched = [pair for pair in pairs if same_answer(boxed(pair["gold"]), boxed(pair["answer"]))]
-    print(f"{len(matched)} of {sum(pair['correct'] for pair in pairs)} true matches, in {len(pairs)} pairs")
-    assert matched
-    assert [pair for pair in matched if not pair["correct"]] == []

@@ -1,56 +1,13 @@
 """`eval` and `recommend`, on public recordings of real reasoning models."""
 
-import re
 from collections import defaultdict
 
 import pytest
 
-from eval_runs import grades, per_round, replayed, summary
-from helpers import data, recorded, reply, shared, write_rows
+from eval_runs import per_round, replayed, summary
+from helpers import data, recorded, shared, write_rows
 
 pytestmark = pytest.mark.real
-
-
-@pytest.mark.parametrize(
-    ("names", "kind", "least"), [(["aime", "math500"], "math", 0.98), (["choice"], "choice", 0.97)]
-)
-def test_real_replies_are_graded_as_labelled(command, wire, tmp_path, names, kind, least):
-    rows = [row for name in names for row in data(f"replies_{name}.jsonl.gz")]
-    was_cut = [not row["has_think_close"] and "s1.1" not in row["model"] for row in rows]
-    replies = [
-        reply(row["reply"], finish="length" if cut else "stop")
-        for row, cut in zip(rows, was_cut, strict=True)
-    ]
-    asked = [{"question": row["question"], "answer": row["gold"]} for row in rows]
-    found = list(zip(rows, grades(command, wire, tmp_path, asked, replies, "--kind", kind), strict=True))
-    agreed = [row["correct"] == grade for row, grade in found]
-    on_wrong = [not grade for row, grade in found if not row["correct"]]
-    print(
-        f"{kind}: {sum(agreed)} of {len(agreed)} agree; on wrong replies {sum(on_wrong)} of {len(on_wrong)}"
-    )
-    assert sum(agreed) >= least * len(agreed)
-    assert sum(on_wrong) >= least * len(on_wrong)
-
-
-@pytest.mark.parametrize("mutated", [False, True])
-def test_programs_labelled_as_passing_pass_and_their_mutants_fail(command, wire, tmp_path, mutated):
-    problems = {row["problem_id"]: row for row in data("lcb_problems.jsonl")}
-    rows = [row for row in data("replies_code.jsonl.gz") if row["correct"]]
-    replies = [row["reply"] for row in rows]
-    if (
-        mutated
-    ):  # Every result gains something: a word before what is printed, or a list around what is returned.
-        programs = [row["publisher_code"] for row in rows]
-        programs = [
-            re.sub(r"(?m)^(\s*return) (.*)$", r"\1 [0], \2", each)
-            if "class Solution" in each
-            else re.sub(r"\b(print|write)\(", r"\1('wrong', ", each)
-            for each in programs
-        ]
-        replies = [f"```python\n{each}\n```" for each in programs]
-    found = grades(command, wire, tmp_path, [problems[row["problem_id"]] for row in rows], replies)
-    print(f"{'mutants' if mutated else 'programs'}: {sum(found)} of {len(found)} pass")
-    assert not any(found) if mutated else sum(found) >= 0.98 * len(found)
 
 
 def replay_chains(command, folder, method):

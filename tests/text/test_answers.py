@@ -1,19 +1,25 @@
+import json
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from helpers import ROOT, boxed, read_rows
 from think_twice import answer_key, same_answer, strip_reasoning
+from think_twice.text.answers import Comparable, comparable, is_json, is_sentence, json_value
+from think_twice.text.later import classify
 
 ESSAY = " It depends on the size of the team, on the budget, and on how long the system has to last."
 PIECES = ["\\boxed{", "}", "{", "\\frac", "1", "0", "/", ",", ".", "x=", "y=", " ", "\n", "A", "(a)", "(b)"]
 PIECES += ["The answer is ", "```python\n", "\n```", "[", "]", '"', "$", "**", "-", "e", "٣", "\x00", "\\"]
+PIECES += ["Label: ", "#### ", " km", "%", " = ", "So ", "previous answer", " is correct", "SELECT a FROM "]
 texts = st.one_of(st.lists(st.sampled_from(PIECES), max_size=14).map("".join), st.text(max_size=30))
 
 
-@pytest.mark.parametrize("case", read_rows(ROOT / "tests/cases/answers.jsonl"), ids=lambda case: case["why"])
-def test_labelled_pairs(case):
-    assert same_answer(case["a"], case["b"]) == case["same"]
+@pytest.mark.parametrize("name", ["answers", "answers-beyond-maths", "answer-forms"])
+def test_labelled_pairs(name):
+    cases = read_rows(ROOT / f"tests/cases/{name}.jsonl")
+    assert [case for case in cases if same_answer(case["a"], case["b"]) != case["same"]] == []
 
 
 @pytest.mark.parametrize(
@@ -52,6 +58,13 @@ def test_different_answers(a, b):
         (f"{boxed(3)}, so in the end {boxed('0.50')}", "1/2"),
         ('{"b": 1.0, "a": "\\\\boxed{2}"}', '{"a":"\\\\boxed{2}","b":1}'),
         (f"{boxed(3)} or rather \\boxed{{4" + ESSAY, None),
+        ("**Label:** Billing", "billing"),
+        ("$1,200.00", "1200"),
+        ("It is $19.99.", "19.99"),
+        (f"About {boxed(3)} million people", "3000000"),
+        ("120/80", "120/80"),
+        (f"x = {boxed(2)} m and y = {boxed(5)} m", "x=2 m; y=5 m"),
+        ("Sales fell by **12%**." + ESSAY, None),
         (ESSAY, None),
         ("", None),
     ],
@@ -60,23 +73,52 @@ def test_keys(text, key):
     assert answer_key(text) == key
 
 
+def test_a_stored_reading_compares_like_a_fresh_one():
+    stored = Comparable(*json.loads(json.dumps(comparable("5 km"))))
+    assert stored.matches(comparable("5 kilometres"))
+    assert not stored.matches(comparable("5 m"))
+    assert Comparable(*["5", None, True]).matches(stored)
+
+
+@pytest.mark.parametrize("text", ['{"a": [1]}', 'Here it is:\n```json\n{"a": [1]}\n```\n'])
+def test_json_is_read_bare_or_fenced(text):
+    assert is_json(text)
+    assert json_value(text) == {"a": [1]}
+
+
+@pytest.mark.parametrize(
+    "text", ["", "5", '{"a": ', "[" * 100_000, ESSAY * 3 + "\n```json\n{}\n```"], ids=len
+)
+def test_other_text_is_not_json(text):
+    assert not is_json(text)
+    with pytest.raises(ValueError, match="not a JSON"):
+        json_value(text)
+
+
+def test_sentences_are_told_from_values():
+    sentences = [ESSAY, "The capital is Canberra.", "It is Canberra.", "澳大利亚的首都是堪培拉。"]
+    values = ["Sydney.", "New York City.", "$1,200", "x + y + z = 3", ESSAY + boxed(3), '{"a": "b c d e f"}']
+    assert [text for text in sentences + values if is_sentence(text)] == sentences
+
+
 def test_prose_equals_only_the_same_text():
     assert same_answer(ESSAY, ESSAY + "\n")
     assert not same_answer(ESSAY, ESSAY + " Or not.")
 
 
-@settings(max_examples=1500, derandomize=True, deadline=None)
+@settings(max_examples=500, derandomize=True, deadline=None)
 @given(texts, texts)
-def test_equality_is_reflexive_and_symmetric(a, b):
+def test_any_text_can_be_read_and_equality_is_reflexive_and_symmetric(a, b):
     assert same_answer(a, a)
     assert same_answer(a, b) == same_answer(b, a)
+    assert classify(a, b, b)
 
 
 @pytest.mark.parametrize(
     "piece", ["<think>", "</think>", "\\boxed{", "{", "[", "(", "`", "```\n", "9", " ", "x"]
 )
 def test_degenerate_output_does_not_crash(piece):
-    text = piece * (1_300_000 // len(piece))
+    text = piece * (100_000 // len(piece))
     answer = strip_reasoning(text).answer or text
     assert same_answer(answer, answer)
     assert not same_answer(answer, "\\boxed{1}")

@@ -10,7 +10,9 @@ from functools import cached_property
 from typing import Literal
 
 from think_twice.text import phrases
-from think_twice.text.answers import comparable, find_conclusion, is_json, is_sentence, split_code
+from think_twice.text.answers import comparable, is_json, is_sentence
+from think_twice.text.code import split_code
+from think_twice.text.conclusions import find_conclusion
 
 LaterReply = Literal["answer", "refers_back", "restates", "endorses", "remark", "patch"]
 
@@ -22,15 +24,25 @@ _MAX_NAME_WORDS = 6
 
 # Chinese and Japanese have no spaces, so there each character is a word.
 _WORD = re.compile(r"[\u3040-\u30ff\u4e00-\u9fff]|\d+(?:[.,]\d+)*|[^\W\d_\u3040-\u30ff\u4e00-\u9fff]+")
+_FIGURE = re.compile(r"(?<![\w(^])\d++(?:[.,]\d+)*+(?! (?:steps|lines|points|cases|tests|times))")
 _QUOTATION = re.compile(r'"[^"\n]{12,300}"|“[^”\n]{12,300}”')
 _NAMES_A_VALUE = re.compile(
     r"\b(?:correct|right|final|actual|new) answer(?: is\b| should be\b|\W{0,2}:)\W*"
-    r"(?!unchanged|the same|still|as |my |the (?:one|previous))\w"
+    r"(?!unchanged|the same|still|correct|indeed|as |my |the (?:one|previous))\w"
+)
+_CLOSING_WORD = re.compile(
+    r"(?:^|[.:\n]|(?P<subject>(?:\w+ )?\w+)(?: is| was| should be|'s)\b)\W*(?P<word>\w+)\W*\Z"
+)
+_THE_EARLIER_ONE = re.compile(
+    r"\b(?:previous|prior|earlier|original|first|last|my|that|this|above|it|which)\b"
+)
+_ASKS_FOR_A_REVIEW = re.compile(
+    r"\b(?:review|check|proofread|verify|correct|right|errors?|mistakes?|bugs?|feedback)\b"
 )
 _ELISION = re.compile(
     r"^\W*(?:\.\.\.|…)?\W*(?:rest of|existing code|same as before|remaining \w+ unchanged)|^@@ ", re.I | re.M
 )
-_ASKS_FOR_A_FACT = re.compile(r"\b(?:who|whom|whose|what|where|when|which|name|how (?:many|much|long|old))\b")
+_ASKS_FOR_WRITING = re.compile(r"(?<!to )\b(?:write|draft|explain|describe|summari[sz]e|translate|compose)\b")
 _ASKS_YES_OR_NO = re.compile(
     r"(?:^|[.:?!\n] ?)(?:is|are|was|were|does|did|do|has|have|should|can|will)\b"
     r"(?! you\b| not\b)[^.?\n]{1,300}\?"
@@ -74,7 +86,7 @@ class _Text:
 
     @cached_property
     def value_words(self) -> list[str]:
-        return _WORD.findall(comparable(self.text).value.lower()) if self.has_value else []
+        return _WORD.findall(comparable(self.text).value[:_EDGE].lower()) if self.has_value else []
 
 
 def classify(reply: str, previous: str, question: str) -> LaterReply:
@@ -90,21 +102,25 @@ def classify(reply: str, previous: str, question: str) -> LaterReply:
     new, old, asked = _Text(reply.strip()), _Text(previous.strip()), _Text(question)
     if new.text == old.text or (new.source == "json" and not new.code):
         return "answer"
-    if _gives_a_verdict(new, old, asked):
-        return "refers_back" if _refers_back(new.lower, old, asked) else "answer"
     talk = _talk(new)
     refers_back = _refers_back(talk, old, asked)
+    if _gives_a_label(new, old, asked):
+        return "refers_back" if refers_back else "answer"
     if _is_patch(new, old, talk, refers_back):
         return "patch"
+    is_about_it = refers_back or _reviews(talk, old, asked)
     if new.is_artefact or _states_a_value(new, talk):
-        if refers_back or (not new.is_artefact and _opens_with_approval(talk, asked)):
-            return "refers_back"
-        return "answer"
-    if len(new.text) <= _EDGE and not new.code and not _subject(_without_talk(talk)):
+        return "refers_back" if is_about_it else "answer"
+    if len(new.text) <= _EDGE and not new.code and not _subject(_without_talk(new.lower)):
         return _judge_bare_talk(new, old, asked, refers_back)
-    if refers_back or _opens_with_approval(talk, asked):
+    if is_about_it:
         return _judge_reference(new, old, asked, talk)
-    return "answer" if _can_replace(new, old, asked) else "remark"
+    if _can_replace(new, old, asked):
+        return "answer"
+    # Words alone are no rival to a program or a figure. Beside other text, "Canberra is correct" may be one.
+    is_no_rival = (old.is_artefact or _is_figure(old)) and not _has_new_figure(new, old)
+    ends_in_approval = _approves(talk) and phrases.APPROVES.search("".join(new.words[-1:]))
+    return "endorses" if is_no_rival and ends_in_approval else "remark"
 
 
 def _edges(text: str, size: int) -> str:
@@ -138,18 +154,23 @@ def _refers_back(talk: str, old: _Text, asked: _Text) -> bool:
 
 
 def _approves(talk: str) -> bool:
+    talk = phrases.POLITENESS.sub(" ", talk)
     rest, faults_denied = phrases.FINDS_NO_FAULT.subn(" ", talk)
-    rest = re.sub(r"let me know[^.!\n]*|^no,|没错", " ", rest)
-    return bool(faults_denied or phrases.APPROVES.search(talk)) and not phrases.DOUBTS.search(rest)
+    has_doubts = phrases.DOUBTS.search(rest) or rest.rstrip().endswith(("?", "？"))
+    return bool(faults_denied or phrases.APPROVES.search(talk)) and not has_doubts
 
 
-def _opens_with_approval(talk: str, asked: _Text) -> bool:
-    """As in "That's right. It is Canberra.", unless the user asked whether something is right."""
-    opening, *rest = re.split(r"[.!:;—\n]", talk[:_SHORT], maxsplit=1)
-    if not rest or not _approves(opening) or _subject(_without_talk(opening)):
+def _reviews(talk: str, old: _Text, asked: _Text) -> bool:
+    """As in "That's right. It is Canberra.", unless a review is what the user asked for."""
+    opening, *rest = re.split(r"[.!:;,—\n]", talk[:_SHORT], maxsplit=1)
+    names_what_follows = re.search(r"(?:correct|right) \w+(?: is)?\W*$|good |\byes$", opening)
+    agrees_at_once = (
+        rest and _approves(opening) and not _subject(_without_talk(opening)) and not names_what_follows
+    )
+    if not agrees_at_once and not (phrases.REVIEWS.search(talk) and not phrases.REVIEWS.search(old.lower)):
         return False
-    names_what_follows = re.search(r"(?:correct|right) \w+(?: is)?\W*$|good question|\byes$", opening)
-    return not (names_what_follows or phrases.APPROVES.search(asked.lower) or _asks_yes_or_no(asked))
+    is_wanted = _ASKS_FOR_A_REVIEW.search(asked.lower) or _asks_yes_or_no(asked)
+    return not is_wanted or old.is_artefact or _is_figure(old)
 
 
 def _asks_yes_or_no(asked: _Text) -> bool:
@@ -166,23 +187,24 @@ def _offers(asked: _Text, label: str) -> bool:
     return bool(re.search(rf"{before}{label}\b|\b{label}{after}|\w, {label}(?:[,.]|$)", asked.lower, re.M))
 
 
-def _gives_a_verdict(new: _Text, old: _Text, asked: _Text) -> bool:
-    """Whether the reply is a label that the task calls for, even if it sounds like approval."""
-    if not new.has_value or not 0 < len(new.value_words) <= 3 or old.is_artefact:
+def _gives_a_label(new: _Text, old: _Text, asked: _Text) -> bool:
+    """Whether the reply comes to a label that the task calls for, even if that sounds like approval."""
+    if old.is_artefact:
         return False
-    label = " ".join(new.value_words)
-    if label not in phrases.VERDICTS and "".join(new.value_words) not in phrases.VERDICTS:
-        return new.source == "whole" and _offers(asked, label)
-    if (
-        new.source != "whole"
-        and not _NAMES_A_VALUE.search(new.lower)
-        and phrases.REFERS_BACK.search(new.lower)
-    ):
+    is_bare = new.source == "whole" and 0 < len(new.words) <= 3
+    if is_bare and _offers(asked, " ".join(new.words)):
+        return True
+    closing = _CLOSING_WORD.search(new.lower[-_SHORT:])
+    if not closing or (label := closing["word"]) not in phrases.VERDICTS:
         return False
-    was_a_verdict = "".join(old.value_words) in phrases.VERDICTS or "".join(old.words[:1]) in ("yes", "no")
-    if label in ("yes", "no", "true", "false"):
-        return was_a_verdict or _offers(asked, label) or _asks_yes_or_no(asked)
     was_yes_or_no = "".join(old.words[:1]) in ("yes", "no")
+    was_a_verdict = "".join(old.value_words) in phrases.VERDICTS
+    if label in ("yes", "no", "true", "false") and (
+        closing["subject"] or not _approves(new.lower[: -len(label) - 1])
+    ):
+        return was_a_verdict or was_yes_or_no or _offers(asked, label) or _asks_yes_or_no(asked)
+    if _THE_EARLIER_ONE.search(closing["subject"] or "") or (label in ("yes", "no") and not is_bare):
+        return False
     return _offers(asked, label) or (was_a_verdict and not was_yes_or_no)
 
 
@@ -191,9 +213,13 @@ def _states_a_value(new: _Text, talk: str) -> bool:
         return True
     if not new.has_value:
         return False
-    value = comparable(new.text).value.lower()
+    value = comparable(new.text).value[:_SHORT].lower()
     if new.source == "whole":  # Any few words are a key, so only a figure or a letter shows an answer.
-        return len(value) == 1 or (any(map(str.isdigit, value)) and not phrases.APPROVES.search(talk))
+        if phrases.NO_VALUE.fullmatch(value):
+            return True
+        return (len(value) == 1 and value.isalnum()) or (
+            any(map(str.isdigit, value)) and not phrases.APPROVES.search(talk)
+        )
     return (
         len(value) == 1 or not value.isascii() or not new.value_words or bool(_subject(_without_talk(value)))
     )
@@ -201,13 +227,20 @@ def _states_a_value(new: _Text, talk: str) -> bool:
 
 def _is_patch(new: _Text, old: _Text, talk: str, refers_back: bool) -> bool:
     talk = phrases.FINDS_NO_FAULT.sub(" ", talk)
+    if new.is_artefact and not new.code:
+        return False
     if new.code and old.is_artefact:
         is_cut = _ELISION.search(new.code) or "```diff" in new.lower
         if is_cut and not (_ELISION.search(old.text) or "```diff" in old.lower):
             return True
         is_part = len(new.code) < 0.6 * len(old.code or old.text)
         edits = phrases.LEAVES_THE_REST.search(talk) or phrases.EDITS.search(talk)
-        return is_part and bool(edits) and _opening_word(new.code) != _opening_word(old.code or old.text)
+        return (
+            is_part
+            and len(talk) <= _EDGE
+            and bool(edits)
+            and _opening_word(new.code) != _opening_word(old.code or old.text)
+        )
     if old.has_value and new.has_value and new.source != "whole":
         return False
     if not old.is_artefact and len(new.text) > max(_SHORT * 2, 0.8 * len(old.text)):
@@ -217,6 +250,8 @@ def _is_patch(new: _Text, old: _Text, talk: str, refers_back: bool) -> bool:
     has_parts = old.is_artefact or (not old.has_value and len(old.text) > max(_LONG, len(new.text)))
     if not has_parts or len(new.text) > 2 * _EDGE:
         return False
+    if phrases.ORDERS_AN_ADDITION.search(new.lower):
+        return True
     if order := phrases.ORDERS_AN_EDIT.search(new.lower):
         target = _subject(order[1] or order[2])
         if old.is_artefact or (target & old.subject and len(new.text) < 0.5 * len(old.text)):
@@ -234,7 +269,7 @@ def _judge_bare_talk(new: _Text, old: _Text, asked: _Text, refers_back: bool) ->
     """Judge a reply that has no subject of its own."""
     if not _approves(new.lower):
         is_label = 0 < len(new.words) <= 2 and not refers_back and not new.text.endswith(("?", "!"))
-        is_courtesy = is_label and new.words[0] in phrases.COURTESIES
+        is_courtesy = is_label and new.words[0] in phrases.COURTESIES and new.text != new.words[0]
         is_symbol = not new.words and not old.words
         return (
             "answer"
@@ -254,14 +289,14 @@ def _judge_reference(new: _Text, old: _Text, asked: _Text, talk: str) -> LaterRe
     rest = phrases.FINDS_NO_FAULT.sub(" ", new.lower)
     keeps_its_sense = set(phrases.DOUBTS.findall(rest)) <= set(phrases.DOUBTS.findall(old.lower))
     keeps_its_sense &= bool(phrases.NEGATES.search(rest)) == bool(phrases.NEGATES.search(old.lower))
-    has_new_figure = any(word[0].isdigit() for word in said - old.subject - asked.subject)
+    has_new_figure = _has_new_figure(new, old)
     if keeps_its_sense and not has_new_figure and own_words and own_words <= said:
         return "restates"
-    if _approves(talk) and not has_new_figure:
-        if len(old.text) <= _LONG and not old.is_artefact and _names_another(new, old, asked):
+    if _approves(talk) and _approves(_sentences_about_it(talk)) and not has_new_figure:
+        if len(old.text) <= _LONG and not old.is_artefact and _names_another(new, old):
             return "refers_back"
-        return "endorses" if len(said) < 0.5 * len(old.subject) or len(new.text) <= _SHORT else "restates"
-    if keeps_its_sense and said <= old.subject:
+        return "restates" if len(said & old.subject) > 0.5 * len(old.subject) else "endorses"
+    if keeps_its_sense and not has_new_figure and said <= old.subject:
         return "restates"
     if old.is_artefact and not new.code:
         return "remark"
@@ -269,10 +304,22 @@ def _judge_reference(new: _Text, old: _Text, asked: _Text, talk: str) -> LaterRe
     return "remark" if gives_no_figure and len(new.text) <= _EDGE else "refers_back"
 
 
-def _names_another(new: _Text, old: _Text, asked: _Text) -> bool:
+def _sentences_about_it(talk: str) -> str:
+    """Those that judge the earlier answer. In the others, "good" or "right" is said of something else."""
+    first, *others = re.split(r"(?<=[.!:\n])\s", talk)
+    about_it = [each for each in others if phrases.REFERS_BACK.search(each) or phrases.REVIEWS.search(each)]
+    return " ".join([first, *about_it])
+
+
+def _names_another(new: _Text, old: _Text) -> bool:
     """Whether a reply that claims to agree goes on to a name or a value that is new."""
     names = re.findall(r"(?<=[a-z:,] )[A-Z]\w+|(?<=: )\w+\W*$|(?<=\*\*)\w+", new.text)
     return bool(_subject(_without_talk(" ".join(names).lower())) - old.subject)
+
+
+def _has_new_figure(new: _Text, old: _Text) -> bool:
+    figures = set(_FIGURE.findall(new.lower))
+    return bool(figures - set(old.value_words if _is_figure(old) else old.words))
 
 
 def _is_figure(text: _Text) -> bool:
@@ -281,19 +328,44 @@ def _is_figure(text: _Text) -> bool:
 
 def _can_replace(new: _Text, old: _Text, asked: _Text) -> bool:
     """Whether a reply with no stated value, and no known phrase, has the shape of an answer."""
-    if len(new.text) > _SHORT or new.code:
-        return not (old.is_artefact and not new.code and len(new.text) <= _EDGE and _approves(new.lower))
-    if phrases.ASKS_BACK.search(new.lower) and not phrases.ASKS_BACK.search(old.lower):
-        return len(_subject(_without_talk(new.lower)) & (old.subject | asked.subject)) > 2
+    if new.code or len(new.text) > _EDGE:
+        return True
     if old.is_artefact:
-        return bool(re.search(r"[=(){}]", new.text)) and not is_json(old.text) and not _approves(new.lower)
-    if len(old.text) <= _LONG and "\\boxed" not in old.text:
-        return not new.text.endswith(("?", "？")) or old.text.endswith(("?", "？"))
-    if re.search(r"\d", new.text) or len(new.text) > 0.6 * len(old.text) > 0.6 * _LONG:
+        is_inline_code = re.search(r"[=(){}]", new.text) and not is_json(old.text)
+        return bool(is_inline_code or len(new.text) > _SHORT) and not _approves(new.lower)
+    if len(new.text) > _SHORT:
         return True
     shared = new.subject & (asked.subject if _is_figure(old) else old.subject | asked.subject)
-    if shared and len(shared) >= 0.4 * len(new.subject) and not new.text.endswith(("?", "？")):
+    if _is_a_question(new) and not _is_a_question(old):
+        return len(new.words) <= _MAX_NAME_WORDS and new.text.istitle()
+    if phrases.ASKS_BACK.search(new.lower) and not phrases.ASKS_BACK.search(old.lower):
+        return len(shared) > 2
+    is_mostly_approval = _approves(new.lower) and not phrases.APPROVES.search(f"{asked.lower} {old.lower}")
+    if is_mostly_approval and len(new.text) < 0.6 * len(old.text) and len(shared & asked.subject) < 2:
+        return False
+    if re.search(r"\d", new.text) or (shared and len(shared) >= min(2, 0.4 * len(new.subject))):
         return True
-    is_name = len(new.words) <= _MAX_NAME_WORDS and not phrases.APPROVES.search(new.lower)
-    wants_a_name = old.has_value or _ASKS_FOR_A_FACT.search(asked.lower)
-    return is_name and bool(wants_a_name) and not _is_figure(old) and new.text.isascii()
+    if len(old.text) <= _LONG and old.source != "boxed":
+        is_off_the_list = _offers(asked, " ".join(old.value_words)) or (
+            _is_figure(old) and old.source != "prose"
+        )
+        return new.has_value or bool(shared) or not is_off_the_list or _is_a_name(new)
+    if _is_figure(old):
+        return False
+    wants_a_fact = old.has_value or (
+        asked.subject & old.subject and not _ASKS_FOR_WRITING.search(asked.lower)
+    )
+    return len(new.text) > 0.6 * len(old.text) or (bool(wants_a_fact) and _is_a_name(new))
+
+
+def _is_a_question(text: _Text) -> bool:
+    return text.text.endswith(("?", "？", "؟"))
+
+
+def _is_a_name(new: _Text) -> bool:
+    """Whether it is a word, a name or a fragment, and not a sentence in some language."""
+    if phrases.APPROVES.search(new.lower) or re.search(r"[。！]", new.text):
+        return False
+    later_words = new.text.split()[1:]
+    is_a_sentence = new.text.endswith((".", "!")) and later_words and all(map(str.islower, later_words))
+    return len(new.words) <= 2 * _MAX_NAME_WORDS and not is_a_sentence

@@ -28,7 +28,7 @@ _JUDGED = (
 REFERS_BACK = _any_of(
     rf"(?:my|assistant's) (?:{_EARLIER}) (?:\w+ )?(?:{_WORK})s?",
     r"(?:previous|prior|earlier|original|initial) (?:answer|response|reply)(?! (?:time|rate|to\b))",
-    r"(?:previous|prior|earlier) (?:solution|attempt)s?",
+    r"(?:previous|prior|earlier) (?:solution|attempt|draft)(?= (?:is|was|had|has|used|missed|did))",
     rf"(?:(?:{_EARLIER}) (?:{_WORK})|(?:{_WORK}) (?:above|given|provided)|my (?:{_REPLY})) {_JUDGED}",
     rf"(?:{_REPLY}) (?:(?:that )?i (?:gave|provided)|remains|stands|is still|still (?:stands|holds))",
     rf"^\W*the (?:previous|earlier|prior) (?:{_WORK})",
@@ -36,7 +36,10 @@ REFERS_BACK = _any_of(
     r"as previously (?:stated|said|mentioned)|i (?:previously|earlier) (?:said|stated|answered|gave|wrote)",
     rf"(?:revised|corrected|updated|improved) (?:{_REPLY})|the same (?:answer )?as before",
     r"here(?: is|'s) (?:the|a|my) (?:revised|corrected)|here it is again|i stand by|^\W*correction(?=\W*:)",
-    r"(?:based on|given|considering|after|in light of) the (?:critique|feedback)(?=,)",
+    r"(?:based on|given|considering|after|in light of|as per|according to) the critique",
+    rf"i(?:'ve| have) (?:revised|corrected|updated) (?:the|my) (?:{_WORK})|most recent (?:answer|attempt)",
+    r"i still (?:think|believe|get)|is (?:already|still) correct|(?:based on|thanks? (?:you )?for) "
+    r"(?:the|your) feedback(?=[,.!])",
     r"^\W*(?:that|i) was (?:wrong|incorrect|mistaken)|i made (?:a mistake|an error)|my mistake",
     r"^\W*you(?:'re| are) (?:absolutely )?right|apologi[sz]\w+ for the (?:confusion|error|mistake)",
     r"^\W*(?:on|upon|after) (?:second thoughts?|reflection|re-?(?:check|consider|examin|evaluat)\w+)",
@@ -49,31 +52,51 @@ REFERS_BACK = _any_of(
 
 APPROVES = _any_of(
     "correct|right|accurate|valid|fine|good|perfect|sound|confirm(?:ed)?|verified|agreed?|exactly|lgtm",
+    "excellent|spot on|well (?:put|said|done)|flawless|covers (?:it|everything)",
     "stands?|holds|unchanged|checks out|(?:remains|stays|is|still) the same|same (?:answer|as before)|as is",
     r"^\W*(?:yes|yep|indeed)\W*$",
     "korrekt|richtig|stimmt|correct[aoe]|corret[ao]|corrett[ao]|exact[ao]?|juste|klopt|juist|poprawna|doğru",
+    "genau|passt|bestätigt|perfe[ck]t[ao]?|perfetto|parfait|confirmad[ao]|confirmé|de "
+    "acuerdo|d'accord|oikein",
+    "stämmer|správn[áěý]|zgadza się|đúng|sin cambios|keine änderung\\w*",
     r"верн[оы]й?|верен|правильн\w+|benar|صحيحة?|सही",
-    r"正确|没错|是对的|无误|正しい|問題(?:ありません|ない)|맞습니다|정확합니다",
+    r"正确|没错|是对的|无误|没有?问题|正しい|正解です|問題(?:ありません|ない)|맞습니다|정확합니다",
 )
 
 # These hold a negation or a fault, and yet approve.
 FINDS_NO_FAULT = _any_of(
-    r"(?:no|(?:n't|not) (?:find|see|need|have|make|require) any) (?:\w+ )?"
+    r"(?:no|(?:[a-z]{1,6}n't|not) (?:find|see|need|have|make|require) any) (?:\w+ )?"
     r"(?:change|error|mistake|issue|problem|revision|correction|edit|modification|update|fix)(?:e?s)?"
     r"(?: or \w+)?",
     r"(?:nothing (?:\w+ )?|no need |no reason )to (?:add|change|correct|fix|revise|improve|modify)"
     r"(?: or \w+)?",
-    r"(?:n't|not) (?:need to )?(?:change|changed)(?: anything| a thing)?|nothing (?:is )?wrong",
+    r"(?:[a-z]{1,6}n't|not) (?:need to )?changed?(?: anything| a thing| it|(?=\W*$))|nothing (?:is )?wrong|没错|没有?问题",
+)
+
+# These sound like approval or doubt, and are neither.
+POLITENESS = re.compile(
+    r"let me know[^.!\n]*|^no,|you(?:'re| are) (?:absolutely )?right|good (?:catch|point)"
+)
+
+# A verdict on a piece of work, which is the earlier answer unless the user sent one in.
+REVIEWS = _any_of(
+    rf"^\W*(?:yes, )?(?:(?:the|this|that|your) (?:\w+ )?(?:{_WORK}|function|json|text|email|letter)"
+    rf"(?: above| provided)?|[^\s\d]{{0,12}}\d\S{{0,30}}) {_JUDGED}",
+    r"^\W*i(?:'ve| have)? (?:re-?|double-)(?:checked|read|examined)|here it is once more",
+    r"no (?:further )?(?:changes?|revisions?|corrections?|edits?) (?:is |are )?(?:needed|required|necessary)",
+    r"(?:no (?:reason|need)|nothing) to (?:change|revise|correct)(?: it| anything)?(?=\W*$)",
+    r"wouldn't change (?:anything|a thing)",
 )
 
 DOUBTS = _any_of(
-    r"not|no|never|cannot|\w+n't|wrong|incorrect|inaccurate|invalid|incomplete|mistakes?|mistaken|errors?",
+    r"not|no|never|cannot|[a-z]{1,6}n't|wrong|incorrect|inaccurate|invalid|incomplete|mistakes?|mistaken|errors?",
     "but|however|except|although|though|instead|actually|almost|mostly|partly|partially|nearly|largely",
+    "revised|corrected|updated|improved|reflection|second thoughts?|apologi[sz]e|apologies",
     "maybe|perhaps|probably|might|may|unsure|if|whether|should|apart from|only|bug|flaw(?:ed)?|missing",
     "nicht|falsch|aber|außer|pero|incorrect[aoe]|pas|mais|sauf|non|ma|não|mas|niet|maar|nie|değil|tidak",
-    r"не|но|неверн\w+|غير|नहीं|[?？不错錯但]|ではありません|くありません|くない|誤|間違|が、|않|아닙",
+    r"не|но|неверн\w+|غير|नहीं|[不错錯但]|ではありません|くありません|くない|誤|間違|が、|않|아닙",
 )
-NEGATES = _any_of(r"not|no|never|cannot|\w+n't|nicht|kein\w?|pas|non|não|не|[不没]|ない|ません")
+NEGATES = _any_of(r"not|no|never|cannot|[a-z]{1,6}n't|nicht|kein\w?|pas|non|não|не|[不没]|ない|ません")
 
 # Only an edit says that there is more, which it leaves out.
 LEAVES_THE_REST = _any_of(
@@ -97,11 +120,18 @@ ORDERS_AN_EDIT = re.compile(
     r"(?:(?:change|replace|swap|remove|delete|rename) ([^\n]{1,60})|([^\n]{1,40}?) should (?:be|read|say) )"
 )
 
+ORDERS_AN_ADDITION = re.compile(
+    r"^\W*(?:just |please )?(?:add|append|insert) (?:an? (?:sentence|line|note|paragraph)"
+    r"|[^\n]{1,80} the (?:end|top))\b"
+)
+
 ASKS_BACK = _any_of(
     r"(?:would|do) you (?:like|want) me to|(?:could|can) you (?:please )?(?:clarify|specify|tell me what)",
     r"(?:what|how|which part) (?:would you like|should i|can i help)|is there (?:anything|something)",
     r"let me know (?:if|what|how|which)|i(?:'ve| have)? already (?:answered|gave|given|provided)",
 )
+
+NO_VALUE = _any_of(r"no (?:real )?(?:solutions?|roots?)|none|impossible|undefined|infinite(?:ly many)?")
 
 # Values that are also words of approval, and their opposites.
 VERDICTS = _words(

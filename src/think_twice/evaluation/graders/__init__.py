@@ -6,7 +6,7 @@ from think_twice.evaluation.datasets.questions import Question
 from think_twice.evaluation.graders.code import passes_tests
 from think_twice.evaluation.graders.maths import MathGrader
 from think_twice.evaluation.graders.sandbox import Sandbox
-from think_twice.evaluation.graders.words import same_words, stated_letter
+from think_twice.evaluation.graders.words import same_letter, same_words
 
 
 @dataclass
@@ -19,7 +19,7 @@ class Grader:
             case "math":
                 return self.maths.is_correct(question.answer, answer)
             case "choice":
-                return stated_letter(answer) == question.answer
+                return same_letter(question.answer, answer)
             case "code":
                 return passes_tests(question, answer, self.sandbox)
             case "text":

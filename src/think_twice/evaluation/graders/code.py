@@ -6,7 +6,7 @@ from decimal import Decimal, InvalidOperation
 from think_twice.evaluation.datasets.cases import decode_cases
 from think_twice.evaluation.datasets.questions import Question
 from think_twice.evaluation.graders.sandbox import Sandbox
-from think_twice.text.answers import split_code
+from think_twice.text.code import split_code
 
 
 def passes_tests(question: Question, answer: str, sandbox: Sandbox) -> bool:

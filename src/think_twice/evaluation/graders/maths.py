@@ -7,11 +7,10 @@ import sys
 import threading
 from pathlib import Path
 
-from think_twice.text.answers import final_boxes, stated_value
-from think_twice.text.notation import exact_number, normalise, undecorate
+from think_twice.text.conclusions import find_conclusion
+from think_twice.text.notation import exact_number, normalise, plain_forms, undecorate
 
 _MAX_LENGTH = 1000
-_BOLD = re.compile(r"\*\*([^*\n]{1,60})\*\*")
 _WORDS = re.compile(r"[^\W\d_]{2,}(?: [^\W\d_]+)*")
 # math-verify drops these, so that 5 m equals 5 km, 101_2 equals 101_3, and 3:30 equals 1:10.
 _QUALIFIERS = tuple(
@@ -22,6 +21,7 @@ _QUALIFIERS = tuple(
         r"(\d+:\d\d)",
     )
 )
+_SENTENCE = re.compile(r"(?<![\\\w{])(?!and|or|sin|cos|tan|log|ln|exp)[a-zA-Z]{2,} (?:[a-z]{2,}|\d)")
 _SCALE = re.compile(r"hundred|thousand|[mb]illion")
 # As programs and spreadsheets write numbers, which LaTeX would read as products of letters.
 _SPELLINGS = (
@@ -29,7 +29,8 @@ _SPELLINGS = (
     (re.compile(r"(?:\*\*|\^)(-?\d+)(?![\d.])"), lambda found: f"^{{{found[1]}}}"),
     (re.compile(r"(?<![\\\w])sqrt\(([^()]*)\)"), lambda found: f"\\sqrt{{{found[1]}}}"),
     (re.compile(r"(?<![\\a-zA-Z{])pi\b"), lambda found: "\\pi"),
-    (re.compile(r"(?<=\d)(?:\\,|[\u00a0\u202f])(?=\d{3}\b)"), lambda found: ""),
+    (re.compile(r"(?<=\d)(?:\\,| )(?=\d{3}\b)"), lambda found: ""),
+    (re.compile(r"\\(?:mathrm|text)\{([ei])\}"), lambda found: found[1]),  # Constants, and not units.
 )
 
 
@@ -39,21 +40,25 @@ class MathGrader:
         self._lock = threading.Lock()
 
     def is_correct(self, reference: str, answer: str) -> bool:
-        value = _extract(answer)
-        if not value:
+        source, parts = find_conclusion(answer)
+        value = ", ".join(parts)
+        if not value or len(value) > _MAX_LENGTH:
             return False
         reference, value = _as_latex(reference), _as_latex(value)
-        (name, expected), (given_name, given) = normalise(reference), normalise(value)
+        (name, expected, unit), (given_name, given, given_unit) = normalise(reference), normalise(value)
+        if unit and given_unit and unit != given_unit:
+            return False
         if expected == given:
             return None in (name, given_name) or name == given_name
-        if exact_number(expected) is not None and exact_number(given) is not None:
-            return False
+        if None not in (numbers := (exact_number(expected), exact_number(given))):
+            return numbers[0] == numbers[1]
         if _WORDS.fullmatch(expected) and _WORDS.fullmatch(given):  # As products, listen would equal silent.
             is_product = len(expected) <= 3 and expected.islower() and "\\text" not in reference
             return sorted(expected) == sorted(given) if is_product else expected.lower() == given.lower()
-        if len(value) > _MAX_LENGTH or _qualifiers_differ(reference, value):
+        # From a sentence math-verify takes any number, even in "never take 2".
+        if _qualifiers_differ(reference, value) or (source != "boxed" and _SENTENCE.search(value)):
             return False
-        return self._verify(reference, value)
+        return self._verify(_as_number(reference), _as_number(value))
 
     def close(self) -> None:
         if worker := self._worker:
@@ -83,18 +88,18 @@ def _start_worker() -> subprocess.Popen[str]:
     return worker
 
 
-def _extract(answer: str) -> str | None:
-    in_bold = _BOLD.findall(answer.rstrip().rpartition("\n")[2])
-    return (
-        ", ".join(final_boxes(answer)) or stated_value(answer) or (in_bold[0] if len(in_bold) == 1 else None)
-    )
-
-
 def _as_latex(text: str) -> str:
-    text = undecorate(text)
+    text = undecorate(plain_forms(text))
     for pattern, spelled in _SPELLINGS:
         text = pattern.sub(spelled, text)
     return text
+
+
+def _as_number(text: str) -> str:
+    """A quantity without its unit, and `1 1/2` as one number. Other text stays as it is."""
+    number = exact_number(normalise(text).spelling)
+    is_decimal = "." in text  # math-verify allows for rounding only in these.
+    return text if number is None or is_decimal or "=" in text else str(number)
 
 
 def _qualifiers_differ(reference: str, value: str) -> bool:

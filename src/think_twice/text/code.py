@@ -1,0 +1,113 @@
+"""Find the code or JSON in an answer, and spell it so that layout does not count."""
+
+import ast
+import json
+import re
+import warnings
+from decimal import Decimal
+from typing import NamedTuple
+
+_MAX_PARSED_CODE = 20_000  # Characters. Longer programs compare as text.
+_MAX_LEAD_IN = 80  # Prose this short beside code only introduces it.
+
+_FENCE_LINE = re.compile(r"^[ \t]{0,8}(`{3,})([^`\n]{0,40})$", re.M)
+_SHELLS = ("bash", "sh", "shell", "console", "zsh", "powershell")
+_PRESENTS_CODE = re.compile(
+    r"\b(?:this|the following|here(?: is|['’]s) (?:the|a|an|my)|the (?=\w+ (?:above|below)))"
+    r" ?(?:\w+ ){0,2}(?:query|code|function|script|program|implementation|statement|json|object)\b",
+    re.I,
+)
+_SQL_OPENING = re.compile(
+    r"(?:select\s.{1,2000}?\sfrom|with\s+(?:recursive\s+)?\w+\s+as(?=\s*\()|insert\s+into|update\s+\S+\s+set"
+    r"|delete\s+from|(?:create|alter|drop)\s+(?:table|index|view))\b",
+    re.I | re.S,
+)
+_SQL_TOKEN = re.compile(
+    r"""(?P<comment>--[^\n]*|/\*.*?(?:\*/|\Z))"""
+    r"""|(?P<quoted>'(?:[^'\\]|\\.|'')*+'?|"[^"]*"?|`[^`]*`?|\$\$.*?(?:\$\$|\Z))"""
+    r"|[\w.]+|[<>=!|:]+|\S",
+    re.S,
+)
+
+
+class Block(NamedTuple):
+    language: str
+    code: str
+
+
+def split_code(text: str) -> tuple[str, list[Block]]:
+    """The text outside fenced blocks, and the blocks."""
+    if "```" not in text:
+        return text, []
+    prose, blocks, position, opener = [], [], 0, None
+    for fence in _FENCE_LINE.finditer(text):
+        if opener is None:
+            opener = fence
+        elif len(fence[1]) >= len(opener[1]) and not fence[2].strip():
+            prose.append(text[position : opener.start()])
+            blocks.append(Block(opener[2].strip().lower(), text[opener.end() + 1 : fence.start()].rstrip()))
+            position, opener = fence.end(), None
+    return "".join([*prose, text[position:]]), blocks
+
+
+def is_substance(blocks: list[Block], prose: str) -> bool:
+    """Whether the code is the answer, and the prose only presents it."""
+    code = "\n".join(block.code for block in blocks)
+    words = len(prose.strip())
+    if not code.strip():
+        return False
+    if all(block.language in _SHELLS for block in blocks):  # Commands often end a piece of advice.
+        return len(code) >= 2 * words
+    if words <= max(_MAX_LEAD_IN, len(code)):
+        return True
+    return words <= 8 * len(code) and (code.count("\n") >= 8 or bool(_PRESENTS_CODE.search(prose)))
+
+
+def is_bare_sql(text: str) -> bool:
+    """Whether unfenced text is a query, and not a sentence such as "Select a file from the menu."."""
+    opening = _SQL_OPENING.match(text)
+    if not opening or text.endswith("."):
+        return False
+    return text[:4].isupper() or text[:4].islower() or text.endswith(";")
+
+
+def code_key(block: Block) -> str:
+    language, code = block
+    if language in ("", "json") and (key := json_key(code.strip())):
+        return key
+    if len(code) > _MAX_PARSED_CODE:
+        return code
+    if "sql" in language or (not language and is_bare_sql(code.strip())):
+        return _sql_key(code)
+    if language in ("", "py", "python", "python3"):
+        try:
+            with warnings.catch_warnings(action="ignore"):  # The parser warns about the model's escapes.
+                return ast.unparse(ast.parse(code))
+        except (SyntaxError, ValueError, RecursionError, MemoryError):
+            pass
+    return code
+
+
+def json_key(text: str) -> str | None:
+    """One spelling of a JSON object or array, or `None` for other text."""
+    if not text.startswith(("{", "[")):
+        return None
+    try:
+        value = json.loads(text, parse_float=_json_number)
+        return json.dumps(value, sort_keys=True, separators=(",", ":"), ensure_ascii=False)
+    except ArithmeticError:
+        return text
+    except (ValueError, RecursionError):
+        return None
+
+
+def _json_number(text: str) -> float:
+    number = float(text)
+    if Decimal(repr(number)) != Decimal(text):
+        raise ArithmeticError("A float would round this number, and make unequal ones equal.")
+    return int(Decimal(text)) if number.is_integer() else number
+
+
+def _sql_key(code: str) -> str:
+    tokens = (token for token in _SQL_TOKEN.finditer(code) if not token["comment"])
+    return " ".join(token["quoted"] or token[0].lower() for token in tokens).rstrip("; ") or code

@@ -1,0 +1,66 @@
+"""The words and signs that go with a number: its unit, or its scale. Nothing is converted."""
+
+import re
+
+# Each line is a unit's symbol, then its other spellings. Plurals are implied.
+_SPELLINGS = """
+    $ dollar usd buck | € euro eur | £ gbp | ¥ yen jpy 円 | 元 yuan cny | ₹ rupee inr | ¢ cent
+    m meter metre 米 | km kilometer kilometre 公里 千米 | cm centimeter centimetre 厘米
+    mm millimeter millimetre | nm nanometer nanometre | µm μm micrometer micron
+    mi mile | yd yard | ft foot feet | inch inche
+    g gram 克 | kg kilogram kilo 千克 公斤 | mg milligram | µg μg mcg microgram
+    lb pound | oz ounce | ton | tonne
+    L l liter litre | mL ml milliliter millilitre | gal gallon | cup | mol mole | mmol
+    s sec second 秒 | ms millisecond | ns nanosecond | min minute 分钟 | h hr hour 小时
+    day 天 | week | month | year yr | am a.m | pm p.m | BC BCE | AD CE
+    mi/h mph | km/h kph kmh | ° degree deg | °C celsius | °F fahrenheit | K kelvin | rad radian
+    N newton | kN | J joule | kJ | MJ | cal calorie | kcal | eV | keV | MeV | GeV
+    W watt | mW | kW kilowatt | MW | GW | Wh | kWh | MWh | V volt | mV | kV | A amp ampere | mA | Ω ohm
+    Hz hertz | kHz | MHz | GHz | Pa pascal | kPa | MPa | bar | atm | psi | dB | px
+    bit | byte | kB KB | MB | GB | TB | KiB | MiB | GiB | Mb | Gb | kbps | Mbps | Gbps
+"""
+_SYMBOLS = {
+    spelling: spellings[0]
+    for spellings in map(str.split, re.split(r"[|\n]", _SPELLINGS.strip()))
+    for spelling in spellings
+}
+SCALES = {"dozen": 12, "hundred": 100, "thousand": 10**3, "million": 10**6, "billion": 10**9}
+SCALES |= {"trillion": 10**12, "lakh": 10**5, "crore": 10**7, "万": 10**4, "亿": 10**8, "億": 10**8}
+CURRENCIES = "$€£¥₹"
+
+# After a number, these go on with the sentence or change the value, and so name nothing that is counted.
+_NOT_COUNTED = re.compile(
+    r"th(?:an|at|e[mnyr]e?|is|ose)|w(?:ith|h[eio])\w*|will|were|would|have|from|into|over|under|after|before"
+    r"|each|every|since|because|left|remain\w*|total|altogether|overall|today|only|more|less|fewer|plus|minus"
+    r"|\w+(?:ed|ly)|factorial|halves|half|thirds?|quarters?|\w+[fhnrx]ths?|sqrt|root|below|above|maybe|wrong"
+    r"|percent|hundreds?|thousands?|\w+illions?|dozens?|during|until|about|this|again|given|different"
+)
+_POWERS = {"square": "^2", "sq": "^2", "cubic": "^3"}
+_TERM = re.compile(r"(?:(square|sq|cubic)\.? )?(\D+?)\.?(?:\^?([23²³]))?")
+
+
+def unit_of(words: str) -> str | None:
+    """One spelling of a unit such as `km per hour`, or of a thing counted such as `eggs`."""
+    words = re.sub(
+        r"^(?:degrees?|°) ?(?=[CF]|celsius|fahrenheit)(.)\w*", lambda it: f"°{it[1].upper()}", words
+    )
+    terms = [_term(term) for term in re.split(r" ?/ ?| per ", words)]
+    return None if None in terms else "/".join(filter(None, terms))
+
+
+def _term(words: str) -> str | None:
+    found = _TERM.fullmatch(words)
+    if not found:
+        return None
+    word = found[2]
+    power = _POWERS.get(found[1]) or (f"^{found[3].translate({178: '2', 179: '3'})}" if found[3] else "")
+    singular = word.lower().removesuffix("s") if len(word) > 2 else word
+    if symbol := _SYMBOLS.get(word) or _SYMBOLS.get(singular):
+        return symbol + power
+    is_counted = (
+        len(word) > 3
+        and word.replace("-", "").isalpha()
+        and word.islower()
+        and not _NOT_COUNTED.fullmatch(word)
+    )
+    return singular + power if is_counted else None
