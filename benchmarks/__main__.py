@@ -5,7 +5,7 @@ import sys
 
 from benchmarks.tools import model_server
 
-BENCHMARKS = ["cpu", "concurrency", "streaming", "checkpoints", "text", "startup", "evaluation"]
+BENCHMARKS = ["cpu", "concurrency", "streaming", "checkpoints", "text", "startup", "evaluation", "batch"]
 
 with model_server() as url:
     statuses = [

@@ -2,6 +2,8 @@
 
 import json
 import re
+from contextlib import contextmanager
+from statistics import mean
 
 import pytest
 
@@ -24,10 +26,27 @@ def replayed(command, dataset, out, script, *flags, name="eval"):
     """Run the command on `script(question, sample, round)`. Over the wire, a prompt names neither."""
     model = ScriptedModel(lambda prompt: script(number_of(prompt), chain_of(prompt), round_of(prompt)))
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(Settings, "load_model", lambda self: model)
+        patch.setattr(Settings, "load_model", lambda self, **_: model)
         result = command(name, dataset, "--out", out, "--model", "scripted", *flags)
     assert result.returncode == 0, result.stderr
     return result
+
+
+@contextmanager
+def without_report():
+    """Drawing a report takes far longer than a small run."""
+    with pytest.MonkeyPatch.context() as patch:
+        for module in ("cli.evaluate", "cli.report", "evaluation.api"):
+            patch.setattr(f"think_twice.{module}.write_report", lambda folder: {})
+        for module in ("cli.evaluate", "cli.report"):
+            patch.setattr(f"think_twice.{module}.show", lambda summary, folder: None)
+        yield
+
+
+def accuracy(out):
+    """The share of right answers in each round, without a report."""
+    rounds = sorted({each["round"] for each in results(out)})
+    return [mean(each["correct"] for each in results(out) if each["round"] == number) for number in rounds]
 
 
 def results(out):
@@ -50,6 +69,7 @@ def grades(command, wire, folder, rows, replies, *flags):
         numbered.append({**row, "id": index, column: f"Q{index} {row.get(column, '')}"})
     wire.play(lambda prompt: replies[number_of(prompt)])
     dataset, out = write_rows(folder / "quiz.jsonl", numbered), folder / "run"
-    result = command("eval", dataset, "--out", out, "--rounds", 1, "--samples", 1, *wire.flags, *flags)
+    with without_report():
+        result = command("eval", dataset, "--out", out, "--rounds", 1, "--samples", 1, *wire.flags, *flags)
     assert result.returncode == 0, result.stderr
     return [each["correct"] for each in sorted(results(out), key=lambda each: int(each["id"]))]

@@ -1,15 +1,22 @@
 import base64
 import csv
+import datetime
+import io
 import json
 import pickle
 import zlib
 
+import openpyxl
 import pyarrow
 import pyarrow.parquet
 import pytest
 
-from helpers import ROOT, read_rows, write_rows
+from eval_runs import without_report
+from helpers import ROOT, cut, read_rows, write_rows
 from think_twice.evaluation.datasets import sources as datasets
+from think_twice.evaluation.folder import RunFolder
+from think_twice.settings import Settings
+from think_twice.testing import ScriptedModel
 
 ROWS = [
     {"id": "025", "question": 'Café, "two"\nlines?', "answer": "025"},
@@ -20,16 +27,32 @@ CASES = json.dumps([{"input": "1\n", "output": "1\n", "testtype": "stdin"}])
 
 
 @pytest.fixture
-def load(command, wire, tmp_path):
+def load(command, tmp_path, monkeypatch):
     """The questions that `eval` makes of a dataset, or its complaint."""
 
     def run(spec, *flags):
-        wire.play(lambda _: "No idea.")
-        result = command("eval", spec, "--out", tmp_path / "run", "--rounds", 1, *wire.flags, *flags)
-        assert result.returncode == 0 or not wire.requests
+        run.model = ScriptedModel(lambda _: cut())
+        monkeypatch.setattr(Settings, "load_model", lambda self: run.model)
+        samples = [] if str(spec) in datasets.BENCHMARKS else ["--samples", 1]
+        with without_report():
+            result = command("eval", spec, "--out", tmp_path / "run", "--rounds", 1, *samples, *flags)
+        assert result.returncode == 0 or not run.model.prompts
         return result.stderr if result.returncode else read_rows(tmp_path / "run/questions.jsonl")
 
     return run
+
+
+def workbook(*rows, sheets_before=(), merge=None):
+    book = openpyxl.Workbook()
+    for row in rows:
+        book.active.append(row)
+    if merge:
+        book.active.merge_cells(merge)
+    for cells in sheets_before:
+        book.create_sheet(index=0).append(cells)
+    buffer = io.BytesIO()
+    book.save(buffer)
+    return buffer.getvalue()
 
 
 def saved(folder, name, content):
@@ -57,8 +80,19 @@ def parquet(rows):
         ("q.json", json.dumps({"questions": ROWS})),
         ("q.json", "\n".join(map(json.dumps, ROWS))),
         ("q.parquet", parquet(ROWS)),
+        (
+            "q.xlsx",
+            workbook(
+                ["Quiz"],
+                [],
+                [None, *ROWS[0]],
+                [None, *ROWS[0].values()],
+                [None, "b", "R", 0.5],
+                sheets_before=[["Notes"]],
+            ),
+        ),
     ],
-    ids=range(11),
+    ids=range(12),
 )
 def test_files_as_people_save_them(load, tmp_path, name, content):
     found = load(saved(tmp_path, name, content))
@@ -80,36 +114,156 @@ def test_files_as_people_save_them(load, tmp_path, name, content):
         ("q.csv", "question;answer\nQ;1,234\n", "decimal or thousands"),
         ("q.csv", "a,b\n1,2\n", "no header row"),
         ("q.csv", "question,answer\n", "no questions"),
-        ("q.csv", "question,answer\nWhere?,Paris\n", "Pass --kind"),
+        ("q.csv", "question,answer\nWhy?,Because the air scatters blue light more\n", "Pass --kind"),
+        ("q.csv", "question;answer\nQ;1.234\n", "1.234 could be a decimal or thousands"),
+        ("q.tsv", "question\tanswer\nQ\t2,5\nR\t1.234\n", "line 3: 1.234 could be"),
+        ("q.csv", 'question,answer\nQ,"2,5"\n', "a decimal or a list"),
+        ("q.csv", "question,answer\nQ,(7)\n", "a negative number"),
+        ("q.csv", "question,answer\nQ,1\nTotal,1\n", "line 3 is a row of totals"),
+        ("q.csv", "story,question,answer\nAnn has five pears and eats one.,Left?,4\n", "`story` is part"),
+        ("q.csv", "question,A,B,C,answer\nWhich?,x,,z,A\n", "no empty one"),
+        ("q.csv", "question,A,B,C,answer\nWhich?,x,y,z,1\n", "could mean option A or B"),
+        ("q.csv", "question,choices,answer\nWhich?,['x' 'y'],A\n", "2 to 26 options"),
+        ("q.csv", "question,__expected\nQ,contains: 4\n", "only equality"),
+        ("q.jsonl", '{"question": "Q", "image": "1.png", "answer": 1}', "`image` is part"),
+        ("q.jsonl", '{"input": "Q", "choices": ["x", "y"], "target": ["A", "B"]}', "several options"),
+        ("q.jsonl", json.dumps(ROWS[0]).encode("utf-16"), "Save it again as UTF-8"),
+        ("q.xlsx", workbook(["question", "answer"], sheets_before=[["question"]]), "Hide all but one"),
+        (
+            "q.xlsx",
+            workbook(["question", "answer"], *[["Q", 1]] * 9, ["Half?", datetime.date(2024, 1, 2)]),
+            "is the date",
+        ),
         ("q.csv", "question,answer\nWhen?,2024-01-05\n", "Pass --kind"),
         ("q.csv", "question,A,B,answer\nWhich?,x,y,C\n", "line 2: the answer must be a letter from A to B"),
         ("q.jsonl", json.dumps(ROWS[0]) + "\n{oops\n", "line 2: not valid JSON"),
         ("q.jsonl", '{"question": "Q", "answer": [1]}', "must be text"),
         ("q.jsonl", '{"question": "Q", "tests": []}', "needs `tests`"),
         ("q.parquet", "not Parquet", "Cannot read"),
-        ("q.xlsx", "", "Save it as"),
+        ("q.xlsx", "", "Cannot read"),
+        ("q.pdf", "", "must be a .csv"),
     ],
+    ids=lambda value: value[:30] if isinstance(value, str) else "bytes",
 )
 def test_a_bad_row_is_named_before_any_token_is_spent(load, tmp_path, name, content, complaint):
     assert complaint in load(saved(tmp_path, name, content))
 
 
+ARC = {"text": ["x", "y"], "label": ["1", "2"]}
+CHOICES = {
+    "in the question": {"question": "Which?\n\nA) x\nB) y", "answer": "(b)"},
+    "by its text": {"question": "Which?", "choices": ["x", "y"], "answer": "y"},
+    "letter columns": {"question": "Which?", "A": "x", "B": "y", "C": None, "answer": "B"},
+    "numbered columns": {"question": "Which?", "choice1": "x", "choice2": "y", "answer": 2},
+    "named columns": {"question": "Which?", "Option_B": "y", "Option_A": "x", "answer": "b"},
+    "MMLU": {"question": "Which?", "subject": "logic", "choices": ["x", "y"], "answer": 1},
+    "MMLU's CSV": "Which?,x,y,B\n",
+    "a list from pandas": "question,choices,answer\nWhich?,\"['x', 'y']\",1.0\n",
+    "ARC on the hub": {"id": "a", "question": "Which?", "choices": ARC, "answerKey": "2"},
+    "ARC": {
+        "question": {"stem": "Which?", "choices": [{"text": "x", "label": "A"}, {"text": "y", "label": "B"}]},
+        "answerKey": "B",
+    },
+    "Inspect": {"input": "Which?", "choices": ["x", "y"], "target": "B", "metadata": {"why": "a b c d e f"}},
+}
+CONVERSATION = [{"role": "system", "content": "Be brief."}, {"role": "user", "content": "Capital?"}]
+TEXTS = {
+    "Inspect": {"input": "Capital?", "target": "Paris"},
+    "LangSmith": {"inputs": {"topic_of_the_day": "Capital?"}, "outputs": {"town": "Paris"}},
+    "LangSmith's CSV": "input_question,output_answer\nCapital?,Paris\n",
+    "promptfoo": "question,__expected,__description\nCapital?,equals: Paris,It must know the big ones\n",
+    "with notes": {
+        "question": "Capital?",
+        "answer": "Paris",
+        "explanation": "It has been since the year 987.",
+    },
+}
+
+
+def one_row(folder, row):
+    return saved(folder, "q.csv", row) if isinstance(row, str) else write_rows(folder / "q.jsonl", [row])
+
+
+@pytest.mark.parametrize("layout", CHOICES)
+def test_choices(load, tmp_path, layout):
+    (found,) = load(one_row(tmp_path, CHOICES[layout]))
+    assert (found["kind"], found["answer"]) == ("choice", "B")
+    assert found["prompt"].endswith("\n\nWhich?\n\nA) x\nB) y")
+
+
+@pytest.mark.parametrize("layout", TEXTS)
+def test_short_texts(load, tmp_path, layout):
+    (found,) = load(one_row(tmp_path, TEXTS[layout]))
+    assert (found["kind"], found["answer"]) == ("text", "Paris")
+    assert found["prompt"].startswith("Capital?\nEnd with")
+
+
+def test_a_conversation_is_sent_as_it_is(load, tmp_path):
+    (found,) = load(one_row(tmp_path, {"input": CONVERSATION, "ideal": ["Paris", "Lutetia"]}))
+    assert [(each.type, each.text) for each in load.model.prompts[0]] == [
+        ("system", "Be brief."),
+        ("human", "Capital?"),
+    ]
+    assert (found["answer"], found["alternatives"]) == ("Paris", ["Lutetia"])
+    assert RunFolder(tmp_path / "run").set_up().system == "Be brief."
+
+
 @pytest.mark.parametrize(
-    "row",
+    ("answers", "letters"), [([0, 1], "AB"), ([1, 3], "AC"), ([30, 2], "CA"), ([2, 1], "CB")]
+)
+def test_the_whole_file_shows_what_a_number_names(load, tmp_path, answers, letters):
+    rows = [{"question": "Which?", "choices": ["2", "1", "30"], "answer": answer} for answer in answers]
+    assert "".join(each["answer"] for each in load(write_rows(tmp_path / "q.jsonl", rows))) == letters
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
     [
-        {"question": "Which?\nA) x\nB) y", "answer": "(b)"},
-        {"question": "Which?", "choices": ["x", "y"], "answer": "y"},
-        {"question": "Which?", "A": "x", "B": "y", "answer": "B"},
+        ("q.csv", "context,question,answer\nAnn has 4.,Q,1\nAnn has 4.,R,2\n"),
+        ("q.jsonl", '{"inputs": {"passage": "Ann has 4.", "question": "R"}, "outputs": {"answer": 2}}'),
+        ("q.jsonl", '{"instruction": "Ann has 4.", "input": "R", "output": "2"}'),
+        (
+            "q.xlsx",
+            workbook(
+                ["passage", "question", "answer"], ["Ann has 4.", "Q", 1], [None, "R", 2], merge="A2:A3"
+            ),
+        ),
+    ],
+    ids=range(4),
+)
+def test_a_passage_is_part_of_the_prompt(load, tmp_path, name, content):
+    assert load(saved(tmp_path, name, content))[-1]["prompt"].startswith("Ann has 4.\n\nR\nPlease reason")
+
+
+def test_a_prompt_is_used_whole_and_recorded(load, tmp_path):
+    path = saved(tmp_path, "q.csv", "Ticket Body,team,urgent\nMy card was charged twice today,billing,no\n")
+    prompt = '{ticket body} Reply as {"team": {"name": "..."}}'
+    assert "would show the model `team`" in load(
+        path, "--prompt", prompt + "{team}", "--answer-column", "team"
+    )
+    assert "--prompt names `bdy`" in load(path, "--prompt", prompt + "{bdy}", "--answer-column", "team")
+    (found,) = load(path, "--prompt", prompt, "--answer-column", "Team")
+    assert found["prompt"] == 'My card was charged twice today Reply as {"team": {"name": "..."}}'
+    recorded = RunFolder(tmp_path / "run").set_up().prompts["q"]
+    assert recorded.format_map({"ticket body": "My card was charged twice today"}) == found["prompt"]
+
+
+@pytest.mark.parametrize(
+    ("delimiter", "numbers"),
+    [
+        ("\t", {"2,5": "2.5", "1 234": "1234", "1.234,5": "1234.5", "-0,125": "-0.125", "3, 5": "3, 5"}),
+        (";", {"1\u00a0234,5": "1234.5", "12,5 %": "12.5 %", "1.234.567": "1234567", "1 1/2": "1 1/2"}),
+        (",", {"1.234": "1.234", '"1,234.5"': "1234.5", "１２.５": "12.5", "−7": "-7", "1.2E+04": "12000"}),
     ],
 )
-def test_choices(load, tmp_path, row):
-    (found,) = load(write_rows(tmp_path / "q.jsonl", [row]))
-    assert (found["kind"], found["answer"]) == ("choice", "B")
-    assert found["prompt"].endswith("A) x\nB) y")
+def test_numbers_as_people_type_them(load, tmp_path, delimiter, numbers):
+    content = "".join(f"Q{delimiter}{typed}\n" for typed in numbers)
+    found = load(saved(tmp_path, "q.csv", f"question{delimiter}answer\n{content}"))
+    assert [each["answer"] for each in found] == list(numbers.values())
 
 
 def test_the_example_set(load):
-    assert [each["kind"] for each in load(ROOT / "examples/questions.csv", "--samples", 1)] == ["math"] * 12
+    assert [each["kind"] for each in load(ROOT / "examples/questions.csv")] == ["math"] * 12
 
 
 def packed(value):
@@ -156,14 +310,33 @@ def hub(tmp_path, monkeypatch):
         ("livecodebench", ["--no-sandbox"], ["2024-08-01", "2025-01-31"], 8),
     ],
 )
-def test_benchmarks_by_name(load, hub, wire, name, flags, ids, samples):
+def test_benchmarks_by_name(load, hub, name, flags, ids, samples):
     assert [each["id"] for each in load(name, *flags)] == ids
-    assert len(wire.requests) == samples * len(ids)
+    assert len(load.model.prompts) == samples * len(ids)
 
 
 def test_a_copy_in_place_of_the_download_and_other_months(load, hub):
     found = load(f"livecodebench={hub / 'test5.jsonl'}", "--months", "2025-02:2025-04", "--no-sandbox")
     assert [(each["benchmark"], each["id"]) for each in found] == [("livecodebench", "2025-02-01")]
+
+
+@pytest.mark.parametrize(
+    ("flags", "count", "source"),
+    [
+        ([], 2, "test3.jsonl, test4.jsonl, test5.jsonl, contests from 2024-08 to 2025-01 (release 5)"),
+        (["--months", "2024-08:2025-01"], 3, "test5.jsonl, test6.jsonl, contests from 2024-08 to 2025-01"),
+    ],
+)
+def test_livecodebench_records_which_problems_it_used(load, hub, flags, count, source):
+    for name, date in [
+        ("test", "2023-05-01"),
+        ("test3", "2024-06-01"),
+        ("test4", "2024-07-01"),
+        ("test6", "2025-01-20"),
+    ]:
+        write_rows(hub / f"{name}.jsonl", [contest(date, date)])
+    assert len(load(f"livecodebench={hub}", "--no-sandbox", *flags)) == count
+    assert RunFolder(hub / "run").plan["sources"]["livecodebench"].endswith(source)
 
 
 def test_gpqa_options_are_shuffled_the_same_way_every_time(load, hub):

@@ -1,17 +1,22 @@
 """The runner and its folder."""
 
 import json
-import shutil
-import signal
 import threading
 
 import pytest
 
-from eval_runs import number_of, per_round, questions, results, summary
-from helpers import BIN, ROOT, SECRET_THOUGHT, boxed, cut, process, re_ask, read_rows, reply, thought
+from eval_runs import accuracy, number_of, questions, results, without_report
+from helpers import SECRET_THOUGHT, boxed, cut, re_ask, read_rows, reply, thought
+from think_twice.evaluation.folder import RunFolder
 from wire import Broken, Status
 
 AT_ONCE = {"Retry-After": "0.001"}
+
+
+@pytest.fixture(autouse=True)
+def no_report():
+    with without_report():
+        yield
 
 
 @pytest.fixture
@@ -29,7 +34,7 @@ def test_fixed_rounds_through_the_real_graph(command, wire, arguments, out, monk
     refusal = reply("", additional_kwargs={"refusal": "No."})
     wire.play([thought(1), thought(1), thought(1), refusal, thought(2), cut()])
     result = command(*arguments, "--rounds", 3)
-    assert (result.returncode, per_round(out, "pass_at_1")) == (0, [0.5, 0.5, 0.5])
+    assert (result.returncode, accuracy(out)) == (0, [0.5, 0.5, 0.5])
     assert wire.prompts[2] == wire.prompts[0] + re_ask(boxed(1))
     assert wire.prompts[3] == wire.prompts[4]
     assert SECRET_THOUGHT not in repr(wire.prompts)
@@ -38,21 +43,6 @@ def test_fixed_rounds_through_the_real_graph(command, wire, arguments, out, monk
     sent = json.loads((out / "run.json").read_text())["settings"]["sampling"]
     assert sent == {name: wire.requests[0][name] for name in ("temperature", "top_p", "max_tokens")}
     assert not any("a-secret-key" in path.read_text() for path in out.iterdir())
-
-
-@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])
-def test_a_stopped_run_repeats_only_the_round_in_flight(command, wire, arguments, out, tmp_path, stop):
-    wire.play([thought(2), thought(1), thought(3), Broken("stalls"), thought(1)])
-    with process([BIN / "think-twice", *arguments], tmp_path / "log") as first:
-        assert wire.stalling.wait(60)
-        assert len(results(out)) == 3
-        assert "Another process" in command(*arguments).stderr
-        first.send_signal(stop)
-        first.wait(30)
-    assert "Traceback" not in (tmp_path / "log").read_text()
-    assert command(*arguments).returncode == 0
-    assert (len(wire.prompts), wire.prompts[4]) == (5, wire.prompts[3])
-    assert per_round(out, "pass_at_1") == [0, 1]
 
 
 def test_torn_lines_and_ungraded_replies_cost_no_call(command, wire, arguments, out):
@@ -80,6 +70,10 @@ def test_raising_rounds_or_samples_extends_a_run(command, wire, arguments, out):
         (["--max-tokens", 9], "its sampling"),
         (["--temperature", 0], "its sampling"),
         (["--limit", 1], "its limit"),
+        (["--system", "Be brief."], "its system"),
+        (["--template", "Again: {answer}"], "its template"),
+        (["--model-option", "seed=1"], "its sampling"),
+        (["--prompt", "{question}"], "its prompt"),
         (["--rounds", 1], "only be raised"),
         (["--kind", "text"], "questions of quiz have changed"),
     ],
@@ -107,10 +101,10 @@ def test_a_folder_with_someone_elses_results_is_left_alone(command, arguments, o
 def test_a_provider_failure_is_reported_never_scored_and_retried(command, wire, arguments, out, fault):
     wire.play(lambda prompt: fault if number_of(prompt) and "previous" in prompt[0].text else thought(1))
     result = command(*arguments)
-    assert (result.returncode, per_round(out, "pass_at_1"), summary(out)["missing_rounds"]) == (1, [1, 1], 1)
+    assert (result.returncode, accuracy(out), len(results(out))) == (1, [1, 1], 3)
     assert "1 model calls failed" in result.stderr
     wire.play([thought(2)])
-    assert (command(*arguments).returncode, per_round(out, "pass_at_1")) == (0, [1, 0.5])
+    assert (command(*arguments).returncode, accuracy(out)) == (0, [1, 0.5])
 
 
 def test_a_bad_key_stops_the_run_at_once_and_a_dead_server_soon(command, wire, arguments):
@@ -143,14 +137,7 @@ def test_a_run_is_graded_again_without_the_model(command, wire, arguments, out):
     stored = out / "questions.jsonl"
     stored.write_text(stored.read_text().replace('"answer": "1"', '"answer": "2"', 1))
     assert command("report", out, "--regrade").returncode == 0
-    assert (per_round(out, "pass_at_1"), len(wire.requests)) == ([0.5, 0.5], 4)
-
-
-def test_a_stored_run_of_format_1_opens(command, out):
-    shutil.copytree(ROOT / "tests/stored/run-format-1", out)
-    for flags in ([], ["--regrade"]):
-        assert command("report", out, *flags).returncode == 0
-        assert per_round(out, "pass_at_1") == [0, 0.5]
+    assert (accuracy(out), len(wire.requests)) == ([0.5, 0.5], 4)
 
 
 @pytest.mark.parametrize(
@@ -164,9 +151,29 @@ def test_a_folder_that_cannot_be_read(command, tmp_path, plan, cause):
 
 @pytest.mark.parametrize("status", [400, 403])
 def test_rejections_halt_a_run_only_if_nothing_has_worked(command, wire, arguments, out, status):
+    arguments += ["--samples", 21, "--rounds", 1]
     wire.play(lambda _: Status(status))
-    assert "20 model calls failed in a row" in command(*arguments, "--samples", 25).stderr
+    assert "20 model calls failed in a row" in command(*arguments).stderr
     wire.play(lambda prompt: thought(1) if number_of(prompt) else Status(status))
     for _ in range(2):
-        assert "25 model calls failed, and" in command(*arguments, "--samples", 25).stderr
-    assert len(results(out)) == 50
+        assert "21 model calls failed, and" in command(*arguments).stderr
+    assert len(results(out)) == 21
+
+
+def test_the_users_set_up_is_sent_shown_and_recorded(command, wire, arguments, out):
+    wire.play(lambda _: thought(2))
+    flags = ["--system", "Be brief.", "--template", "\nYou said {key}.", "--model-option", "seed=7"]
+    result = command(*arguments, *flags)
+    system, user = wire.requests[1]["messages"]
+    assert (system, wire.requests[1]["seed"]) == ({"role": "system", "content": "Be brief."}, 7)
+    assert "graded as math against 1:\n  | [system] Be brief.\n  | [user] Q0\n  | Please" in result.stderr
+
+    set_up = RunFolder(out).set_up()
+    assert (set_up.system, set_up.options) == ("Be brief.", {"template": "\nYou said {key}."})
+    assert set_up.prompts["quiz"].format(question="Q0") + "\nYou said 2." == user["content"]
+    assert set_up.model_options["seed"] == 7
+
+
+def test_a_second_process_is_refused(command, arguments, out):
+    with RunFolder(out).locked():
+        assert "Another process" in command(*arguments).stderr

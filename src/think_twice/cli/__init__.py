@@ -36,7 +36,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 def _load(module: str) -> ModuleType:
     try:
         return import_module(f"think_twice.cli.{module}")
-    except ModuleNotFoundError as error:  # Only `ask` runs on the base install.
+    except ModuleNotFoundError as error:  # Only `ask` and `batch` run on the base install.
         raise ImportError(
             f"This command needs the `eval` extra ({error.name} is missing). "
             "In a clone of think-twice, run: pip install '.[eval]'"

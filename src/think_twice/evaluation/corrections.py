@@ -9,17 +9,22 @@ from langchain_core.messages import AIMessage
 
 from think_twice.core.options import PAPER_TEMPLATE
 from think_twice.core.records import last_complete
-from think_twice.evaluation.folder import RunFolder, replacing
+from think_twice.evaluation.folder import RunFolder
 from think_twice.evaluation.results import Result
 from think_twice.rules.prompt import re_ask_text
+from think_twice.runs.folder import replacing
+from think_twice.runs.prompts import as_messages
 from think_twice.text.reasoning import strip_reasoning
 
 
 def write_corrections(folder: RunFolder, out: Path) -> Counter[str]:
     """Writes one row for each corrected chain, and counts the chains by what became of them."""
     counts = Counter(dict.fromkeys(("corrected", "right at once", "never right"), 0))
+    settings = folder.plan["settings"]
     with replacing(out) as draft, draft.open("w", encoding="utf-8", errors="replace") as file:
         for chain, results in folder.chains().items():
+            # After a regrading, a chain may have gone on past an answer that now counts as right.
+            results = results[: next((each["round"] for each in results if each["correct"]), None)]
             wrong = last_complete(results[:-1])
             if not (results and results[-1]["correct"]):
                 counts["never right" if len(results) == folder.plan["rounds"] else "unfinished"] += 1
@@ -30,8 +35,10 @@ def write_corrections(folder: RunFolder, out: Path) -> Counter[str]:
             else:
                 counts["corrected"] += 1
                 previous = folder.replies.at(wrong["reply_at"])["record"]
-                prompt = folder.question(chain).prompt + re_ask_text(PAPER_TEMPLATE, previous)
-                messages = [{"role": "user", "content": prompt}, {"role": "assistant", "content": reply}]
+                question = folder.question(chain)
+                prompt = question.prompt + re_ask_text(settings.get("template", PAPER_TEMPLATE), previous)
+                messages = as_messages(prompt, question.earlier, settings.get("system"))
+                messages.append({"role": "assistant", "content": reply})
                 file.write(json.dumps({"messages": messages}) + "\n")
     return counts
 

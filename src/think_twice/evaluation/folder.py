@@ -1,44 +1,29 @@
-"""A run folder: its settings, questions, replies and results."""
+"""The run folder of `eval` or `corrections`: its plan, questions, replies and results."""
 
 import hashlib
 import json
-import os
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict, replace
 from functools import cached_property
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import BinaryIO, Self, get_args
 
-from filelock import FileLock, Timeout
-from typing_extensions import TypedDict
-
+from think_twice.evaluation import format_1
 from think_twice.evaluation.datasets.questions import Question
+from think_twice.evaluation.datasets.sources import Dataset
+from think_twice.evaluation.plan import Command, Plan, Request, SetUp, changes, name_of
 from think_twice.evaluation.results import ChainId, Result, chain_id
+from think_twice.runs.folder import FORMAT, Folder, changed_settings, replacing
 from think_twice.runs.journal import Journal
 
-FORMAT = 1
 _PACKAGES = ("think-twice", "langgraph", "langchain-core", "math-verify")
-Command = Literal["eval", "corrections"]
 
 
-class Plan(TypedDict):
-    """What run.json holds. Only `rounds` and `samples` may change, and only upwards."""
-
-    format: int
-    command: Command
-    settings: dict[str, Any]
-    rounds: int
-    samples: dict[str, int]
-    datasets: dict[str, str]
-    versions: dict[str, str]
-
-
-class RunFolder:
+class RunFolder(Folder):
     def __init__(self, path: Path) -> None:
-        self.path = path
+        super().__init__(path)
         self.replies = Journal(path / "replies.jsonl")
         self.results = Journal(path / "results.jsonl")
         self._questions = Journal(path / "questions.jsonl")
@@ -50,69 +35,64 @@ class RunFolder:
             raise FileNotFoundError(f"{path} holds no run of `think-twice eval`.")
         return folder
 
-    def exists(self) -> bool:
-        return (self.path / "run.json").is_file()
-
     @cached_property
     def plan(self) -> Plan:
-        try:
-            plan: Plan = json.loads((self.path / "run.json").read_bytes())
-            written_as = plan["format"]
-        except (ValueError, KeyError, TypeError):
-            raise ValueError(f"{self.path / 'run.json'} is damaged, or is not think-twice's.") from None
-        if written_as != FORMAT:
-            raise ValueError(f"{self.path} has format {written_as}. Upgrade think-twice to open it.")
-        return plan
+        plan: Plan = self.read_plan()
+        return format_1.completed(plan, self.questions()) if plan["format"] == 1 else plan
 
-    @contextmanager
-    def locked(self) -> Iterator[None]:
-        self.path.mkdir(parents=True, exist_ok=True)
-        try:
-            held = FileLock(self.path / ".lock").acquire(blocking=False)
-        except Timeout:
-            raise RuntimeError(f"Another process is using {self.path}. Wait for it, or stop it.") from None
-        with held:
-            yield
+    def set_up(self) -> SetUp:
+        """What a program must do to get the answers that this run measured."""
+        settings = self.plan["settings"]
+        openings = [each.earlier[0] if each.earlier else {} for each in self.questions()]
+        is_shared = openings[0].get("role") == "system" and all(each == openings[0] for each in openings)
+        systems = [settings.get("system"), openings[0]["content"] if is_shared else None]
+        return SetUp(
+            model=settings["model"],
+            base_url=settings["base_url"],
+            model_options=settings["sampling"],
+            system="\n\n".join(filter(None, systems)) or None,
+            prompts=self.plan["prompts"],
+            options={name: settings[name] for name in ("template", "key") if name in settings},
+            functions=settings.get("functions", {}),
+        )
 
-    def prepare(
-        self,
-        command: Command,
-        settings: dict[str, Any],
-        rounds: int,
-        samples: dict[str, int],
-        questions: Iterable[Question],
-    ) -> None:
-        """Start a run here, or check that this is the run that is here already."""
-        if not self.exists() and (
-            found := [*self.path.glob("re*.jsonl"), *self.path.glob("questions.jsonl")]
-        ):
-            raise FileExistsError(f"{self.path} holds {found[0].name} but no run. Choose another --out.")
-        hashes: dict[str, Any] = defaultdict(hashlib.sha256)
+    def prepare(self, request: Request) -> bool:
+        """Start a run here, or check that this is the run that is here already.
+
+        Returns whether its grades are out of date. Then the new plan is not saved until they are redone.
+        """
+        self.refuse_strangers(self.replies.path, self.results.path, self._questions.path)
+        old = self.plan if self.exists() else None
+        if old and old["command"] not in get_args(Command):
+            raise FileExistsError(f"{self.path} holds a run of `{old['command']}`. Choose another --out.")
+        plan = _new_plan(request, old)
+        if old and any(self.replies):
+            self.refuse_change(self._changes(old, plan, request))
+            self._begin(plan)
+            return old["format"] == 1 or bool(old["grader"] or request.grader or request.functions())
         with replacing(self._questions.path) as draft:
             with draft.open("wb") as file:
-                for question in questions:
-                    line = json.dumps(asdict(question)).encode() + b"\n"
-                    hashes[question.benchmark].update(line)
-                    file.write(line)
-            plan: Plan = {
-                "format": FORMAT,
-                "command": command,
-                "settings": settings,
-                "rounds": rounds,
-                "samples": samples,
-                "datasets": {name: digest.hexdigest() for name, digest in hashes.items()},
-                "versions": {name: version(name) for name in _PACKAGES},
-            }
-            self.replies.drop_torn_line()
-            self.results.drop_torn_line()
-            is_paid_for = self.exists() and self.plan and self.replies.path.stat().st_size
-            if is_paid_for and (change := next(_changes(self.plan, plan), None)):
-                raise ValueError(
-                    f"{self.path} holds another run: {change}. Undo that, or choose another --out."
-                )
-            with replacing(self.path / "run.json") as target:
-                target.write_text(json.dumps(plan, indent=2) + "\n")
+                _describe_questions(plan, request.datasets, request.limit, copy_to=file)
+            self.write_plan(plan)
+        self._begin(plan)
+        return False
+
+    def _begin(self, plan: Plan) -> None:
         self.plan = plan
+        self.__dict__.pop("_index", None)  # It may be of an unpaid run's questions.
+        self.replies.drop_torn_line()
+        self.results.drop_torn_line()
+
+    def _changes(self, old: Plan, new: Plan, request: Request) -> Iterator[str]:
+        yield from changed_settings(old, new)
+        yield from changes(old, new)
+        if old["questions_format"] == 1:  # Its prompts stay as that release wrote them.
+            new["questions_format"], new["datasets"], new["prompts"] = 1, old["datasets"], old["prompts"]
+            changed = format_1.changed_datasets(self.questions(), request.datasets, request.limit)
+        else:
+            _describe_questions(new, request.datasets, request.limit)
+            changed = [name for name, digest in old["datasets"].items() if digest != new["datasets"][name]]
+        yield from (f"the questions of {name} have changed" for name in changed)
 
     @cached_property
     def _index(self) -> dict[tuple[str, str], tuple[int, Question]]:
@@ -141,29 +121,39 @@ class RunFolder:
         return chains
 
 
-@contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """A draft to write, which takes the place of `path` only once it is whole."""
-    draft = path.with_name(f".{path.name}.{os.getpid()}.draft")
-    try:
-        yield draft
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
+def _new_plan(request: Request, old: Plan | None) -> Plan:
+    """A count that the request leaves open is the one that the run has already, or else the default."""
+    had = old["samples"] if old else {}
+    return {
+        "format": FORMAT,
+        "command": request.command,
+        "settings": request.settings(),
+        "grader": request.grader and name_of(request.grader),
+        "rounds": request.rounds or (old["rounds"] if old else 4 if request.command == "corrections" else 2),
+        "samples": {
+            each.name: request.samples
+            or had.get(each.name, 1 if request.command == "corrections" else each.samples)
+            for each in request.datasets
+        },
+        "sources": {each.name: each.source for each in request.datasets},
+        "questions_format": FORMAT,
+        "datasets": {},
+        "prompts": {},
+        "versions": {name: version(name) for name in _PACKAGES},
+    }
 
 
-def _changes(old: Plan, new: Plan) -> Iterator[str]:
-    before: Mapping[str, Any] = {"command": old["command"], **old["settings"]}
-    after: Mapping[str, Any] = {"command": new["command"], **new["settings"]}
-    for name in {**before, **after}:
-        if before.get(name) != after.get(name):
-            yield f"its {name} is {before.get(name)!r}, not {after.get(name)!r}"
-    if old["datasets"].keys() != new["datasets"].keys():
-        yield f"its datasets are {', '.join(old['datasets'])}"
-    for name in old["datasets"]:
-        if old["datasets"][name] != new["datasets"][name]:
-            yield f"the questions of {name} have changed"
-        if old["samples"][name] > new["samples"][name]:
-            yield f"it has {old['samples'][name]} samples, which can only be raised"
-    if old["rounds"] > new["rounds"]:
-        yield f"it has {old['rounds']} rounds, which can only be raised"
+def _describe_questions(
+    plan: Plan, datasets: Sequence[Dataset], limit: int | None, copy_to: BinaryIO | None = None
+) -> None:
+    """Read every question, and put each dataset's hash and commonest prompt in the plan."""
+    for dataset in datasets:
+        digest, templates = hashlib.sha256(), Counter[str]()
+        for question in dataset.questions(limit):
+            line = json.dumps(asdict(question)).encode() + b"\n"
+            digest.update(line)
+            templates[question.template] += 1
+            if copy_to:
+                copy_to.write(line)
+        plan["datasets"][dataset.name] = digest.hexdigest()
+        plan["prompts"][dataset.name] = templates.most_common(1)[0][0]

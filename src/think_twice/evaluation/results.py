@@ -1,6 +1,5 @@
 """What a run stores about each round: the reply, and the small graded result that analysis reads."""
 
-import hashlib
 import re
 from typing import Any, NamedTuple
 
@@ -8,13 +7,12 @@ from langchain_core.messages import AIMessage
 from typing_extensions import TypedDict
 
 from think_twice.core.records import Status, WorkingRound
-from think_twice.text.answers import Comparable, comparable
+from think_twice.text.answers import Comparable
 from think_twice.text.reasoning import strip_reasoning
 
 WORDS = ("but", "wait", "maybe", "therefore")
 # Each pattern opens with its word, which is sought many times faster than a word boundary.
 _PATTERNS = {word: re.compile(rf"{word}\b(?<!\w{word})") for word in WORDS}
-_LONGEST_KEY = 100
 
 
 class ChainId(NamedTuple):
@@ -45,42 +43,41 @@ class Result(InChain):
     seconds: float
     agrees: bool
     compared_as: Comparable | None
+    """Two answers to a question agree if these match, under the user's own `key` or `agree` too."""
     words: dict[str, int] | None
     """`None` where the provider hid the reasoning."""
     reply_at: int
+
+
+class Comparison(NamedTuple):
+    key: str | None = None
+    compared_as: Comparable | None = None
+    agrees: bool = False
 
 
 def chain_id(row: InChain) -> ChainId:
     return ChainId(row["benchmark"], row["id"], row["sample"])
 
 
-def make_result(reply: StoredReply, reply_at: int, correct: bool) -> Result:
+def make_result(reply: StoredReply, reply_at: int, correct: bool, comparison: Comparison) -> Result:
     record = reply["record"]
-    found = comparable(record["answer"] or "") if record["status"] == "complete" else None
     return {
         "benchmark": reply["benchmark"],
         "id": reply["id"],
         "sample": reply["sample"],
         "round": record["round"],
         "status": record["status"],
-        "key": record["key"] and _short(record["key"]),
+        "key": comparison.key,
         "correct": correct,
         "input_tokens": record["input_tokens"],
         "output_tokens": record["output_tokens"],
         "estimated": record.get("estimated", False),
         "seconds": record["seconds"],
-        "agrees": record["agrees"],
-        "compared_as": found and found._replace(value=_short(found.value)),
+        "agrees": comparison.agrees,
+        "compared_as": comparison.compared_as,
         "words": _count_words(AIMessage(**reply["message"])),
         "reply_at": reply_at,
     }
-
-
-def _short(value: str) -> str:
-    """A program or an essay is kept as its hash, so that memory does not grow with a run's text."""
-    if len(value) <= _LONGEST_KEY:
-        return value
-    return f"sha256:{hashlib.sha256(value.encode(errors='replace')).hexdigest()[:32]}"
 
 
 def _count_words(message: AIMessage) -> dict[str, int] | None:

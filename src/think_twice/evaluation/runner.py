@@ -1,129 +1,111 @@
 """Drive the real graph through a run's chains, saving each round before its chain asks again."""
 
-import asyncio
-import errno
-from collections import Counter
 from collections.abc import AsyncGenerator, Callable, Iterator
-from contextlib import aclosing
+from contextlib import aclosing, contextmanager
 from typing import Any
 
-from langchain_core import exceptions
-from langchain_core.language_models import BaseChatModel
-
-from think_twice.core.errors import describe, failure_kind
+from think_twice.core.errors import MistakeError
 from think_twice.core.options import check_options
 from think_twice.evaluation.folder import RunFolder
 from think_twice.evaluation.grading import Grading
+from think_twice.evaluation.plan import Request
 from think_twice.evaluation.results import ChainId, Result, StoredReply
 from think_twice.loop.asking import ask_models
 from think_twice.loop.graph import ENOUGH_STEPS, build_graph
 from think_twice.loop.nodes import Loop
-from think_twice.runs.journal import Journal
-
-_FATAL = (exceptions.ModelAuthenticationError, exceptions.ModelNotFoundError)
-# Once any call has worked, these are about one prompt, and must not hold up the others.
-_REJECTIONS = (
-    exceptions.ContextOverflowError,
-    exceptions.ModelInvalidRequestError,
-    exceptions.ModelPermissionDeniedError,
-)
-_MOST_FAILURES_IN_A_ROW = 20
-_RESERVE_PER_CALL = 2**19  # Bytes. Twice a reply of 32,768 tokens, with its answer.
+from think_twice.runs.prompts import as_messages
+from think_twice.runs.runner import Runner, most_common
 
 
-class Runner:
-    def __init__(self, folder: RunFolder, model: BaseChatModel, grading: Grading, concurrency: int) -> None:
-        self.folder, self.grading, self.concurrency = folder, grading, concurrency
-        self.chains = folder.chains()
-        self.failures: Counter[str] = Counter()
-        self.halted: str | None = None
-        """Why no more rounds start. Those in flight still finish."""
-        self._failures_in_a_row = 0
-        self._reserve = folder.path / ".reserve"
-        options = {"max_rounds": folder.plan["rounds"], "converge_after": None, "on_error": "raise"}
-        self._graph = build_graph(
-            Loop(ask_models(model), check_options(options), nested=True, may_abstain=True)
-        )
+@contextmanager
+def opened(folder: RunFolder, request: Request) -> Iterator["Run"]:
+    """The run in its locked folder, with every question checked and no token spent yet."""
+    check_options({**request.options, "max_rounds": request.rounds or 1})
+    with folder.locked():
+        needs_regrading = folder.prepare(request)
+        with Grading(folder, sandboxed=request.sandboxed, request=request) as grading:
+            yield Run(folder, request, grading, needs_regrading)
+
+
+class Run:
+    def __init__(self, folder: RunFolder, request: Request, grading: Grading, needs_regrading: bool) -> None:
+        self.folder, self._request, self._grading = folder, request, grading
+        self._needs_regrading = needs_regrading
+        self.chains: dict[ChainId, list[Result]] = {}
+        fixed = {"max_rounds": folder.plan["rounds"], "converge_after": None, "on_error": "raise"}
+        options = check_options({**request.options, **fixed})
+        self._graph = build_graph(Loop(ask_models(request.model), options, nested=True, may_abstain=True))
+
+    async def catch_up(self) -> None:
+        """Grade what the folder holds already."""
+        await (self._grading.aregrade() if self._needs_regrading else self._grading.catch_up())
+        self.folder.write_plan(self.folder.plan)
+        self.chains = self.folder.chains()
 
     def rounds_left(self, chain: ChainId) -> int:
         results = self.chains[chain]
-        is_corrected = self.folder.plan["command"] == "corrections" and results and results[-1]["correct"]
+        is_corrected = self._request.command == "corrections" and any(each["correct"] for each in results)
         return 0 if is_corrected else self.folder.plan["rounds"] - len(results)
 
-    async def run(self, on_result: Callable[[Result], None]) -> None:
-        waiting = iter(self.chains)
-        try:
-            # Given up if the disk fills, which makes room for the rounds that are already paid for.
-            self._reserve.write_bytes(bytes(_RESERVE_PER_CALL * min(self.concurrency, len(self.chains), 256)))
-            async with asyncio.TaskGroup() as workers:
-                for _ in range(min(self.concurrency, len(self.chains))):
-                    workers.create_task(self._work(waiting, on_result))
-        except ExceptionGroup as errors:
-            raise errors.exceptions[0] from None
-        finally:
-            self._reserve.unlink(missing_ok=True)
+    async def finish(self, on_result: Callable[[Result], None] = lambda _: None) -> list[str]:
+        """Ask for every round that the folder lacks. Returns what went wrong."""
+        runner = Runner(self.folder.path, self._request.concurrency, has_worked=any(self.chains.values()))
 
-    async def _work(self, waiting: Iterator[ChainId], on_result: Callable[[Result], None]) -> None:
-        for chain in waiting:
+        async def work(chain: ChainId) -> None:
             try:
-                while self._goes_on(chain):  # A refusal ends the graph's run, but not the chain.
-                    await self._advance(chain, on_result)
-            except _CallFailed as failure:
-                self.failures[str(failure)] += 1
+                while self._goes_on(runner, chain):  # A refusal ends the graph's run, but not the chain.
+                    await self._advance(runner, chain, on_result)
+            except _CallFailed as failed:
+                runner.call_failed(failed.error)
+            except Exception as error:  # The other chains' calls are paid for, so they may finish.
+                runner.stop(error)
 
-    def _goes_on(self, chain: ChainId) -> bool:
-        return not self.halted and self.rounds_left(chain) > 0
+        await runner.run(list(filter(self.rounds_left, self.chains)), work)
+        count = runner.failures.total()
+        total = [f"{count} model calls failed, and were not scored:"] if count else []
+        return [*total, *most_common(runner.failures), *filter(None, [runner.halted])]
 
-    async def _advance(self, chain: ChainId, on_result: Callable[[Result], None]) -> None:
+    def _goes_on(self, runner: Runner, chain: ChainId) -> bool:
+        return not runner.halted and self.rounds_left(chain) > 0
+
+    async def _advance(self, runner: Runner, chain: ChainId, on_result: Callable[[Result], None]) -> None:
         async with aclosing(self._replies(chain)) as replies:
             async for reply in replies:
-                reply_at = self._save(self.folder.replies, reply)
-                try:
-                    result = await self.grading.grade(reply_at)
-                except Exception as error:  # The reply is safe, and the next start grades it.
-                    self.halted = self.halted or f"Grading failed: {describe(error)}"
-                    return
-                self._save(self.folder.results, result)
+                runner.call_worked()
+                reply_at = runner.save(self.folder.replies, reply)
+                result = await self._grading.grade(reply_at)  # If this fails, the next start grades it.
+                runner.save(self.folder.results, result)
                 self.chains[chain].append(result)
                 on_result(result)
-                if not self._goes_on(chain):
+                if not self._goes_on(runner, chain):
                     return
 
     async def _replies(self, chain: ChainId) -> AsyncGenerator[StoredReply, None]:
         """The graph takes its next step only when the next reply is asked for."""
+        question = self.folder.question(chain)
+        messages = as_messages(question.prompt, question.earlier, self._request.system)
         earlier = [self.folder.replies.at(result["reply_at"])["record"] for result in self.chains[chain]]
-        task: Any = {"messages": self.folder.question(chain).prompt, "earlier_rounds": earlier}
-        updates: Any = self._graph.astream(
-            task | {"chain": chain.sample}, ENOUGH_STEPS, stream_mode="updates"
-        )
+        task: Any = {"messages": messages, "earlier_rounds": earlier, "chain": chain.sample}
+        updates: Any = self._graph.astream(task, ENOUGH_STEPS, stream_mode="updates")
+        message = None
         try:
             async with aclosing(updates):
                 async for update in updates:
                     if "think" in update:
-                        self._failures_in_a_row, message = 0, update["think"]["raw"]["reply"]["message"]
+                        message = update["think"]["raw"]["reply"]["message"]
                     elif "strip-reasoning" in update:
                         record = update["strip-reasoning"]["rounds"][0]
                         reply: Any = {**chain._asdict(), "record": record, "message": message}
+                        message = None
                         yield reply
         except Exception as error:
-            kind = failure_kind(error)
-            if kind in _FATAL:
+            if message or isinstance(error, MistakeError):  # The call worked, so the user's code failed.
                 raise
-            self._failures_in_a_row += kind not in _REJECTIONS or not any(self.chains.values())
-            if self._failures_in_a_row >= max(_MOST_FAILURES_IN_A_ROW, 2 * self.concurrency):
-                self.halted = f"{self._failures_in_a_row} model calls failed in a row."
-            raise _CallFailed(describe(error)) from None
-
-    def _save(self, journal: Journal, value: object) -> int:
-        try:
-            return journal.append(value)
-        except OSError as error:
-            if error.errno not in (errno.ENOSPC, errno.EDQUOT):
-                raise
-            self.halted = f"The disk that holds {self.folder.path} is full. Free some space."
-            self._reserve.unlink(missing_ok=True)
-            return journal.append(value)
+            raise _CallFailed(error) from None
 
 
 class _CallFailed(Exception):
     """The provider failed. That says nothing about the model's answer, so nothing is scored."""
+
+    def __init__(self, error: Exception) -> None:
+        self.error = error

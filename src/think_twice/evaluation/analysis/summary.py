@@ -4,7 +4,7 @@ from think_twice.evaluation.analysis.recommend import recommend
 from think_twice.evaluation.analysis.replay import Chains
 from think_twice.evaluation.analysis.rounds import Json, analyse
 from think_twice.evaluation.analysis.verdict import verdict
-from think_twice.evaluation.folder import Plan
+from think_twice.evaluation.plan import Plan
 
 
 def summarise(plan: Plan, chains: Chains, budget: int | None = None) -> Json:

@@ -10,10 +10,11 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from think_twice.evaluation.analysis.replay import Chains
 from think_twice.evaluation.analysis.rounds import Json
 from think_twice.evaluation.analysis.summary import summarise
-from think_twice.evaluation.folder import RunFolder, replacing
+from think_twice.evaluation.folder import RunFolder
 from think_twice.evaluation.report import figures
 from think_twice.evaluation.report.plots import draw
 from think_twice.evaluation.results import ChainId, Result
+from think_twice.runs.folder import replacing
 
 # These keep the page small enough to open, whatever the size of the run.
 _MOST_QUESTIONS, _MOST_SAMPLES, _MOST_CHARACTERS = 200, 3, 2000

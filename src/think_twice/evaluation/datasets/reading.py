@@ -1,0 +1,188 @@
+"""Turn a table's rows into questions to ask and grade."""
+
+import json
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from datetime import date
+
+from think_twice.evaluation.datasets.cases import decode_cases
+from think_twice.evaluation.datasets.numbers import has_decimal_comma, is_typed_number, plain_number
+from think_twice.evaluation.datasets.questions import Kind, Question, format_instruction
+from think_twice.evaluation.datasets.references import (
+    LETTER,
+    Choice,
+    as_given,
+    final_value,
+    letters_of,
+    reference_column,
+    references,
+)
+from think_twice.runs.layouts import COLUMNS, Fields
+from think_twice.runs.prompts import Asked, ask
+from think_twice.runs.tables.rows import column_name
+
+_LISTS_OPTIONS = re.compile(r"\b[Aa][).:].*\b[Bb][).:]", re.S)
+_ALGEBRA = re.compile(r"(?!.*[a-zA-Z]{3})(?=.*\d)[\w\s+*/^=<>()\[\]{},.$%!−-]+")
+_DATE = re.compile(r"\d+([-/.])\d\d?\1\d+")
+_MOST_WORDS_OF_A_LABEL = 5
+_NEARLY_ALL = 0.9  # A few maths answers are words, and a few names hold digits.
+
+
+@dataclass(frozen=True)
+class Reading:
+    """What the user said about how to read their files."""
+
+    kind: Kind | None = None
+    prompt: str | None = None
+    answer_column: str | None = None
+    key: object = None
+    has_grader: bool = False
+    """With their own key or grader, the answer's form is theirs, and no format instruction is added."""
+
+
+class Reader:
+    """Reads one dataset. `rows` gives its rows anew each time, as they may not fit in memory."""
+
+    def __init__(self, name: str, rows: Callable[[], Iterator[Fields]], reading: Reading, is_known: bool):
+        self.name, self.rows, self.reading, self.is_known = name, rows, reading, is_known
+
+    def questions(self) -> Iterator[tuple[str, Question]]:
+        """Each question, with its place in the file."""
+        kind = "text" if self.reading.has_grader else self.reading.kind or self._infer_kind()
+        letters = iter(letters_of(list(map(self._choice, self.rows()))) if kind == "choice" else [])
+        commas = kind == "math" and any(any(map(has_decimal_comma, self._references(f))) for f in self.rows())
+        for number, fields in enumerate(self.rows(), 1):
+            question = Question(self.name, fields.text(fields.column("id")) or str(number), kind, "")
+            asked = self._asked(fields)
+            if kind == "code":
+                tests, function = _tests(fields)
+                question = replace(question, tests=tests, function=function)
+            elif kind == "choice":
+                question = replace(question, answer=next(letters))
+            elif self.reading.has_grader:
+                column = self._column(fields)
+                answer = fields.text(column) if column in fields.values else fields.required(column)
+                question = replace(question, answer=answer, reference=as_given(fields.values[column]))
+            else:
+                answers = self._values(fields, commas) if kind == "math" else self._references(fields)
+                question = replace(question, answer=answers[0], alternatives=answers[1:])
+            if isinstance(self.reading.key, list | tuple) and not (
+                self.reading.has_grader or question.expects_json
+            ):
+                raise ValueError(
+                    f"{fields.place}: with several key fields, the answer must be a JSON object."
+                )
+            asked = self._with_instruction(asked, fields, question)
+            yield (
+                fields.place,
+                replace(question, prompt=asked.prompt, earlier=asked.earlier, template=asked.template),
+            )
+
+    def _column(self, fields: Fields) -> str:
+        return reference_column(fields, self.reading.answer_column)
+
+    def _references(self, fields: Fields) -> list[str]:
+        return references(fields, self._column(fields))
+
+    def _asked(self, fields: Fields) -> Asked:
+        column = self._column(fields)
+        asked = ask(fields, self.reading.prompt, column, is_known=self.is_known)
+        if self.reading.prompt and column in map(column_name, asked.values):
+            raise ValueError(f"--prompt would show the model `{column}`, which holds the right answer.")
+        return asked
+
+    def _with_instruction(self, asked: Asked, fields: Fields, question: Question) -> Asked:
+        if asked.is_verbatim or question.expects_json or self.reading.key or self.reading.has_grader:
+            return asked
+        starter = fields.text("starter_code") or (
+            f"def {question.function}(...):" if question.function else ""
+        )
+        options = len(fields.options().texts)
+        around = format_instruction(question.kind, asked.prompt, options, has_starter_code=bool(starter))
+        template = around.replace("{question}", asked.template)
+        return replace(asked, template=template, values=asked.values | {"starter_code": starter})
+
+    def _choice(self, fields: Fields) -> Choice:
+        column, options = self._column(fields), fields.options()
+        if column in options.columns:  # GPQA names the right option's column.
+            return Choice(fields.place, column, options, is_number=False)
+        answer, *others = self._references(fields)
+        if others:
+            raise ValueError(f"{fields.place}: `{column}` lists several options. Only one can be graded.")
+        return Choice(fields.place, answer, options, isinstance(fields.values[column], int | float))
+
+    def _values(self, fields: Fields, others_have_decimal_commas: bool) -> list[str]:
+        column = self._column(fields)
+        cell, values = fields.values.get(column), list(map(final_value, self._references(fields)))
+        if isinstance(cell, date):
+            raise ValueError(
+                f"{fields.place}: `{column}` is the date {values[0]}. Format such cells as text."
+            )
+        if values[0].lower() in ("n/a", "nan", "null"):
+            raise ValueError(f"{fields.place}: no `{column}`, only {values[0]}.")
+        # A cell that holds a number, and not text, is in no country's style.
+        origin = fields.origin._replace(is_sheet=False) if isinstance(cell, int | float) else fields.origin
+        try:
+            return [
+                plain_number(value, origin, others_have_decimal_commas=others_have_decimal_commas)
+                for value in values
+            ]
+        except ValueError as error:
+            raise ValueError(f"{fields.place}: {error}") from None
+
+    def _infer_kind(self) -> Kind:
+        """Refuses where a guess could grade the answers wrongly."""
+        shapes, first_places = Counter[str](), dict[str, str]()
+        for fields in self.rows():
+            if fields.column("tests"):
+                return "code"
+            shapes[shape := self._shape(fields)] += 1
+            first_places.setdefault(shape, fields.place)
+        enough, labels, whole_numbers = _NEARLY_ALL * shapes.total(), shapes["label"], shapes["whole number"]
+        if shapes["choice"] == shapes.total():
+            return "choice"
+        if whole_numbers + shapes["math"] >= enough:
+            return "math"
+        if self.reading.key or (labels + whole_numbers >= enough and labels >= whole_numbers):
+            return "text"
+        found = "".join(
+            f"\n  {count} × {shape}, first at {first_places[shape]}" for shape, count in shapes.items()
+        )
+        raise ValueError(
+            f"Cannot tell how to grade {self.name}. Pass --kind math, choice, code or text. "
+            f"Its answers are:{found}"
+        )
+
+    def _shape(self, fields: Fields) -> str:
+        asked, answer = self._asked(fields), self._references(fields)[0]
+        if fields.options().texts or (LETTER.fullmatch(answer) and _LISTS_OPTIONS.search(asked.prompt)):
+            return "choice"
+        value = final_value(answer)
+        if value.isdecimal():
+            return "whole number"
+        if value.startswith('{"'):
+            return "label"
+        if "\\" in value or (
+            not _DATE.match(value) and (_ALGEBRA.fullmatch(value) or is_typed_number(value))
+        ):
+            return "math"
+        is_label = len(value.split()) <= _MOST_WORDS_OF_A_LABEL and not re.search(r"\d", value)
+        return "label" if is_label else "other text"
+
+
+def _tests(fields: Fields) -> tuple[list[str], str | None]:
+    groups = [fields.values[column] for column in COLUMNS["tests"] if fields.values.get(column)]
+    encoded = [group if isinstance(group, str) else json.dumps(group) for group in groups]
+    metadata = fields.structured("metadata")
+    function = fields.text("function") or (metadata.get("func_name") if isinstance(metadata, dict) else None)
+    try:
+        count = sum(len(decode_cases(group, are_calls=bool(function))) for group in encoded)
+    except ValueError as error:
+        raise ValueError(f"{fields.place}: cannot read the tests. {error}") from None
+    if not count:
+        raise ValueError(
+            f'{fields.place}: a code question needs `tests`, like [{{"input": "1", "output": "2"}}].'
+        )
+    return encoded, function

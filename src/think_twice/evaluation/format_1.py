@@ -1,0 +1,97 @@
+"""Run folders of format 1, which release 0.1 wrote.
+
+Its journals read as today's do. Its plan lacks some entries. Its questions were made from fewer columns,
+so today's reading of the same file gives other prompts, and cannot be checked against them by a hash.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from itertools import islice
+from typing import Any
+
+from think_twice.evaluation.datasets.questions import Question
+from think_twice.evaluation.datasets.sources import Dataset
+from think_twice.evaluation.plan import Plan
+from think_twice.runs.layouts import Fields, cell_text
+
+_QUESTION_COLUMNS = ("question", "problem", "question_content", "prompt")
+_ANSWER_COLUMNS = ("answer", "correct answer", "gold", "target")
+_ID_COLUMNS = ("id", "question_id", "unique_id", "record id", "problem_id")
+# Where the question stands in each kind's prompt.
+_PROMPTS = {
+    "math": r"(?P<question>.*?)"
+    r"(?:\nPlease reason step by step, and put your final answer within \\boxed\{\}\.)?",
+    "choice": r"[^\n]*\n\n(?P<question>.*?)(?:\n\n(?P<choices>A\) .*))?",
+    "code": r"[^\n]*\n\nQuestion: (?P<question>.*)\n\n[^\n]*\n```python\n"
+    r"(?:# YOUR CODE HERE|(?P<starter_code>.*))\n```",
+    "text": r"(?P<question>.*)\n[^\n]*",
+}
+
+
+def completed(stored: Any, questions: Sequence[Question]) -> Plan:
+    templates = {name: Counter[str]() for name in stored["datasets"]}
+    for question in questions:
+        templates[question.benchmark][_template(question)] += 1
+    prompts = {name: counts.most_common(1)[0][0] for name, counts in templates.items()}
+    plan: Plan = {"grader": None, "sources": {}, "questions_format": 1, "prompts": prompts} | stored
+    return plan
+
+
+def changed_datasets(stored: Sequence[Question], datasets: Sequence[Dataset], limit: int | None) -> list[str]:
+    """Those whose rows are not the ones that the stored questions were made from."""
+    return [
+        dataset.name
+        for dataset in datasets
+        if not _is_source_of(dataset, limit, {q.id: q for q in stored if q.benchmark == dataset.name})
+    ]
+
+
+def _is_source_of(dataset: Dataset, limit: int | None, questions: dict[str, Question]) -> bool:
+    count = 0
+    for count, fields in enumerate(islice(dataset.rows(), limit), 1):
+        question = questions.get(_first(fields, _ID_COLUMNS) or str(count))
+        if not question or dataset.reading.kind not in (None, question.kind):
+            return False
+        if not (_has_text(question, fields) and _has_answer(question, _first(fields, _ANSWER_COLUMNS))):
+            return False
+    # A copy of LiveCodeBench was read with release 6's problems too.
+    return count == len(questions) or (dataset.name == "livecodebench" and count > 0)
+
+
+def _has_text(question: Question, fields: Fields) -> bool:
+    found = re.fullmatch(_PROMPTS[question.kind], cell_text(question.prompt), re.S)
+    if not found:
+        return False
+    alone, choices = found["question"], found.groupdict().get("choices") or ""
+    return _first(fields, _QUESTION_COLUMNS).split() in (alone.split(), [*alone.split(), *choices.split()])
+
+
+def _has_answer(question: Question, cell: str) -> bool:
+    """That release kept a worked solution's last value, an option's letter, and no decimal comma."""
+    stored = cell_text(question.answer)
+    if question.kind == "choice":
+        return cell.strip("().").upper() == stored or f"\n{stored}) {cell}" in cell_text(question.prompt)
+    if question.kind == "math" and re.search(r"\\boxed|\\fbox|#### ", cell):
+        return all(part in cell for part in stored.split(", "))
+    return question.kind == "code" or stored in (cell, cell.replace(".", "").replace(",", "."))
+
+
+def _first(fields: Fields, columns: Sequence[str]) -> str:
+    return fields.text(next((name for name in columns if name in fields.values), None))
+
+
+def _template(question: Question) -> str:
+    found = re.fullmatch(_PROMPTS[question.kind], question.prompt, re.S)
+    if not found:  # Someone edited it.
+        return "{question}"
+    template, position = "", 0
+    for name, text in found.groupdict().items():
+        if text is not None:
+            template += _escaped(question.prompt[position : found.start(name)]) + f"{{{name}}}"
+            position = found.end(name)
+    return template + _escaped(question.prompt[position:])
+
+
+def _escaped(text: str) -> str:
+    return text.replace("{", "{{").replace("}", "}}")

@@ -1,0 +1,92 @@
+"""What a run is asked to do, and what its run.json keeps of that."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple
+
+from typing_extensions import TypedDict
+
+from think_twice.evaluation.datasets.sources import Dataset
+from think_twice.loop.asking import Model
+
+Command = Literal["eval", "corrections"]
+OwnGrader = Callable[[str, Any], bool]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Request:
+    command: Command
+    model: Model | Sequence[Model]
+    identity: Mapping[str, Any]
+    """The model's name, `base_url` and `sampling`, with no secret."""
+    datasets: Sequence[Dataset]
+    rounds: int | None
+    samples: int | None
+    limit: int | None
+    system: str | None
+    options: Mapping[str, Any]
+    """Those of `template`, `key` and `agree` that were given."""
+    grader: OwnGrader | None = None
+    concurrency: int
+    sandboxed: bool = True
+
+    def functions(self) -> dict[str, str]:
+        return {name: name_of(value) for name, value in self.options.items() if callable(value)}
+
+    def settings(self) -> dict[str, Any]:
+        """All that shapes the prompts, the replies and their comparison."""
+        reading = self.datasets[0].reading
+        given = {
+            "system": self.system,
+            "prompt": reading.prompt,
+            "answer_column": reading.answer_column,
+            **{name: value for name, value in self.options.items() if not callable(value)},
+            "functions": self.functions(),
+        }
+        return {**self.identity, "limit": self.limit} | {name: each for name, each in given.items() if each}
+
+
+class Plan(TypedDict):
+    """What run.json holds. Of what shapes the replies, only `rounds` and `samples` may change, upwards."""
+
+    format: int
+    command: Command
+    settings: dict[str, Any]
+    grader: str | None
+    """The name of the user's own grader."""
+    rounds: int
+    samples: dict[str, int]
+    sources: dict[str, str]
+    questions_format: int
+    """The format that the folder had when its questions were read."""
+    datasets: dict[str, str]
+    """The hash of each dataset's questions."""
+    prompts: dict[str, str]
+    versions: dict[str, str]
+
+
+class SetUp(NamedTuple):
+    model: str
+    base_url: str | None
+    model_options: dict[str, Any]
+    system: str | None
+    prompts: dict[str, str]
+    """For each dataset, the format string of the user's message: `{question}` or the file's own columns."""
+    options: dict[str, Any]
+    """The loop's `template` and `key`, where they were given as text."""
+    functions: dict[str, str]
+    """The names of the functions that were given as `key` or `agree`."""
+
+
+def name_of(function: object) -> str:
+    return getattr(function, "__name__", type(function).__name__)
+
+
+def changes(old: Plan, new: Plan) -> Iterator[str]:
+    if old["samples"].keys() != new["samples"].keys():
+        yield f"its datasets are {', '.join(old['samples'])}"
+    for name, count in old["samples"].items():
+        if count > new["samples"][name]:
+            yield f"it has {count} samples, which can only be raised"
+    if old["rounds"] > new["rounds"]:
+        yield f"it has {old['rounds']} rounds, which can only be raised"

@@ -1,0 +1,81 @@
+"""The folder in which a run keeps what it has paid for, so that the same command can resume it."""
+
+import json
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+FORMAT = 2
+
+
+class Folder:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._plan_path = path / "run.json"
+
+    def exists(self) -> bool:
+        return self._plan_path.is_file()
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        self.path.mkdir(parents=True, exist_ok=True)
+        try:
+            held = FileLock(self.path / ".lock").acquire(blocking=False)
+        except Timeout:
+            raise RuntimeError(f"Another process is using {self.path}. Wait for it, or stop it.") from None
+        with held:
+            yield
+
+    def read_plan(self) -> Any:
+        try:
+            plan = json.loads(self._plan_path.read_bytes())
+            is_newer = plan["format"] > FORMAT
+        except (ValueError, KeyError, TypeError):
+            raise ValueError(f"{self._plan_path} is damaged, or is not think-twice's.") from None
+        if is_newer:
+            raise ValueError(f"{self.path} has format {plan['format']}. Upgrade think-twice to open it.")
+        return plan
+
+    def write_plan(self, plan: Mapping[str, Any]) -> None:
+        with replacing(self._plan_path) as draft:
+            draft.write_text(json.dumps(plan, indent=2) + "\n")
+
+    def refuse_strangers(self, *journals: Path) -> None:
+        """Before a run starts here, files with its journals' names can only be someone else's."""
+        if not self.exists() and (found := [path for path in journals if path.exists()]):
+            raise FileExistsError(f"{self.path} holds {found[0].name} but no run. Choose another --out.")
+
+    def refuse_change(self, changes: Iterator[str]) -> None:
+        if change := next(changes, None):
+            raise ValueError(f"{self.path} holds another run: {change}. Undo that, or choose another --out.")
+
+
+def given_options(options: Mapping[str, Any]) -> dict[str, Any]:
+    """Those of the loop's options that are set, as a plan stores them. One key field needs no list."""
+    given = {name: value for name, value in options.items() if value is not None}
+    if isinstance(fields := given.get("key"), list | tuple):
+        given["key"] = fields[0] if len(fields) == 1 else list(fields)
+    return given
+
+
+def changed_settings(old: Mapping[str, Any], new: Mapping[str, Any]) -> Iterator[str]:
+    """How two plans differ in their command and settings."""
+    before, after = ({"command": plan["command"], **plan["settings"]} for plan in (old, new))
+    for name in before | after:
+        if before.get(name) != after.get(name):
+            yield f"its {name} is {before.get(name)!r}, not {after.get(name)!r}"
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """A draft to write, which takes the place of `path` only once it is whole."""
+    draft = path.with_name(f".{path.stem}.{os.getpid()}.draft{path.suffix}")
+    try:
+        yield draft
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)

@@ -1,0 +1,42 @@
+"""Read and write tables. A file's suffix picks the module that does it."""
+
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from importlib import import_module
+from pathlib import Path
+from typing import Protocol, cast
+
+from think_twice.runs.tables.rows import Row
+
+_MODULES = {
+    ".csv": "delimited",
+    ".tsv": "delimited",
+    ".txt": "delimited",
+    ".jsonl": "json_files",
+    ".ndjson": "json_files",
+    ".json": "json_files",
+    ".xlsx": "workbook",
+    ".parquet": "parquet",
+}
+
+
+class Format(Protocol):
+    LONGEST_TEXT: int | None
+    """The most characters that a cell can hold. A control character may take the room of seven."""
+
+    def read(self, path: Path, sought: Collection[str]) -> Iterator[Row]:
+        """`sought` are column names, of which a header row must have one."""
+
+    def write(self, path: Path, columns: Sequence[str], rows: Iterable[Row]) -> None: ...
+
+
+def format_of(path: Path) -> Format:
+    suffix = path.suffix.lower()
+    if suffix not in _MODULES:
+        raise ValueError(f"{path} must be a .csv, .tsv, .jsonl, .json, .xlsx or .parquet file.")
+    try:
+        return cast(Format, import_module(f"{__name__}.{_MODULES[suffix]}"))
+    except ModuleNotFoundError as error:
+        raise ImportError(
+            f"{suffix} files need the `eval` extra ({error.name} is missing). "
+            "In a clone of think-twice, run: pip install '.[eval]'"
+        ) from None

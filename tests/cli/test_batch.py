@@ -1,0 +1,183 @@
+"""`think-twice batch`."""
+
+import csv
+import datetime
+import errno
+import json
+import sys
+
+import openpyxl
+import pyarrow.parquet
+import pytest
+
+from eval_runs import number_of
+from helpers import cut, read_rows, round_of, write_rows
+from think_twice.runs.journal import Journal
+from think_twice.settings import Settings
+from think_twice.testing import ScriptedModel
+from wire import Status
+
+ADDED = ["answer", "key", "agreement", "output_tokens", "error"]
+
+
+@pytest.fixture
+def batch(command, tmp_path, monkeypatch):
+    """Runs the command in the test's folder, on a script. `.prompts` is what that run asked."""
+    monkeypatch.chdir(tmp_path)
+    write_rows(tmp_path / "in.jsonl", [{"question": f"Q{number}"} for number in range(3)])
+
+    def run(script=lambda _: "yes", source="in.jsonl", out="out.jsonl", *flags):
+        model = ScriptedModel(script)
+        monkeypatch.setattr(Settings, "load_model", lambda self: model)
+        result = command("batch", source, "--out", out, "--concurrency", 1, *flags)
+        result.prompts = model.prompts
+        return result
+
+    return run
+
+
+def column(tmp_path, name):
+    return [row[name] for row in read_rows(tmp_path / "out.jsonl")]
+
+
+def test_a_csv_keeps_its_cells_and_its_style_and_hides_its_answers(batch, tmp_path):
+    rows = [["", " Question ", "Answer"], ["007", " Two\r\nlines; é", "=1+1"]]
+    with (tmp_path / "in.csv").open("w", encoding="utf-8-sig", newline="") as file:
+        csv.writer(file, delimiter=";").writerows(rows)
+    result = batch(lambda _: "yes", "in.csv", "out.csv")
+    assert result.prompts[0][0].text == "Two\nlines; é"
+    assert (tmp_path / "out.csv").read_bytes().startswith(b"\xef\xbb\xbf")
+    with (tmp_path / "out.csv").open(encoding="utf-8-sig", newline="") as file:
+        header, row = csv.reader(file, delimiter=";")
+    assert (header, row[:4]) == ([*rows[0], *(f"think_twice_{name}" for name in ADDED)], [*rows[1], "yes"])
+
+
+def test_json_keeps_its_types_and_digits(batch, tmp_path):
+    line = (
+        '{"Question": "Q", "n": 0.12345678901234567890, "id": 12345678901234567890, "o": {"a": [1.50, null]}'
+    )
+    (tmp_path / "in.jsonl").write_text(line + "}\n")
+    batch()
+    assert (tmp_path / "out.jsonl").read_text().startswith(line + ', "answer": "yes"')
+
+
+def test_a_workbook_keeps_its_types_and_formats(batch, tmp_path):
+    book, cells = openpyxl.Workbook(), ["Q", "007", 0.25, True, datetime.datetime(2024, 3, 5)]
+    book.active.append(["Question", "Code", "Share", "Open", "Day"])
+    book.active.append(cells)
+    book.active["C2"].number_format = "0%"
+    book.save(tmp_path / "in.xlsx")
+    result = batch(lambda _: "yes", "in.xlsx", "out.xlsx", "--prompt", "{question} {share} {day}")
+    assert result.prompts[0][0].text == "Q 25% 2024-03-05"
+    row = openpyxl.load_workbook(tmp_path / "out.xlsx").active[2]
+    assert ([cell.value for cell in row[:6]], row[2].number_format) == ([*cells, "yes"], "0%")
+
+
+def test_text_never_becomes_a_formula(batch, tmp_path):
+    write_rows(tmp_path / "in.jsonl", [{"question": f"=Q{number}"} for number in range(3)])
+    answers = ["=1+1", "-7", "@SUM(1)\x1b" + "a" * 40_000]
+    for out in ("out.csv", "out.xlsx"):
+        assert (
+            batch(lambda prompt: answers[number_of(prompt)], "in.jsonl", out, "--max-rounds", 1).returncode
+            == 0
+        )
+    rows = list(csv.DictReader((tmp_path / "out.csv").read_text().splitlines()))
+    assert [row["answer"] for row in rows] == ["'=1+1", "-7", f"'{answers[2]}"]
+    assert rows[0]["question"] == "'=Q0"
+    sheet = openpyxl.load_workbook(tmp_path / "out.xlsx").active
+    assert [(cell.value, cell.data_type) for cell in sheet[2][:2]] == [("=Q0", "s"), ("=1+1", "s")]
+    assert sheet["B4"].value.startswith("@SUM(1)_x001B_a")
+    assert "All of it is in out.xlsx.run/answers.jsonl" in sheet["B4"].value
+
+
+def test_json_and_parquet_can_be_written(batch, tmp_path):
+    batch(lambda _: "yes", "in.jsonl", "out.json")
+    batch(lambda _: "yes", "in.jsonl", "out.parquet")
+    written = json.loads((tmp_path / "out.json").read_text())
+    assert [row["answer"] for row in written] == ["yes"] * 3
+    assert pyarrow.parquet.read_table(tmp_path / "out.parquet").to_pylist() == written
+
+
+def test_a_failed_row_is_marked_and_only_its_missing_call_is_retried(batch, tmp_path):
+    first = batch(
+        lambda prompt: OSError("Down") if (number_of(prompt), round_of(prompt)) == (1, 2) else "yes"
+    )
+    assert (first.returncode, column(tmp_path, "answer")) == (1, ["yes"] * 3)
+    assert column(tmp_path, "error") == [None, "Down", None]
+    assert "1 of 3 rows are marked with an error:\n1 × Down" in first.stderr
+    assert batch(["yes"]).returncode == 0
+    assert (column(tmp_path, "error"), column(tmp_path, "output_tokens")) == ([None] * 3, [2] * 3)
+    assert batch([]).returncode == 0
+
+
+def test_a_row_that_was_cut_off_is_asked_afresh_under_a_higher_limit(batch, tmp_path):
+    batch(lambda prompt: "yes" if number_of(prompt) else cut(), "in.jsonl", "out.jsonl", "--max-tokens", 10)
+    assert "max_tokens" in column(tmp_path, "error")[0]
+    assert batch(["no", "no"], "in.jsonl", "out.jsonl", "--max-tokens", 99).returncode == 0
+    assert (column(tmp_path, "answer")[0], column(tmp_path, "output_tokens")[0]) == ("no", 22)
+
+
+def test_only_new_and_changed_rows_are_asked(batch, tmp_path):
+    batch()
+    write_rows(tmp_path / "in.jsonl", [{"question": text} for text in ("Q2", "Q9", "Q0", "Q0")])
+    batch(lambda _: "no")
+    assert column(tmp_path, "answer") == ["yes", "no", "yes", "no"]
+
+
+@pytest.mark.parametrize(
+    ("content", "out", "flags", "cause"),
+    [
+        ("question\nQ\n", "in.csv", [], "is the input"),
+        ("question\nQ\n", "in.jsonl", [], "not as think-twice wrote it"),
+        ("question\nQ\n", "out.pdf", [], "must be a .csv"),
+        ("id,question\n1,Q\n2,\n", "out.csv", [], "line 3: no `question`"),
+        ("id,ticket\n1,Help\n", "out.csv", [], "Its first row is: id, ticket. Rename a column"),
+        ("id,ticket\n1,Help\n", "out.csv", ["--prompt", "Triage this."], "names no column"),
+        (f"question\n{'Q' * 40_000}\n", "out.xlsx", [], "line 2: `question` is too long"),
+    ],
+    ids=range(7),
+)
+def test_mistakes_cost_no_call_and_harm_no_file(batch, tmp_path, content, out, flags, cause):
+    (tmp_path / "in.csv").write_text(content)
+    before = {path: path.read_bytes() for path in tmp_path.glob("in.*")}
+    result = batch([], "in.csv", out, *flags)
+    assert (result.returncode, result.prompts) == (1, [])
+    assert cause in result.stderr
+    assert {path: path.read_bytes() for path in before} == before
+
+
+def test_another_set_up_or_an_edited_output_is_refused(batch, tmp_path):
+    batch()
+    assert "its system is None" in batch([], "in.jsonl", "out.jsonl", "--system", "Hi").stderr
+    (tmp_path / "out.jsonl").write_text("my corrections")
+    assert "Move it away" in batch([]).stderr
+    assert (tmp_path / "out.jsonl").read_text() == "my corrections"
+
+
+def test_a_bad_key_costs_one_call(command, wire, tmp_path):
+    source = write_rows(tmp_path / "in.jsonl", [{"question": "Q"}] * 5)
+    wire.play(lambda _: Status(401))
+    result = command("batch", source, "--out", tmp_path / "out.csv", "--concurrency", 1, *wire.flags)
+    assert (result.returncode, len(wire.requests)) == (1, 1)
+    assert "Check the API key" in result.stderr
+
+
+def test_a_full_disk_halts_the_run_and_loses_no_call(batch, tmp_path, monkeypatch):
+    append = Journal.append
+
+    def only_in_the_reserves_place(journal, value):
+        if (tmp_path / "out.jsonl.run/.reserve").exists():
+            raise OSError(errno.ENOSPC, "No space left on device")
+        return append(journal, value)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Journal, "append", only_in_the_reserves_place)
+        assert "is full" in batch(["yes"]).stderr
+    assert column(tmp_path, "error")[1:] == ["Not answered yet."] * 2
+    assert batch(["yes"] * 5).returncode == 0
+
+
+def test_a_format_that_needs_an_extra_names_it(batch, monkeypatch):
+    monkeypatch.delitem(sys.modules, "think_twice.runs.tables.workbook", raising=False)
+    monkeypatch.setitem(sys.modules, "openpyxl", None)
+    assert ".xlsx files need the `eval` extra" in batch([], "in.jsonl", "out.xlsx").stderr

@@ -1,0 +1,98 @@
+"""`evaluate()`, the way to run an evaluation from Python."""
+
+import json
+
+import pytest
+
+from eval_runs import accuracy, results, summary, without_report
+from helpers import boxed, chain_of, round_of
+from think_twice import load_model
+from think_twice.evaluation import evaluate
+from think_twice.evaluation.folder import RunFolder
+from think_twice.testing import ScriptedModel
+
+SUMS = [{"question": "What is 1 + 1?", "answer": 2}]
+
+
+@pytest.fixture
+def run(tmp_path):
+    def quietly(model, questions=SUMS, **options):
+        with without_report():
+            evaluate(model, questions, out=tmp_path, **{"samples": 1, **options})
+        return accuracy(tmp_path)
+
+    return quietly
+
+
+async def test_it_returns_the_summary_even_inside_an_event_loop(tmp_path):
+    model = ScriptedModel(lambda prompt: boxed(round_of(prompt)))
+    found = evaluate(model, SUMS, out=tmp_path)
+    assert (accuracy(tmp_path), len(model.prompts)) == ([0, 1], 8)
+    assert json.loads(json.dumps(found)) == summary(tmp_path)
+    assert (tmp_path / "report.html").exists()
+
+
+def test_a_grader_gets_the_reference_as_given_and_a_new_one_costs_no_call(run, command, tmp_path):
+    model, questions = (
+        ScriptedModel(["Red", "Red and blue"]),
+        [{"question": "Colours?", "answer": ["Red", "blue"]}],
+    )
+    assert run(model, questions, grader=lambda answer, words: all(each in answer for each in words)) == [0, 1]
+    assert run(model, questions, grader=lambda answer, words: any(each in answer for each in words)) == [1, 1]
+    assert model.prompts[0][0].text == "Colours?"
+    assert "Call evaluate()" in command("report", tmp_path, "--regrade").stderr
+
+
+def test_a_broken_grader_raises_and_loses_no_reply(run):
+    model = ScriptedModel(["2", "2"])
+    with pytest.raises(TypeError, match="must return True or False, not None"):
+        run(model, grader=lambda answer, reference: None)
+    assert run(model, grader=lambda answer, reference: answer == str(reference)) == [1, 1]
+
+
+def test_any_alternative_is_right(run):
+    questions = [{"input": "Capital?", "ideal": ["Kyiv", "Kiev"]}]
+    assert run(ScriptedModel(["Answer: Lviv", "Answer: Kiev"]), questions) == [0, 1]
+
+
+def test_results_say_which_answers_agree_by_the_users_rule(run, tmp_path):
+    async def same_parity(a, b):
+        return int(a) % 2 == int(b) % 2
+
+    model = ScriptedModel(lambda prompt: ["2", "4", "7", "6"][2 * chain_of(prompt) + round_of(prompt) - 1])
+    run(model, samples=2, agree=same_parity, concurrency=1)
+    two, four, seven, six = (each["compared_as"] for each in results(tmp_path))
+    assert two == four == six != seven
+    assert [each["agrees"] for each in results(tmp_path)] == [False, True, False, False]
+    assert RunFolder(tmp_path).set_up().functions == {"agree": "same_parity"}
+
+
+def test_a_model_object_is_recorded_without_its_key_and_may_not_change(run, wire, tmp_path):
+    wire.play(lambda _: boxed(2))
+    model = load_model("scripted", base_url=wire.url, api_key="a-secret-key")
+    assert run(model) == [1, 1]
+    assert run(model, rounds=3) == [1, 1, 1]
+    assert "a-secret-key" not in (tmp_path / "run.json").read_text()
+    with pytest.raises(ValueError, match="its sampling"):
+        run(model.bind(temperature=0))
+
+
+def test_failed_calls_raise_and_the_same_call_finishes(run):
+    model = ScriptedModel([boxed(2), ConnectionError("Down"), boxed(2)])
+    with pytest.raises(RuntimeError, match="1 model calls failed"):
+        run(model)
+    assert run(model) == [1, 1]
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({"max_rounds": 3}, "takes no option max_rounds"),
+        ({"samples": 0}, "samples must be"),
+        ({"template": "Again."}, "template must be"),
+        ({"questions": ["What is 1 + 1?"]}, r"questions\[0\]: expected an object"),
+    ],
+)
+def test_mistakes_cost_no_call(run, options, cause):
+    with pytest.raises((TypeError, ValueError), match=cause):
+        run(ScriptedModel([]), **options)
