@@ -24,7 +24,7 @@ _MAX_NAME_WORDS = 6
 
 # Chinese and Japanese have no spaces, so there each character is a word.
 _WORD = re.compile(r"[\u3040-\u30ff\u4e00-\u9fff]|\d+(?:[.,]\d+)*|[^\W\d_\u3040-\u30ff\u4e00-\u9fff]+")
-_FIGURE = re.compile(r"(?<![\w(^])\d++(?:[.,]\d+)*+(?! (?:steps|lines|points|cases|tests|times))")
+_FIGURE = re.compile(r"(?<![\w(^])\d++(?:[.,]\d+)*+(?! (?:steps|lines|cases|tests)|% (?:sure|c))")
 _QUOTATION = re.compile(r'"[^"\n]{12,300}"|“[^”\n]{12,300}”')
 _NAMES_A_VALUE = re.compile(
     r"\b(?:correct|right|final|actual|new) answer(?: is\b| should be\b|\W{0,2}:)\W*"
@@ -167,6 +167,14 @@ def _reviews(talk: str, old: _Text, asked: _Text) -> bool:
     agrees_at_once = (
         rest and _approves(opening) and not _subject(_without_talk(opening)) and not names_what_follows
     )
+    said = _subject(_without_talk(talk))
+    if (
+        old.has_value
+        and said
+        and said == _subject(" ".join(old.value_words)) != _subject(talk)
+        and _approves(talk)
+    ):
+        return True  # As in "Billing is correct."
     if not agrees_at_once and not (phrases.REVIEWS.search(talk) and not phrases.REVIEWS.search(old.lower)):
         return False
     is_wanted = _ASKS_FOR_A_REVIEW.search(asked.lower) or _asks_yes_or_no(asked)
@@ -217,12 +225,9 @@ def _states_a_value(new: _Text, talk: str) -> bool:
     if new.source == "whole":  # Any few words are a key, so only a figure or a letter shows an answer.
         if phrases.NO_VALUE.fullmatch(value):
             return True
-        return (len(value) == 1 and value.isalnum()) or (
-            any(map(str.isdigit, value)) and not phrases.APPROVES.search(talk)
-        )
-    return (
-        len(value) == 1 or not value.isascii() or not new.value_words or bool(_subject(_without_talk(value)))
-    )
+        is_a_letter = len(value) == 1 and value.isalnum()
+        return is_a_letter or bool(_FIGURE.search(value) and not phrases.APPROVES.search(talk))
+    return len(value) == 1 or not new.value_words or bool(_subject(_without_talk(value)))
 
 
 def _is_patch(new: _Text, old: _Text, talk: str, refers_back: bool) -> bool:
@@ -251,6 +256,9 @@ def _is_patch(new: _Text, old: _Text, talk: str, refers_back: bool) -> bool:
     if not has_parts or len(new.text) > 2 * _EDGE:
         return False
     if phrases.ORDERS_AN_ADDITION.search(new.lower):
+        return True
+    is_a_scrap = len(new.text) < 0.4 * len(old.text) and "\n" in old.text  # Of a letter, a list or a plan.
+    if is_a_scrap and phrases.CONTRASTS.search(talk):
         return True
     if order := phrases.ORDERS_AN_EDIT.search(new.lower):
         target = _subject(order[1] or order[2])
@@ -343,7 +351,7 @@ def _can_replace(new: _Text, old: _Text, asked: _Text) -> bool:
     is_mostly_approval = _approves(new.lower) and not phrases.APPROVES.search(f"{asked.lower} {old.lower}")
     if is_mostly_approval and len(new.text) < 0.6 * len(old.text) and len(shared & asked.subject) < 2:
         return False
-    if re.search(r"\d", new.text) or (shared and len(shared) >= min(2, 0.4 * len(new.subject))):
+    if _FIGURE.search(new.lower) or (shared and len(shared) >= min(2, 0.4 * len(new.subject))):
         return True
     if len(old.text) <= _LONG and old.source != "boxed":
         is_off_the_list = _offers(asked, " ".join(old.value_words)) or (

@@ -54,7 +54,7 @@ APPROVES = _any_of(
     "correct|right|accurate|valid|fine|good|perfect|sound|confirm(?:ed)?|verified|agreed?|exactly|lgtm",
     "excellent|spot on|well (?:put|said|done)|flawless|covers (?:it|everything)",
     "stands?|holds|unchanged|checks out|(?:remains|stays|is|still) the same|same (?:answer|as before)|as is",
-    r"^\W*(?:yes|yep|indeed)\W*$",
+    r"^\W*(?:yes|yep|indeed|(?:the )?same)\W*$|same result|sounds good|works as intended",
     "korrekt|richtig|stimmt|correct[aoe]|corret[ao]|corrett[ao]|exact[ao]?|juste|klopt|juist|poprawna|doğru",
     "genau|passt|bestätigt|perfe[ck]t[ao]?|perfetto|parfait|confirmad[ao]|confirmé|de "
     "acuerdo|d'accord|oikein",
@@ -70,7 +70,8 @@ FINDS_NO_FAULT = _any_of(
     r"(?: or \w+)?",
     r"(?:nothing (?:\w+ )?|no need |no reason )to (?:add|change|correct|fix|revise|improve|modify)"
     r"(?: or \w+)?",
-    r"(?:[a-z]{1,6}n't|not) (?:need to )?changed?(?: anything| a thing| it|(?=\W*$))|nothing (?:is )?wrong|没错|没有?问题",
+    r"(?:[a-z]{1,6}n't|not) (?:need to )?changed?(?: anything| a thing| it|(?=\W*$))|nothing (?:is )?wrong",
+    r"没错|没有?问题",
 )
 
 # These sound like approval or doubt, and are neither.
@@ -85,6 +86,7 @@ REVIEWS = _any_of(
     r"^\W*i(?:'ve| have)? (?:re-?|double-)(?:checked|read|examined)|here it is once more",
     r"no (?:further )?(?:changes?|revisions?|corrections?|edits?) (?:is |are )?(?:needed|required|necessary)",
     r"(?:no (?:reason|need)|nothing) to (?:change|revise|correct)(?: it| anything)?(?=\W*$)",
+    r"^\W*(?:that|my|the) (?:advice|recommendation) (?:stands|is unchanged)",
     r"wouldn't change (?:anything|a thing)",
 )
 
@@ -105,15 +107,17 @@ LEAVES_THE_REST = _any_of(
     r"(?:keep|leave) (?:the rest|everything else)|rest of (?:the )?\w+ (?:unchanged|as before)",
     r"^\W*(?:the )?same(?: as (?:before|above))?,? (?:but|except|with|just|only)",
     r"otherwise,? (?:it is |it's )?(?:unchanged|the same|fine|correct)",
-    r"^\W*(?:just )?(?:one|a|two) (?:more |small |minor |quick )?"
+    r"^\W*(?:just )?(?:(?:one|a|two) (?:more |small |minor |quick )?|(?:small|minor|quick) )"
     r"(?:addition|correction|change|fix|tweak|edit|thing)s?(?=\s?[:,]| to (?:my|the))",
     r"^\W*(?:also,? (?:add|mention|note|include)|additionally|in addition|addendum|p\.s|i(?:'d| would) add)",
+    r"^\W*to add to (?:that|this|my)|keep it(?: as (?:it )?is| the same)?, (?:but|just|only)",
 )
 EDITS = _any_of(
     r"should (?:be|read|say|have been)|instead|except|replace|change|swap|remove|delete|rename|insert",
     "add|adding|addition|append|also|forgot|omitted|missing|typo|apart from|fix",
     "außer|statt|ersetze|excepto|salvo|cambia|en lugar de|sauf|remplace[rz]?|au lieu de|改为|改成|変更",
 )
+CONTRASTS = _any_of(r"rather than|instead of|(?<=, )not|needs? (?:changing|to change)|^\W*correction")
 # An order to edit: what follows it is looked for in the earlier answer.
 ORDERS_AN_EDIT = re.compile(
     r"^\W*(?:(?:just|please|only|but|almost|actually)\W+)?(?:(?:in|on) [^,:\n]{1,40}[,:] )?"
@@ -150,7 +154,8 @@ EMPTY_WORDS = _words(
     very quite fully entirely completely absolutely indeed just now what which how one overall therefore
     yes yep ok okay sure certainly course thanks thank please sorry apologies great happy glad help hope
     like want let know think believe confident say said stated mentioned written given gave provided
-    look looks looked seems appears remain remains stay stays keep same check checked checks checking double
+    look looks sounds looked seems appears remain remains stay stays keep same check checked checks
+    checking double
     rechecked rechecking review reviewed reviewing verify verifying examined careful carefully find found see
     step steps work logic need needs needed necessary required complete clear appropriate well assistant
     change changes question answers understood noted done got out up
