@@ -55,6 +55,13 @@ def test_any_alternative_is_right(run):
     assert run(ScriptedModel(["Answer: Lviv", "Answer: Kiev"]), questions) == [0, 1]
 
 
+def test_true_may_be_answered_with_yes(run):
+    assert run(ScriptedModel(["Answer: No", "Answer: Yes"]), [{"question": "Is it?", "answer": True}]) == [
+        0,
+        1,
+    ]
+
+
 def test_results_say_which_answers_agree_by_the_users_rule(run, tmp_path):
     async def same_parity(a, b):
         return int(a) % 2 == int(b) % 2

@@ -2,7 +2,6 @@
 
 import asyncio
 import inspect
-import json
 import os
 import threading
 from collections.abc import Coroutine, Iterable, Mapping, Sequence
@@ -10,24 +9,21 @@ from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar, get_args
 
-from langchain_core.runnables import RunnableBinding, RunnableSequence
-
 from think_twice.evaluation.datasets.questions import Kind
 from think_twice.evaluation.datasets.reading import Reading
 from think_twice.evaluation.datasets.sources import find_dataset, given_dataset
 from think_twice.evaluation.folder import RunFolder
-from think_twice.evaluation.plan import OwnGrader, Request, name_of
+from think_twice.evaluation.identity import identify
+from think_twice.evaluation.plan import OwnGrader, Request
 from think_twice.evaluation.report.page import write_report
 from think_twice.evaluation.runner import opened
 from think_twice.loop.asking import Model
 from think_twice.runs.folder import given_options
-from think_twice.settings import Settings
 
 T = TypeVar("T")
 
 _MOST_SECONDS_TO_WIND_UP = 10
 _OPTIONS = ("template", "key", "agree")
-_SAMPLING = ("temperature", "top_p", "top_k", "max_tokens", "reasoning_effort", "reasoning", "thinking")
 
 
 def evaluate(
@@ -70,7 +66,7 @@ def evaluate(
     request = Request(
         command="eval",
         model=model,
-        identity=_identity(model),
+        identity=identify(model),
         datasets=[dataset],
         rounds=rounds,
         samples=samples,
@@ -105,25 +101,6 @@ def _check(options: Mapping[str, Any], grader: object, kind: object, **counts: o
         raise ValueError(f"kind must be one of {', '.join(get_args(Kind))}, got {kind!r}.")
     if grader is not None and (not callable(grader) or inspect.iscoroutinefunction(grader)):
         raise TypeError("grader must be a plain function of the answer and the reference.")
-
-
-def _identity(model: Any) -> dict[str, Any]:
-    """Enough about a model to notice that a resumed run was given another."""
-    if isinstance(model, str):
-        return {"model": model, "base_url": None, "sampling": Settings(model).sampling()}
-    if isinstance(model, list | tuple | RunnableSequence):
-        parts = list(map(_identity, model.steps if isinstance(model, RunnableSequence) else model))
-        samplings = [each["sampling"] for each in parts if each["sampling"]]
-        names = ", ".join(each["model"] for each in parts)
-        return {"model": names, "base_url": None, "sampling": {"of_each": samplings} if samplings else {}}
-    bound = dict(model.kwargs) if isinstance(model, RunnableBinding) else {}
-    model = model.bound if isinstance(model, RunnableBinding) else model
-    named = {name: value for name in _SAMPLING if (value := getattr(model, name, None)) is not None}
-    sampling = Settings(model_options=named | getattr(model, "sampling", {}) | bound).sampling()
-    name = getattr(model, "model_name", None) or getattr(model, "model", None) or type(model).__name__
-    base_url = model.base_url if hasattr(model, "sampling") and hasattr(model, "base_url") else None
-    plain = json.loads(json.dumps(sampling, default=name_of))
-    return {"model": str(name), "base_url": base_url, "sampling": plain}
 
 
 @cache

@@ -48,6 +48,7 @@ class RunFolder(Folder):
         systems = [settings.get("system"), openings[0]["content"] if is_shared else None]
         return SetUp(
             model=settings["model"],
+            is_model_object=settings.get("is_model_object", False),
             base_url=settings["base_url"],
             model_options=settings["sampling"],
             system="\n\n".join(filter(None, systems)) or None,

@@ -67,6 +67,8 @@ class Plan(TypedDict):
 
 class SetUp(NamedTuple):
     model: str
+    is_model_object: bool
+    """The user passed their own object, so `model` only names it and cannot be loaded."""
     base_url: str | None
     model_options: dict[str, Any]
     system: str | None

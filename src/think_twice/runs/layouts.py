@@ -14,7 +14,7 @@ from think_twice.runs.tables.rows import Row, as_text, column_name, is_blank
 COLUMNS = {
     "question": (
         *("question", "problem", "question_content", "prompt", "instruction", "query"),
-        *("input", "inputs", "messages", "text"),  # Inspect, OpenAI evals, LangSmith
+        *("input", "inputs", "messages"),  # Inspect, OpenAI evals, LangSmith
     ),
     "before the question": ("context", "passage", "premise"),
     "after the question": ("body", "input"),  # Alpaca has `input` beside `instruction`.

@@ -1,17 +1,15 @@
 """Turn a table's rows into questions to ask and grade."""
 
 import json
-import re
-from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from datetime import date
 
 from think_twice.evaluation.datasets.cases import decode_cases
-from think_twice.evaluation.datasets.numbers import has_decimal_comma, is_typed_number, plain_number
+from think_twice.evaluation.datasets.kinds import kind_of, shape_of
+from think_twice.evaluation.datasets.numbers import has_decimal_comma, plain_number
 from think_twice.evaluation.datasets.questions import Kind, Question, format_instruction
 from think_twice.evaluation.datasets.references import (
-    LETTER,
     Choice,
     as_given,
     final_value,
@@ -23,11 +21,7 @@ from think_twice.runs.layouts import COLUMNS, Fields
 from think_twice.runs.prompts import Asked, ask
 from think_twice.runs.tables.rows import column_name
 
-_LISTS_OPTIONS = re.compile(r"\b[Aa][).:].*\b[Bb][).:]", re.S)
-_ALGEBRA = re.compile(r"(?!.*[a-zA-Z]{3})(?=.*\d)[\w\s+*/^=<>()\[\]{},.$%!−-]+")
-_DATE = re.compile(r"\d+([-/.])\d\d?\1\d+")
-_MOST_WORDS_OF_A_LABEL = 5
-_NEARLY_ALL = 0.9  # A few maths answers are words, and a few names hold digits.
+_YES_OR_NO = {"true": "yes", "false": "no"}
 
 
 @dataclass(frozen=True)
@@ -56,29 +50,29 @@ class Reader:
         for number, fields in enumerate(self.rows(), 1):
             question = Question(self.name, fields.text(fields.column("id")) or str(number), kind, "")
             asked = self._asked(fields)
-            if kind == "code":
-                tests, function = _tests(fields)
-                question = replace(question, tests=tests, function=function)
-            elif kind == "choice":
+            if kind == "choice":
                 question = replace(question, answer=next(letters))
-            elif self.reading.has_grader:
-                column = self._column(fields)
-                answer = fields.text(column) if column in fields.values else fields.required(column)
-                question = replace(question, answer=answer, reference=as_given(fields.values[column]))
             else:
-                answers = self._values(fields, commas) if kind == "math" else self._references(fields)
-                question = replace(question, answer=answers[0], alternatives=answers[1:])
-            if isinstance(self.reading.key, list | tuple) and not (
-                self.reading.has_grader or question.expects_json
-            ):
-                raise ValueError(
-                    f"{fields.place}: with several key fields, the answer must be a JSON object."
-                )
+                question = self._with_reference(question, fields, commas)
             asked = self._with_instruction(asked, fields, question)
-            yield (
-                fields.place,
-                replace(question, prompt=asked.prompt, earlier=asked.earlier, template=asked.template),
-            )
+            question = replace(question, prompt=asked.prompt, earlier=asked.earlier, template=asked.template)
+            yield fields.place, question
+
+    def _with_reference(self, question: Question, fields: Fields, has_decimal_commas: bool) -> Question:
+        if question.kind == "code":
+            tests, function = _tests(fields)
+            return replace(question, tests=tests, function=function)
+        if self.reading.has_grader:  # To it, even an empty reference may mean something.
+            column = self._column(fields)
+            answer = fields.text(column) if column in fields.values else fields.required(column)
+            return replace(question, answer=answer, reference=as_given(fields.values[column]))
+        is_math = question.kind == "math"
+        answer, *others = self._values(fields, has_decimal_commas) if is_math else self._references(fields)
+        others += [_YES_OR_NO[answer.lower()]] if answer.lower() in _YES_OR_NO else []
+        question = replace(question, answer=answer, alternatives=others)
+        if isinstance(self.reading.key, list) and not question.expects_json:
+            raise ValueError(f"{fields.place}: with several key fields, the answer must be a JSON object.")
+        return question
 
     def _column(self, fields: Fields) -> str:
         return reference_column(fields, self.reading.answer_column)
@@ -96,9 +90,8 @@ class Reader:
     def _with_instruction(self, asked: Asked, fields: Fields, question: Question) -> Asked:
         if asked.is_verbatim or question.expects_json or self.reading.key or self.reading.has_grader:
             return asked
-        starter = fields.text("starter_code") or (
-            f"def {question.function}(...):" if question.function else ""
-        )
+        signature = f"def {question.function}(...):" if question.function else ""
+        starter = fields.text("starter_code") or signature
         options = len(fields.options().texts)
         around = format_instruction(question.kind, asked.prompt, options, has_starter_code=bool(starter))
         template = around.replace("{question}", asked.template)
@@ -133,43 +126,13 @@ class Reader:
             raise ValueError(f"{fields.place}: {error}") from None
 
     def _infer_kind(self) -> Kind:
-        """Refuses where a guess could grade the answers wrongly."""
-        shapes, first_places = Counter[str](), dict[str, str]()
+        shapes = []
         for fields in self.rows():
             if fields.column("tests"):
                 return "code"
-            shapes[shape := self._shape(fields)] += 1
-            first_places.setdefault(shape, fields.place)
-        enough, labels, whole_numbers = _NEARLY_ALL * shapes.total(), shapes["label"], shapes["whole number"]
-        if shapes["choice"] == shapes.total():
-            return "choice"
-        if whole_numbers + shapes["math"] >= enough:
-            return "math"
-        if self.reading.key or (labels + whole_numbers >= enough and labels >= whole_numbers):
-            return "text"
-        found = "".join(
-            f"\n  {count} × {shape}, first at {first_places[shape]}" for shape, count in shapes.items()
-        )
-        raise ValueError(
-            f"Cannot tell how to grade {self.name}. Pass --kind math, choice, code or text. "
-            f"Its answers are:{found}"
-        )
-
-    def _shape(self, fields: Fields) -> str:
-        asked, answer = self._asked(fields), self._references(fields)[0]
-        if fields.options().texts or (LETTER.fullmatch(answer) and _LISTS_OPTIONS.search(asked.prompt)):
-            return "choice"
-        value = final_value(answer)
-        if value.isdecimal():
-            return "whole number"
-        if value.startswith('{"'):
-            return "label"
-        if "\\" in value or (
-            not _DATE.match(value) and (_ALGEBRA.fullmatch(value) or is_typed_number(value))
-        ):
-            return "math"
-        is_label = len(value.split()) <= _MOST_WORDS_OF_A_LABEL and not re.search(r"\d", value)
-        return "label" if is_label else "other text"
+            prompt, answer = self._asked(fields).prompt, self._references(fields)[0]
+            shapes.append((shape_of(prompt, answer, has_options=bool(fields.options().texts)), fields.place))
+        return kind_of(shapes, self.name, has_key=bool(self.reading.key))
 
 
 def _tests(fields: Fields) -> tuple[list[str], str | None]:

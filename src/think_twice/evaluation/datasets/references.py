@@ -74,7 +74,8 @@ def letters_of(choices: Sequence[Choice]) -> list[str]:
             last = LETTERS[len(choice.options.texts) - 1]
             raise ValueError(
                 f"{choice.place}: the answer must be a letter from A to {last}, or name an option in the "
-                f"same way as the other rows do. Got {choice.answer!r}."
+                f"same way as the other rows do. Got {choice.answer!r}. "
+                "If this is not multiple choice, pass --kind."
             )
     possible = _likeliest(possible, choices)
     for choice, reading in zip(choices, readings, strict=True):

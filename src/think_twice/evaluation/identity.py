@@ -1,0 +1,42 @@
+"""Enough about a model to name it in a report, and to notice that a resumed run was given another."""
+
+import json
+from typing import Any
+
+from langchain_core.runnables import RunnableSequence
+
+from think_twice.evaluation.plan import name_of
+from think_twice.models.chunked import ChunkedModel
+from think_twice.settings import Settings
+
+_SAMPLING = (
+    *("temperature", "top_p", "top_k", "max_tokens", "seed"),
+    *("reasoning", "reasoning_effort", "thinking", "model_kwargs", "extra_body"),
+)
+
+
+def identify(model: Any) -> dict[str, Any]:
+    if isinstance(model, str):
+        return {"model": model, "base_url": None, "sampling": Settings(model).sampling()}
+    name, sampling = _describe(model)
+    inner = getattr(model, "bound", model)
+    base_url = getattr(inner, "base_url", None) if isinstance(inner, ChunkedModel) else None
+    plain = json.loads(json.dumps(sampling, default=name_of))
+    return {"model": name, "base_url": base_url, "sampling": plain, "is_model_object": True}
+
+
+def _describe(model: Any) -> tuple[str, dict[str, Any]]:
+    """Its name, and its settings without their secrets."""
+    if isinstance(model, str):
+        return model, {}
+    if isinstance(model, list | tuple | RunnableSequence):
+        parts = list(map(_describe, model.steps if isinstance(model, RunnableSequence) else model))
+        return ", ".join(name for name, _ in parts), {"of_each": [sampling for _, sampling in parts]}
+    if hasattr(model, "bound"):  # From `bind`, `with_config` or `with_retry`.
+        name, sampling = _describe(model.bound)
+        return name, sampling | Settings(model_options=dict(model.kwargs)).sampling()
+    named = {name: getattr(model, name, None) for name in _SAMPLING}
+    given = model.sampling if isinstance(model, ChunkedModel) else named
+    name = getattr(model, "model_name", None) or getattr(model, "model", None) or type(model).__name__
+    chosen = {option: value for option, value in given.items() if value not in (None, {})}
+    return str(name), Settings(model_options=chosen).sampling()
