@@ -5,6 +5,7 @@ import json
 import re
 import warnings
 from decimal import Decimal
+from functools import lru_cache
 from typing import NamedTuple
 
 _MAX_PARSED_CODE = 20_000  # Characters. Longer programs compare as text.
@@ -35,10 +36,11 @@ class Block(NamedTuple):
     code: str
 
 
-def split_code(text: str) -> tuple[str, list[Block]]:
+@lru_cache(maxsize=8)  # Several readers split the same reply.
+def split_code(text: str) -> tuple[str, tuple[Block, ...]]:
     """The text outside fenced blocks, and the blocks."""
     if "```" not in text:
-        return text, []
+        return text, ()
     prose, blocks, position, opener = [], [], 0, None
     for fence in _FENCE_LINE.finditer(text):
         if opener is None:
@@ -47,10 +49,10 @@ def split_code(text: str) -> tuple[str, list[Block]]:
             prose.append(text[position : opener.start()])
             blocks.append(Block(opener[2].strip().lower(), text[opener.end() + 1 : fence.start()].rstrip()))
             position, opener = fence.end(), None
-    return "".join([*prose, text[position:]]), blocks
+    return "".join([*prose, text[position:]]), tuple(blocks)
 
 
-def is_substance(blocks: list[Block], prose: str) -> bool:
+def is_substance(blocks: tuple[Block, ...], prose: str) -> bool:
     """Whether the code is the answer, and the prose only presents it."""
     code = "\n".join(block.code for block in blocks)
     words = len(prose.strip())
