@@ -31,6 +31,12 @@ def test_a_released_run_has_the_same_sampling(read):
     assert read(stored, TIMEOUT=5).sampling() == stored["sampling"]
 
 
+@pytest.mark.parametrize("options", [{}, {"reasoning_effort": None}])
+def test_a_released_run_of_a_hosted_model_has_the_same_sampling(read, options):
+    settings = read({"model": "anthropic:claude-haiku-4-5", "max_tokens": 900, "model_options": options})
+    assert settings.sampling(temperature=0.6) == {"temperature": 0.6, "max_tokens": 900}
+
+
 def test_sampling_holds_no_secret(read):
     options = {"default_headers": {"X": "hush"}, "aws_session_token": "hush", "extra_body": {"key": "hush"}}
     settings = read(MODEL="m", BASE_URL="http://127.0.0.1:1/v1", API_KEY="hush", MODEL_OPTIONS=options)
@@ -60,6 +66,7 @@ def test_the_vote_has_only_what_is_set(read):
         ({"api_key": "k"}, {}, "Set THINK_TWICE_API_KEY"),
         ({"max_tokens": "lots"}, {}, "max_tokens must be"),
         ({"openai_api_base": "http://127.0.0.1:1"}, {}, "takes no address"),
+        ({"model_provider": "groq"}, {}, "takes no address"),
         ({"client_kwargs": {"proxy": "http://127.0.0.1:1"}}, {}, "takes no address"),
     ],
 )

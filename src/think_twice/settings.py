@@ -21,7 +21,7 @@ NO_MODEL = """No model is set. Paste one of these lines, or give a command --mod
 
 _TEXTS = ("model", "base_url", "api_key")
 _VOTE = ("max_chains", "lead", "parallel")
-_ADDRESS = re.compile(r"(?:^|_)(?:url|base|endpoint|host|proxy|proxies)$", re.I)
+_ADDRESS = re.compile(r"(?:^|_)(?:url|base|endpoint|host|proxy|proxies|client_options|model_provider)$", re.I)
 _SECRET = re.compile(r"(?:key|key_id|token|secret|password|authorization|headers|credentials|auth)$", re.I)
 _CONNECTION = re.compile(r"timeout$|^max_retries$")
 
@@ -69,13 +69,17 @@ class Settings:
         return load_model(self.model, base_url=self.base_url, api_key=self.api_key, **chosen)
 
     def sampling(self, **sampling: Any) -> dict[str, Any]:
-        """The settings that shape the replies of `load_model(**sampling)`. It holds no secret."""
+        """The settings that shape the replies of `load_model(**sampling)`. It holds no secret.
+
+        What a provider's model string sets by itself is left out, as it follows from the name.
+        """
         is_ours = self.base_url or str(self.model).startswith("local:")
         defaults = PAPER_SAMPLING | {"max_tokens": PAPER_MAX_TOKENS} if is_ours else {}
         sent: dict[str, Any] = defaults | self._chosen(sampling)
         for private in (_SECRET, _ADDRESS, _CONNECTION):
             sent = _without(private, sent)
-        return sent
+        # For a provider, null asks for its own default, which is also what an empty record once meant.
+        return sent if is_ours else {name: value for name, value in sent.items() if value is not None}
 
     def options(self) -> Options:
         return {"max_rounds": self.max_rounds or "auto", "token_budget": self.token_budget}

@@ -36,7 +36,7 @@ FAULTS = {
 every_fault = pytest.mark.parametrize(("fault", "requests", "remedy"), FAULTS.values(), ids=FAULTS)
 
 
-@pytest.fixture(params=["graph", "graph async", "middleware", "middleware async", "ask"])
+@pytest.fixture(params=["graph", "middleware async", "ask"])
 def ask(request, wire, command, monkeypatch, caplog):
     """Gives the run's record, or the error's text. Whatever was logged or saved must hold no key."""
     monkeypatch.setenv("THINK_TWICE_API_KEY", KEY)

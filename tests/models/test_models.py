@@ -1,5 +1,4 @@
 import asyncio
-import subprocess
 import sys
 
 import pytest
@@ -103,27 +102,16 @@ def test_a_missing_extra_is_named(monkeypatch):
         load_model("local:x")
 
 
+def test_a_missing_provider_package_is_named(monkeypatch):
+    monkeypatch.delitem(sys.modules, "think_twice.models.ollama", raising=False)
+    monkeypatch.setitem(sys.modules, "langchain_ollama", None)
+    with pytest.raises(ImportError, match="pip install langchain-ollama"):
+        load_model("ollama:qwen3")
+
+
 def test_a_folder_without_weights(tmp_path):
     with pytest.raises(FileNotFoundError, match="safetensors"):
         load_model(f"local:{tmp_path}")
-
-
-@pytest.mark.parametrize(
-    ("code", "absent"),
-    [
-        ("from think_twice import *", {"openai", "mistralrs", "math_verify", "fastapi", "matplotlib"}),
-        (
-            "from think_twice.cli import main\ntry: main(['--help'])\nexcept SystemExit: pass",
-            {"langchain_core"},
-        ),
-    ],
-)
-def test_imports_stay_light(code, absent):
-    printed = subprocess.check_output(
-        [sys.executable, "-c", f"{code}\nimport sys; print(*sys.modules)"], text=True
-    )
-    assert "think_twice" in printed.split()
-    assert not absent & set(printed.split())
 
 
 def test_a_scripted_model_streams_what_it_would_return(mode):

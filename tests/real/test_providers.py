@@ -64,6 +64,8 @@ AWS, GEMINI = "additionalModelRequestFields", "generationConfig.thinkingConfig"
 SETUPS = [
     (MODELS["anthropic"], {}, {"thinking": ADAPTIVE, "max_tokens": 128_000, "stream": True}),
     (MODELS["anthropic"], OFF, {"thinking": ABSENT}),
+    (MODELS["anthropic"], {"reasoning_effort": None}, {"thinking": ABSENT, "output_config": ABSENT}),
+    ("claude-sonnet-4-6", {"model_provider": "anthropic"}, {"thinking": ADAPTIVE}),
     (MODELS["anthropic"], {"temperature": 0}, {"thinking": ABSENT, "temperature": 0}),
     (MODELS["anthropic"], {"thinking": BUDGET}, {"thinking": BUDGET}),
     (

@@ -1,6 +1,7 @@
 """SmolLM2 proves the plumbing. It is too small to be right, so nothing here depends on what it says."""
 
 import json
+import re
 
 import pytest
 from langchain.agents import create_agent
@@ -16,6 +17,7 @@ from think_twice import (
     strip_reasoning,
     with_think_twice,
 )
+from think_twice.models.sampling import Sampling, with_sampling
 
 pytestmark = pytest.mark.real
 # Long, because llama.cpp reuses a cache only where it covers a tenth of the new prompt.
@@ -49,7 +51,10 @@ def test_llama_cpp_reasoning_is_never_carried_and_the_prefix_is_cached(llama, re
     first = next(each for each in rounds if each["status"] == "complete")
     assert calls.prompts[-1] == QUESTION + re_ask(first["answer"])
     raw = calls.replies[first["round"] - 1]
-    assert first["answer"] in raw.text.partition("</think>")[2] or "</think>" not in raw.text
+    inline, _, after = raw.text.removesuffix("</think>").rpartition("</think>")
+    reasoning = inline if reasoning_format == "none" else raw.additional_kwargs["reasoning_content"]
+    assert reasoning.removeprefix("<think>").strip()
+    assert first["answer"] == after.strip()
     assert not any(each.get("estimated") for each in rounds)
     assert all(reply.usage_metadata["input_token_details"]["cache_read"] for reply in calls.replies[1:])
 
@@ -58,7 +63,7 @@ def test_llama_cpp_reasoning_is_never_carried_and_the_prefix_is_cached(llama, re
 def test_ask_shows_llama_cpps_reasoning(llama, reasoning_format):
     flags = ["--model", "smollm2", "--base-url", llama(reasoning_format), "--max-tokens", 120]
     stdout, shown = on_terminal("ask", QUESTION, "--json", "--max-rounds", 2, *flags)
-    assert "\x1b[2m" in shown
+    assert re.search(r"\x1b\[2m\s*\w", shown.partition("Round 1: ")[0])
     assert "Round 2: " in shown
     assert len(json.loads(stdout)["rounds"]) == 2
 
@@ -73,6 +78,20 @@ def test_ask_on_the_embedded_engine():
 async def test_the_embedded_engine_takes_concurrent_calls_and_reports_a_cut():
     replies = await load_model(SMOLLM2, max_tokens=4).abatch(["Tell me a long story."] * 4)
     assert [strip_reasoning(reply).truncated for reply in replies] == [True] * 4
+
+
+def test_cached_weights_show_no_download_bar():
+    load_model(SMOLLM2)
+    _, shown = on_terminal("ask", "Hi", "--model", SMOLLM2, "--max-rounds", 1, "--max-tokens", 200)
+    assert "Round 1" in shown
+    assert not re.search(r"Fetching|Download|\d%\|", shown)
+
+
+def test_the_embedded_engine_takes_a_runs_sampling():
+    schema = {"type": "object", "properties": {"n": {"enum": [7]}}, "required": ["n"]}
+    shape = {"type": "json_schema", "json_schema": {"schema": schema | {"additionalProperties": False}}}
+    sampling = Sampling(top_p=0, max_tokens=60, reasoning_effort="max", response_format=shape)
+    assert json.loads(with_sampling(load_model(SMOLLM2), sampling).invoke("Hi").text) == {"n": 7}
 
 
 def test_a_model_that_does_not_exist():

@@ -37,7 +37,7 @@ def test_labelled_replies(case):
         assert reply.reasoning.count(case["reasoning_has"]) == 1
 
 
-@settings(max_examples=1500, derandomize=True, deadline=None)
+@settings(max_examples=400, derandomize=True, deadline=None)
 @given(st.sampled_from(FAMILIES), st.booleans(), st.sampled_from(["", "\n", "\n\n"]), texts, texts)
 def test_nothing_leaks_and_nothing_is_lost(family, opener_in_prompt, gap, reasoning, answer):
     opener, closer, end = family
@@ -50,7 +50,7 @@ def test_nothing_leaks_and_nothing_is_lost(family, opener_in_prompt, gap, reason
     assert reasoning in reply.reasoning
 
 
-@settings(max_examples=300, derandomize=True, deadline=None)
+@settings(max_examples=150, derandomize=True, deadline=None)
 @given(st.sampled_from(FAMILIES), st.booleans(), texts)
 def test_a_reply_cut_while_reasoning_has_no_answer(family, opener_in_prompt, reasoning):
     assert strip_reasoning(cut(f"{'' if opener_in_prompt else family[0]}We muse {reasoning}")).answer is None

@@ -48,7 +48,7 @@ _STATUS_BY_CODE = {
 # Gemini answers 400 to a bad key. Bedrock, Mistral, DeepSeek and OpenRouter do so to an unknown model.
 _BAD_KEY = re.compile(r"API key not valid|API_KEY_INVALID")
 _NO_SUCH_MODEL = re.compile(
-    r"model identifier is invalid|invalid model\b|model not exist|not a valid model", re.I
+    r"model identifier is invalid|invalid model:|model not exist|not a valid model", re.I
 )
 # Each SDK has its own classes for these, and this module imports none of them.
 _BY_CLASS_NAME: dict[str, type[ModelError]] = {

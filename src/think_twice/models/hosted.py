@@ -25,10 +25,11 @@ _BARE_NAMES = {
 
 
 def load_hosted(spec: str, settings: Json) -> BaseChatModel:
-    prefix, name = _split(spec)
+    settings = dict(settings)
+    named = settings.pop("model_provider", None)
+    prefix, name = _split(f"{named}:{spec}" if named else spec)
     if prefix == "huggingface":  # That client returns the prompt as part of the reply.
         raise ValueError(f"Use 'local:{name}' to run a Hugging Face model.")
-    settings = dict(settings)
     others = {key: value for key, value in settings.items() if key != "reasoning_effort"}
     is_ours_to_translate = prefix in PROVIDERS and not _mentions_thinking(others)
     effort = None
