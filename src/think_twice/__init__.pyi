@@ -4,8 +4,9 @@ from .adapters.runnable import with_think_twice as with_think_twice
 from .adapters.tool import create_think_twice_tool as create_think_twice_tool
 from .core.errors import AnswerRejected as AnswerRejected
 from .core.errors import NoAnswerError as NoAnswerError
+from .core.limits import ThinkTwiceContext as ThinkTwiceContext
 from .core.options import Options as Options
-from .core.options import ThinkTwiceContext as ThinkTwiceContext
+from .core.options import VoteOptions as VoteOptions
 from .ensemble.graph import create_think_twice_ensemble as create_think_twice_ensemble
 from .loop.graph import create_think_twice as create_think_twice
 from .models import load_model as load_model

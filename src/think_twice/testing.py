@@ -37,9 +37,9 @@ class ScriptedModel(BaseChatModel):
     """
 
     script: SkipValidation[Script] = Field(exclude=True)
-    prompts: list[list[BaseMessage]] = Field(default_factory=list, exclude=True)
+    prompts: list[list[BaseMessage]] = Field(default_factory=list, exclude=True, repr=False)
     """The messages of each call, in order."""
-    settings: list[dict[str, Any]] = Field(default_factory=list, exclude=True)
+    settings: list[dict[str, Any]] = Field(default_factory=list, exclude=True, repr=False)
     """The keyword arguments of each call, such as `tools`."""
 
     def __init__(self, script: Script, **kwargs: Any) -> None:

@@ -45,11 +45,13 @@ def lookup():
 
 @pytest.fixture(params=["ours first", "ours last"])
 def beside(request):
-    return lambda other: [ThinkTwiceMiddleware(), other][:: 1 if request.param == "ours first" else -1]
+    return lambda other: [ThinkTwiceMiddleware(full_record=True), other][
+        :: 1 if request.param == "ours first" else -1
+    ]
 
 
 def agent_of(model, *tools, options=None, **kwargs):
-    kwargs.setdefault("middleware", [ThinkTwiceMiddleware(**options or {})])
+    kwargs.setdefault("middleware", [ThinkTwiceMiddleware(full_record=True, **options or {})])
     return create_agent(model, tools, **kwargs)
 
 

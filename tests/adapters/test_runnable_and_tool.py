@@ -1,10 +1,12 @@
 import json
+from contextlib import suppress
 
 import pytest
 from langchain.agents import create_agent
 from langchain_core.messages import AIMessage, HumanMessage
 from langchain_core.output_parsers import StrOutputParser
 from langchain_core.prompts import ChatPromptTemplate
+from langchain_core.runnables import RunnableParallel
 from langchain_core.utils.function_calling import convert_to_openai_tool
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.func import entrypoint
@@ -145,3 +147,62 @@ def test_the_callers_messages_are_neither_merged_nor_changed():
     before = [each.model_copy() for each in messages]
     with_think_twice(model).invoke(messages)
     assert ([each.text for each in model.prompts[0]], messages) == (["Q", "Again?", "No.", "Again?"], before)
+
+
+def saying(word, crashes):
+    """Answers `word` in rounds 1 and 3, and dies once in between."""
+
+    def script(prompt):
+        return crashes.pop() if round_of(prompt) == 2 and crashes else word
+
+    return ScriptedModel(script)
+
+
+@pytest.mark.parametrize("is_rebuilt", [False, True])
+def test_two_models_with_one_prompt_keep_their_own_runs_in_any_order(is_rebuilt):
+    models = {word: saying(word, [Crash()]) for word in ("left", "right")}
+    solvers, order = {word: with_think_twice(model) for word, model in models.items()}, list(models)
+
+    def node(_):
+        own = {word: with_think_twice(model) for word, model in models.items()} if is_rebuilt else solvers
+        return {"answer": {word: own[word].invoke("Q").text for word in order}}
+
+    graph, value = one_node(node, InMemorySaver()), {"question": ""}
+    for _ in range(2):
+        with pytest.raises(Crash):
+            graph.invoke(value, thread())
+        value = order.reverse()
+    assert graph.invoke(None, thread())["answer"] == {"left": "left", "right": "right"}
+    assert [list(map(round_of, model.prompts)) for model in models.values()] == [[1, 2, 2]] * 2
+
+
+def test_parallel_runs_in_one_node_resume_with_their_own_answers(mode):
+    for _ in range(10):
+        models = {word: saying(word, [Crash()]) for word in ("left", "right")}
+        both = RunnableParallel({word: pipe(model) for word, model in models.items()})
+        graph, value = (
+            one_node(both | (lambda answers: {"answer": answers}), InMemorySaver()),
+            {"question": "Q"},
+        )
+        for _ in range(3):
+            with suppress(Crash):
+                output = mode.invoke(graph, value, thread())
+            value = None
+        assert output["answer"] == {"left": "left", "right": "right"}
+
+
+def test_a_name_lets_a_run_resume_with_a_changed_model():
+    models = [ScriptedModel(["1", Crash()]), ScriptedModel(["1"])]
+    graph = one_node(
+        lambda _: {"answer": with_think_twice(models[0], name="solver").invoke("Q").text}, InMemorySaver()
+    )
+    with pytest.raises(Crash):
+        graph.invoke({"question": ""}, thread())
+    models.pop(0)
+    assert graph.invoke(None, thread())["answer"] == "1"
+
+
+def test_one_question_asked_twice_in_a_node_is_two_runs():
+    solver = with_think_twice(ScriptedModel(["1", "1", "2", "2"]))
+    graph = one_node(lambda _: {"answer": [solver.invoke("Q").text for _ in range(2)]}, InMemorySaver())
+    assert graph.invoke({"question": ""}, thread())["answer"] == ["1", "2"]

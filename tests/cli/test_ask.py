@@ -14,7 +14,7 @@ def test_stdout_holds_only_the_answer(wire):
         "Round 1: 1",
         "Round 2: 2",
         "Round 3: 2",
-        "Stopped: the answers agree. 6 output tokens.",
+        "Stopped: the answers agree. Key: 2. Agreement: settled. 6 output tokens.",
     ]
 
 

@@ -5,7 +5,6 @@ import time
 import pytest
 from langchain_core.caches import InMemoryCache
 from langgraph.checkpoint.memory import InMemorySaver
-from langgraph.errors import GraphRecursionError
 
 from helpers import SECRET_THOUGHT, Crash, boxed, chain_of, cut, reply, round_of, thought, thread
 from think_twice import NoAnswerError, ThinkTwiceContext, create_think_twice_ensemble
@@ -54,7 +53,6 @@ def test_the_record_and_the_one_message(mode):
     assert SECRET_THOUGHT not in json.dumps(record)
     assert [each.content for each in output["messages"]] == ["Q", boxed(2)]
     assert [each.content for each in mode.messages(graph, ASK, subgraphs=True)] == [boxed(2)]
-    assert [name for name, _ in graph.get_subgraphs()] == ["chain"]
 
 
 def test_ties_and_the_returned_reply_go_to_the_fewest_tokens(mode):
@@ -130,14 +128,10 @@ def test_a_resumed_run_repeats_no_finished_round_and_the_next_turn_starts_afresh
     assert [(chain["answer"], len(chain["rounds"])) for chain in record["chains"]] == [("3", 1)] * 2
 
 
-def test_the_recursion_limit():
+def test_any_number_of_chains_and_rounds_fits_the_recursion_limit_of_a_batch():
     graph = create_think_twice_ensemble(ScriptedModel(lambda prompt: cut()), lead=1, max_rounds=12)
     with pytest.raises(NoAnswerError, match="96 rounds"):
         graph.batch([ASK])
-    with pytest.raises(GraphRecursionError, match="'recursion_limit': 18"):
-        graph.invoke(ASK, {"recursion_limit": 17})
-    with pytest.raises(NoAnswerError):
-        graph.invoke(ASK, {"recursion_limit": 18})
 
 
 @pytest.mark.parametrize("options", [{"max_chains": 0}, {"lead": True}, {"draft": True}])

@@ -137,32 +137,6 @@ def test_no_answer_names_the_remedy_and_keeps_the_partial_text(ask):
     assert pickle.loads(pickle.dumps(raised.value)).record["rounds"][1]["answer"] == "partial"
 
 
-@pytest.mark.parametrize(
-    "text",
-    [
-        "My previous answer is correct.",
-        "Yes, I stand by my earlier answer. No changes needed.",
-        "之前的答案是正确的。",
-    ],
-)
-def test_an_endorsement_agrees_and_replaces_nothing(ask, text):
-    record, message, _ = ask([thought(7), text])
-    assert (message.content, record["stop_reason"]) == (boxed(7), "converged")
-
-
-@pytest.mark.parametrize(
-    "text",
-    [
-        "My previous answer is not correct.",
-        "My previous answer is correct: 8",
-        "Correct.",
-        "My answer is right",
-    ],
-)
-def test_other_replies_are_answers(ask, text):
-    assert ask([thought(7), text], max_rounds=2)[1].content == text
-
-
 def test_a_first_refusal_is_returned_without_reasoning(ask):
     record, message, _ = ask([reply(f"<think>{SECRET_THOUGHT}</think>No.", finish="refusal")])
     assert (record["answer"], record["stop_reason"], message.content) == (None, "refused", "No.")

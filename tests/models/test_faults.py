@@ -52,7 +52,9 @@ def ask(request, wire, command, monkeypatch, caplog):
         if request.param.startswith("graph"):
             graph = create_think_twice(model, checkpointer=saver)
         else:
-            graph = create_agent(model, middleware=[ThinkTwiceMiddleware()], checkpointer=saver)
+            graph = create_agent(
+                model, middleware=[ThinkTwiceMiddleware(full_record=True)], checkpointer=saver
+            )
         try:
             output = Mode("async" in request.param).invoke(graph, {"messages": "Q"}, thread())
         except Exception as error:
@@ -109,7 +111,9 @@ async def test_cancelling_closes_the_request_and_keeps_the_paid_round(wire, entr
 
     graph = {
         "graph": create_think_twice(model, checkpointer=saver),
-        "middleware": create_agent(model, middleware=[ThinkTwiceMiddleware()], checkpointer=saver),
+        "middleware": create_agent(
+            model, middleware=[ThinkTwiceMiddleware(full_record=True)], checkpointer=saver
+        ),
         "ensemble": create_think_twice_ensemble(model, max_chains=1, checkpointer=saver),
         "runnable": StateGraph(MessagesState).add_node(solve).add_edge(START, "solve").compile(saver),
     }[entry_point]

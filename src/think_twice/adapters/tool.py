@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field
 
 from think_twice.adapters.runnable import with_think_twice
 from think_twice.core.errors import NoAnswerError
-from think_twice.core.options import Options, check_options, without_draft
+from think_twice.core.options import VoteOptions, check_vote_options, without_draft
 from think_twice.core.records import RECORD_KEY
 from think_twice.core.waiting import Waiting, arun, invoke, run
 from think_twice.loop.asking import Model
@@ -33,10 +33,10 @@ def create_think_twice_tool(
     *,
     name: str = "think_twice",
     description: str = DESCRIPTION,
-    **options: Unpack[Options],
+    **options: Unpack[VoteOptions],
 ) -> BaseTool:
     """Build a tool that takes a `question`. The agent reads the answer, and the record is the artifact."""
-    solver = with_think_twice(model, **without_draft(check_options(options), "a tool"))
+    solver = with_think_twice(model, **without_draft(check_vote_options(options), "a tool"))
 
     def solve(question: str) -> Waiting[tuple[str, Any]]:
         try:

@@ -10,7 +10,7 @@ from langchain_core.messages import AIMessageChunk
 
 from think_twice.cli.terminal import console, one_line, printable
 from think_twice.core.errors import NoAnswerError
-from think_twice.core.options import check_options
+from think_twice.core.options import check_vote_options
 from think_twice.core.records import round_name
 from think_twice.ensemble.graph import create_think_twice_ensemble
 from think_twice.loop.graph import Graph, create_think_twice
@@ -31,16 +31,15 @@ _WHY = {
 
 def run(arguments: Namespace) -> int:
     settings = Settings.read(vars(arguments))
-    options = check_options(settings.options())
+    options: dict[str, Any] = {**settings.options(), "key": arguments.key}
+    options |= {"template": arguments.template} if arguments.template else {}
+    check_vote_options(options | settings.vote())  # Before a model is loaded, which can take minutes.
     if not settings.model:
         raise ValueError(NO_MODEL)
-    question = _question(arguments.question)
+    question = [("system", arguments.system)] if arguments.system else []
+    question.append(("user", _question(arguments.question)))
     display = _Display()
-    if arguments.max_chains:  # Chains run at once, so their reasoning would be a jumble.
-        graph = create_think_twice_ensemble(settings.load_model(), max_chains=arguments.max_chains, **options)
-    else:
-        options["stream_drafts"] = display.console.is_terminal
-        graph = create_think_twice(settings.load_model(), **options)
+    graph = _graph(settings, options, shows_drafts=display.console.is_terminal)
     try:
         # Async, because Ctrl-C then cancels the call and closes its request.
         output = asyncio.run(_think(graph, question, display))
@@ -58,9 +57,7 @@ def run(arguments: Namespace) -> int:
     record = output["think_twice"]
     if votes := record.get("votes"):
         display.say("Votes: " + ", ".join(f"{one_line(v['key'] or 'prose')} ({v['count']})" for v in votes))
-    display.say(
-        f"Stopped: {_WHY[record['stop_reason']]}. {record['usage']['output_tokens']:,} output tokens."
-    )
+    display.say(_closing_line(record))
     text = output["messages"][-1].text
     if arguments.json:
         print(json.dumps(record, indent=2))
@@ -69,6 +66,22 @@ def run(arguments: Namespace) -> int:
     elif text:
         display.say(text)
     return 0 if record["answer"] is not None else 1
+
+
+def _graph(settings: Settings, options: dict[str, Any], *, shows_drafts: bool) -> Graph:
+    if vote := settings.vote():  # Chains run at once, so their drafts would be a jumble.
+        options = options | vote
+        return create_think_twice_ensemble(settings.load_model(), **options)
+    return create_think_twice(settings.load_model(), stream_drafts=shows_drafts, **options)
+
+
+def _closing_line(record: dict[str, Any]) -> str:
+    key = "" if record["key"] is None else f" Key: {one_line(record['key'])}."
+    cancelled = f", and {record['cancelled']} cancelled calls" if record.get("cancelled") else ""
+    return (
+        f"Stopped: {_WHY[record['stop_reason']]}.{key} Agreement: {record['agreement']}. "
+        f"{record['usage']['output_tokens']:,} output tokens{cancelled}."
+    )
 
 
 def _question(given: str | None) -> str:
@@ -80,7 +93,7 @@ def _question(given: str | None) -> str:
     return question
 
 
-async def _think(graph: Graph, question: str, display: "_Display") -> dict[str, Any]:
+async def _think(graph: Graph, question: list[tuple[str, str]], display: "_Display") -> dict[str, Any]:
     output: dict[str, Any] = {}
     modes: Any = ["messages", "custom", "values"]
     async for part in graph.astream({"messages": question}, stream_mode=modes, subgraphs=True, version="v2"):

@@ -95,7 +95,7 @@ def no_answer(rounds: Sequence[Round], record: Mapping[str, Any]) -> NoAnswerErr
     if errors := [round_["error"] for round_ in rounds if "error" in round_]:
         cause = errors[-1]
     elif cut := [round_ for round_ in rounds if round_["status"] == "truncated"]:
-        ending = str(dict(cut[-1]).get("ending") or "length")
+        ending = cut[-1].get("ending", "length")
         remedy = CUT_SHORT.get(cause_of(ending) or Cause.LIMIT, CUT_SHORT[Cause.LIMIT])
         cause = remedy if ending == "length" else f"{remedy} Its finish reason was {ending!r}."
     else:

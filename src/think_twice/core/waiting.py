@@ -1,7 +1,7 @@
-"""Write a node once, and run it natively in both sync and async graphs.
+"""Write a function once, and run it natively both sync and async.
 
-A node is a generator. Wherever it would wait, it says `yield from invoke(...)` or
-`yield from call(...)`, and `run` or `arun` does the waiting.
+The function is a generator. Wherever it would wait, it says `yield from invoke(...)`, `call(...)` or
+`wait(...)`, which reads like `await`. `run` or `arun` then does the waiting.
 """
 
 import asyncio
@@ -15,19 +15,30 @@ from langchain_core.runnables.config import ContextThreadPoolExecutor
 T = TypeVar("T")
 
 
-class Wait(NamedTuple):
+class _Wait(NamedTuple):
     blocking: Callable[[], Any]
     awaitable: Callable[[], Awaitable[Any]]
 
 
-Waiting = Generator[Wait, Any, T]
+Waiting = Generator[_Wait, Any, T]
+"""What such a function returns: work that waits now and then, and ends with a `T`."""
+
+
+def wait(blocking: Callable[..., T], awaitable: Callable[..., Awaitable[T]], *args: Any) -> Waiting[T]:
+    """Call whichever of two twin functions suits the caller."""
+    result: T = yield _Wait(lambda: blocking(*args), lambda: awaitable(*args))
+    return result
+
+
+def is_blocking() -> Waiting[bool]:
+    """Whether the caller is sync."""
+    return wait(lambda: True, lambda: asyncio.sleep(0, False))
 
 
 def invoke(runnable: Runnable[Any, T], value: Any, config: RunnableConfig, **kwargs: Any) -> Waiting[T]:
-    result: T = yield Wait(
+    return wait(
         lambda: runnable.invoke(value, config, **kwargs), lambda: runnable.ainvoke(value, config, **kwargs)
     )
-    return result
 
 
 def call(function: Callable[..., T | Awaitable[T]], *args: Any) -> Waiting[T]:
@@ -48,40 +59,39 @@ def call(function: Callable[..., T | Awaitable[T]], *args: Any) -> Waiting[T]:
             return await function(*args)
         return await settled(await asyncio.to_thread(function, *args))
 
-    result: T = yield Wait(blocking, awaitable)
-    return result
+    return wait(blocking, awaitable)
 
 
-def run(steps: Waiting[T]) -> T:
+def run(work: Waiting[T]) -> T:
     try:
-        wait = next(steps)
+        pending = next(work)
         while True:
             try:
-                result = wait.blocking()
-            except Exception as error:
-                wait = steps.throw(error)
+                result = pending.blocking()
+            except BaseException as error:  # Also Ctrl-C, so that a `finally` may still wait.
+                pending = work.throw(error)
             else:
-                wait = steps.send(result)
+                pending = work.send(result)
     except StopIteration as finished:
         return cast(T, finished.value)
 
 
-async def arun(steps: Waiting[T]) -> T:
+async def arun(work: Waiting[T]) -> T:
     try:
-        wait = next(steps)
+        pending = next(work)
         while True:
             try:
-                result = await wait.awaitable()
-            except Exception as error:
-                wait = steps.throw(error)
+                result = await pending.awaitable()
+            except BaseException as error:
+                pending = work.throw(error)
             else:
-                wait = steps.send(result)
+                pending = work.send(result)
     except StopIteration as finished:
         return cast(T, finished.value)
 
 
 class Node(Runnable[Any, Any]):
-    """A graph node or router made of `function(state, config)`, which returns steps or a plain value.
+    """A graph node or router made of `function(state, config)`, which may wait or return at once.
 
     Unlike `RunnableLambda`, it adds no traced run of its own and no thread hop.
     """

@@ -1,172 +1,75 @@
-"""Independent Think Twice chains, and a vote over their answers.
+"""The ensemble as a graph: START -> start -> vote -> END. The chains run inside `vote`."""
 
-START -> start -> chain (several at once) -> vote -> END
-                    ^                         |
-                    +-------------------------+
-"""
-
-import operator
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Annotated, Any, Unpack
+from typing import Any, Unpack
 
-from langchain_core.runnables import RunnableConfig, RunnableLambda
+from langchain_core.runnables import RunnableConfig
 from langgraph.graph import END, START, StateGraph
-from langgraph.managed import RemainingSteps
 from langgraph.runtime import get_runtime
-from langgraph.types import Checkpointer, Overwrite, Send
-from typing_extensions import TypedDict
+from langgraph.types import Checkpointer
 
 from think_twice.core.errors import no_answer
-from think_twice.core.options import (
-    Options,
-    ThinkTwiceContext,
-    check_options,
-    lowered,
-    requested_limits,
-    without_draft,
-)
-from think_twice.core.records import Record, total_usage
-from think_twice.core.waiting import Node, Waiting, call
-from think_twice.loop.asking import Model, ask_models
+from think_twice.core.limits import ThinkTwiceContext, requested_limits
+from think_twice.core.options import ENSEMBLE_CHAINS, VoteOptions, check_vote_options, without_draft
+from think_twice.core.records import all_rounds
+from think_twice.core.waiting import Node, Waiting
+from think_twice.ensemble.chain import Job
+from think_twice.ensemble.ledger import Ledger
+from think_twice.ensemble.vote import Vote
+from think_twice.loop import checkpoint_0_1
+from think_twice.loop.asking import Model, ModelSource
+from think_twice.loop.events import into_messages_stream
 from think_twice.loop.graph import ENOUGH_STEPS, Graph, build_graph
-from think_twice.loop.nodes import Loop, Update, check_steps
-from think_twice.loop.state import Input, Output, Stored, final_message
-from think_twice.rules.comparing import Comparer
+from think_twice.loop.host import Host
+from think_twice.loop.nodes import Loop
+from think_twice.loop.replies import final_message
+from think_twice.loop.state import Input, Output, Update
 from think_twice.rules.conversation import check_question
-from think_twice.rules.voting import Groups, Poll, VoteEnd, key_of, place, seconds_of
-
-MOST_CHAINS = 128
 
 
-class Chain(TypedDict):
-    number: int
-    record: Record
-    kept: Stored | None
-
-
-class EnsembleState(Output):
+class EnsembleState(Output, checkpoint_0_1.EnsembleKeys):
     limits: dict[str, Any]
-    chains: Annotated[list[Chain], operator.add]
-    counted: int
-    groups: Groups
-    seconds: float
-    steps_left: RemainingSteps
 
 
 def create_think_twice_ensemble(
     model: Model | Sequence[Model],
     *,
-    max_chains: int = 8,
-    lead: int = 2,
     checkpointer: Checkpointer = None,
     name: str = "think-twice-ensemble",
-    **options: Unpack[Options],
+    **options: Unpack[VoteOptions],
 ) -> Graph:
-    """Build a graph that runs independent chains until one answer is `lead` votes ahead.
+    """Build a graph that runs up to `max_chains` (8) independent chains, until one answer is `lead` ahead.
 
     Its input and output are those of `create_think_twice`. `options` apply to each chain, except that
     the chains share the budgets. With `max_rounds=1` this is adaptive self-consistency.
     """
-    for option, value in (("max_chains", max_chains), ("lead", lead)):
-        if type(value) is not int or not 1 <= value <= MOST_CHAINS:
-            raise ValueError(f"{option} must be 1 to {MOST_CHAINS}, got {value!r}.")
-    checked = without_draft(check_options(options), "an ensemble, whose chains must be independent")
-    subgraph = build_graph(Loop(ask_models(model), checked, nested=True, may_abstain=True))
-    ensemble = Ensemble(max_chains, lead, checked)
+    checked = without_draft(check_vote_options(options, ENSEMBLE_CHAINS), "an ensemble")
+    source, loop = ModelSource(model), build_graph(Loop(checked, nested=True))
 
-    def chain(task: Any, config: RunnableConfig) -> Update:
-        return _finished(task, subgraph.invoke(task, config | ENOUGH_STEPS))
+    def start(state: EnsembleState, config: RunnableConfig) -> Update:
+        check_question(state["messages"])
+        limits = requested_limits(checked, get_runtime().context)
+        return {"limits": limits, "think_twice": None, **checkpoint_0_1.FORGET_CHAINS}
 
-    async def achain(task: Any, config: RunnableConfig) -> Update:
-        return _finished(task, await subgraph.ainvoke(task, config | ENOUGH_STEPS))
+    def vote(state: EnsembleState, config: RunnableConfig) -> Waiting[Update]:
+        ledger = yield from Ledger.of_node(config)
+        page = yield from ledger.open_page("vote")
+        job = Job(loop, source, list(state["messages"]), config, page, into_messages_stream(config))
+        with ledger.using(page):
+            poll = Vote(job, checked, state["limits"], opens_alone=False)
+            record, reply = yield from poll.run(checkpoint_0_1.finished_chains(state))
+            if reply is None:
+                yield from page.tear_out()
+                raise no_answer(all_rounds(record), record)
+        return {"think_twice": record, "messages": [final_message(reply, record)]}
 
     graph: StateGraph[Any, ThinkTwiceContext, Any, Any] = StateGraph(
         EnsembleState, context_schema=ThinkTwiceContext, input_schema=Input, output_schema=Output
     )
-    graph.add_node("start", Node(ensemble.start))
-    graph.add_node("chain", RunnableLambda(chain, achain))
-    graph.add_node("vote", Node(ensemble.vote))
-    graph.add_edge(START, "start")
-    graph.add_conditional_edges("start", Node(ensemble.fan_out), ["chain"])
-    graph.add_edge("chain", "vote")
-    graph.add_conditional_edges("vote", Node(ensemble.fan_out), ["chain", END])
+    graph.add_node("start", Node(start)).add_node("vote", Node(vote))
+    graph.add_edge(START, "start").add_edge("start", "vote").add_edge("vote", END)
+    old_chain = checkpoint_0_1.chain_node(
+        loop, lambda config: Host(source).attached_to(config) | ENOUGH_STEPS
+    )
+    graph.add_node("chain", old_chain).add_edge("chain", "vote")
     return graph.compile(checkpointer, name=name)
-
-
-@dataclass(frozen=True)
-class Ensemble:
-    max_chains: int
-    lead: int
-    options: Options
-
-    def start(self, state: EnsembleState, config: RunnableConfig) -> Update:
-        check_question(state["messages"])
-        check_steps(1 + 2 * self.max_chains, state["steps_left"], config)
-        limits = requested_limits(self.options, get_runtime().context)
-        fresh = {"counted": 0, "groups": [], "seconds": 0.0, "think_twice": None}
-        return fresh | {"limits": limits, "chains": Overwrite([])}
-
-    def fan_out(self, state: EnsembleState, config: RunnableConfig) -> list[Send] | str:
-        if state["think_twice"]:
-            return END
-        poll = self._poll(state)
-        task = {"messages": state["messages"], "limits": state["limits"] | poll.budget_per_chain()}
-        return [Send("chain", task | {"chain": len(poll.chains) + 1 + n}) for n in range(poll.next_wave())]
-
-    def vote(self, state: EnsembleState, config: RunnableConfig) -> Waiting[Update]:
-        records, groups = self._poll(state).chains, state["groups"]
-        for index in range(state["counted"], len(records)):
-            if (answer := records[index]["answer"]) is None:
-                continue
-            agreements: list[bool] = []
-            for first, *_ in groups:
-                if not any(agreements):
-                    agreements.append(
-                        (yield from call(Comparer.of(self.options).same, records[first]["answer"], answer))
-                    )
-            groups = place(groups, index, agreements)
-
-        seconds = state["seconds"] + seconds_of(records[state["counted"] :])
-        update: Any = {"counted": len(records), "groups": groups, "seconds": seconds}
-        poll = self._poll(state | update)
-        reason = poll.stop_reason()
-        return dict(update) | (_result(poll, _in_order(state), reason) if reason else {})
-
-    def _poll(self, state: EnsembleState) -> Poll:
-        records = [chain["record"] for chain in _in_order(state)]
-        options = lowered(self.options, state["limits"])
-        return Poll(records, state["groups"], state["seconds"], self.max_chains, self.lead, options)
-
-
-def _finished(task: Any, output: Any) -> Update:
-    return {"chains": [Chain(number=task["chain"], record=output["think_twice"], kept=output["kept"])]}
-
-
-def _in_order(state: EnsembleState) -> list[Chain]:
-    return sorted(state["chains"], key=lambda chain: chain["number"])
-
-
-def _result(poll: Poll, chains: list[Chain], reason: VoteEnd) -> Update:
-    winner = poll.winner()
-    rounds = [round_ for chain in poll.chains for round_ in chain["rounds"]]
-    record = {
-        "answer": None if winner is None else poll.chains[winner]["answer"],
-        "stop_reason": reason,
-        "verified": None if winner is None else poll.chains[winner]["verified"],
-        "usage": total_usage(rounds),
-        "votes": [
-            {
-                "key": key_of(poll.chains[group[0]]),
-                "count": len(group),
-                "chains": [each + 1 for each in group],
-            }
-            for group in sorted(poll.groups, key=lambda group: (winner not in group, -len(group)))
-        ],
-        "chains": poll.chains,
-    }
-    if winner is None:  # A refusal or a tool call leaves a message without an answer.
-        winner = next((index for index, chain in enumerate(chains) if chain["kept"]), None)
-    if winner is None:
-        raise no_answer(rounds, record)
-    return {"think_twice": record, "messages": [final_message(chains[winner]["kept"], record)]}

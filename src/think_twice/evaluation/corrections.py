@@ -36,8 +36,8 @@ def write_corrections(folder: RunFolder, out: Path) -> Counter[str]:
                 counts["corrected"] += 1
                 previous = folder.replies.at(wrong["reply_at"])["record"]
                 question = folder.question(chain)
-                prompt = question.prompt + re_ask_text(settings.get("template", PAPER_TEMPLATE), previous)
-                messages = as_messages(prompt, question.earlier, settings.get("system"))
+                re_ask = re_ask_text(settings.get("template", PAPER_TEMPLATE), [previous])
+                messages = as_messages(f"{question.prompt}{re_ask}", question.earlier, settings.get("system"))
                 messages.append({"role": "assistant", "content": reply})
                 file.write(json.dumps({"messages": messages}) + "\n")
     return counts

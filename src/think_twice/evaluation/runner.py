@@ -10,8 +10,9 @@ from think_twice.evaluation.folder import RunFolder
 from think_twice.evaluation.grading import Grading
 from think_twice.evaluation.plan import Request
 from think_twice.evaluation.results import ChainId, Result, StoredReply
-from think_twice.loop.asking import ask_models
+from think_twice.loop.asking import ModelSource
 from think_twice.loop.graph import ENOUGH_STEPS, build_graph
+from think_twice.loop.host import Host
 from think_twice.loop.nodes import Loop
 from think_twice.runs.prompts import as_messages
 from think_twice.runs.runner import Runner, most_common
@@ -34,7 +35,7 @@ class Run:
         self.chains: dict[ChainId, list[Result]] = {}
         fixed = {"max_rounds": folder.plan["rounds"], "converge_after": None, "on_error": "raise"}
         options = check_options({**request.options, **fixed})
-        self._graph = build_graph(Loop(ask_models(request.model), options, nested=True, may_abstain=True))
+        self._graph = build_graph(Loop(options, Host(ModelSource(request.model)), nested=True))
 
     async def catch_up(self) -> None:
         """Grade what the folder holds already."""

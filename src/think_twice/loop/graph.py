@@ -13,11 +13,13 @@ from langgraph.graph import END, START, StateGraph
 from langgraph.graph.state import CompiledStateGraph
 from langgraph.types import Checkpointer
 
-from think_twice.core.options import MOST_ROUNDS, Options, ThinkTwiceContext, check_options
+from think_twice.core.limits import ThinkTwiceContext
+from think_twice.core.options import MOST_ROUNDS, Options, check_options
 from think_twice.core.waiting import Node
-from think_twice.loop.asking import Model, ask_models
+from think_twice.loop.asking import Model, ModelSource
+from think_twice.loop.host import Host
 from think_twice.loop.nodes import STEPS_PER_ROUND, Loop
-from think_twice.loop.state import Input, NestedInput, NestedOutput, Output, StartState, State
+from think_twice.loop.state import Input, NestedInput, NestedOutput, Output, StartState, State, in_one_step
 
 Graph = CompiledStateGraph[Any, ThinkTwiceContext, Any, Any]
 
@@ -42,7 +44,7 @@ def create_think_twice(
         **options: See `Options`.
     """
     checked = check_options(options)
-    return build_graph(Loop(ask_models(model), checked), checkpointer, name)
+    return build_graph(Loop(checked, Host(ModelSource(model))), checkpointer, name)
 
 
 def build_graph(loop: Loop, checkpointer: Checkpointer = None, name: str = "think-twice") -> Graph:
@@ -52,10 +54,12 @@ def build_graph(loop: Loop, checkpointer: Checkpointer = None, name: str = "thin
         input_schema=NestedInput if loop.nested else Input,
         output_schema=NestedOutput if loop.nested else Output,
     )
+    # Judging, stopping and review share a step with their neighbours. As steps of their own, they would
+    # cost a checkpoint each, and fewer rounds would fit under LangChain's recursion limit of 25.
     graph.add_node("start", Node(loop.start), input_schema=StartState)
-    graph.add_node("think", Node(loop.think))
-    graph.add_node("strip-reasoning", Node(loop.strip_reasoning))
-    graph.add_node("re-ask", Node(loop.re_ask))
+    graph.add_node("think", in_one_step(loop.think))
+    graph.add_node("strip-reasoning", in_one_step(loop.strip_reasoning, loop.judge, loop.stop))
+    graph.add_node("re-ask", in_one_step(loop.review, loop.re_ask))
 
     graph.add_edge(START, "start")
     graph.add_edge("start", "strip-reasoning" if loop.options["draft"] else "think")

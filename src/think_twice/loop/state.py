@@ -1,32 +1,26 @@
-"""The graph's state, and how a reply passes through it.
+"""The graph's state. Its keys are stored, so changing one takes a migration.
 
-Working keys hold only JSON: LangGraph would stream any message object that a node returns.
+Working keys hold no message objects: LangGraph would stream any that a node returns.
 """
 
-from collections.abc import Mapping, Sequence
+import operator
+from collections.abc import Callable, Generator
 from typing import Annotated, Any, NotRequired, cast
 
-from langchain_core.messages import AIMessage, AnyMessage, BaseMessage
-from langgraph.channels import DeltaChannel
+from langchain_core.messages import AnyMessage
+from langchain_core.runnables import RunnableConfig
 from langgraph.graph import add_messages
 from langgraph.managed import RemainingSteps
+from langgraph.types import Overwrite
 from typing_extensions import TypedDict
 
-from think_twice.core.records import RECORD_KEY, WorkingRound
+from think_twice.core.internals import growing_list
+from think_twice.core.records import WorkingRound
+from think_twice.core.waiting import Node, Waiting
+from think_twice.loop import checkpoint_0_1
+from think_twice.loop.replies import CallOutcome, StoredReply
 
-
-class Stored(TypedDict):
-    message: dict[str, Any]
-    extra: Any
-
-
-class Raw(TypedDict):
-    """One paid call, between `think` and `strip-reasoning`."""
-
-    seconds: float
-    reply: NotRequired[Stored]
-    error: NotRequired[str]
-    is_draft: NotRequired[bool]
+Update = dict[str, Any]
 
 
 class Input(TypedDict):
@@ -37,65 +31,59 @@ class Output(Input):
     think_twice: dict[str, Any] | None
 
 
-class NestedInput(Input, total=False):
+class NestedInput(Input, checkpoint_0_1.LoopKeys, total=False):
     """What our own entry points may also pass."""
 
     chain: int
     limits: dict[str, Any]
     earlier_rounds: list[WorkingRound]
-    stamp: list[str]
 
 
-class NestedOutput(TypedDict):
+class NestedOutput(checkpoint_0_1.LoopKeys):
     think_twice: dict[str, Any]
-    kept: Stored | None
-    stamp: NotRequired[list[str]]
+    standing: StoredReply | None
 
 
-def _extended(rounds: list[WorkingRound], writes: Sequence[list[WorkingRound]]) -> list[WorkingRound]:
-    return [*rounds, *(round_ for write in writes for round_ in write)]
-
-
-class State(Output):
+class State(Output, checkpoint_0_1.LoopKeys):
     chain: NotRequired[int]
     earlier_rounds: NotRequired[list[WorkingRound]]
     limits: dict[str, Any]
     """What this run's context asked for. Kept here because contexts are not checkpointed."""
     re_ask: str | None
-    raw: Raw | None
-    rounds: Annotated[list[WorkingRound], DeltaChannel(_extended)]
-    """Saved as changes. Otherwise every checkpoint would repeat all the earlier answers."""
-    kept: Stored | None
-    """The message to return, as things stand."""
+    """What the next prompt adds to the question."""
+    raw: CallOutcome | None
+    """The latest call, until its reasoning is stripped."""
+    rounds: Annotated[list[WorkingRound], growing_list()]
+    standing: StoredReply | None
+    """The reply to return, as things stand."""
+    candidate: NotRequired[StoredReply | None]
+    """The newest reply, on its way from stripping to judging. It is never saved."""
 
 
 class StartState(State):
     steps_left: RemainingSteps
 
 
-def store(message: BaseMessage, extra: Any = None) -> Stored:
-    return {
-        "message": _encodable(message.model_dump(exclude={"type"}, exclude_defaults=True)),
-        "extra": extra,
-    }
+def in_one_step(*stages: Callable[[State, RunnableConfig], Update | Waiting[Update]]) -> Node:
+    """A node that runs `stages` in turn, each on the state that the last one left, until the run ends."""
+
+    def step(saved: State, config: RunnableConfig) -> Waiting[Update]:
+        before = state = cast(State, checkpoint_0_1.upgraded(saved))
+        for stage in stages:
+            update = stage(state, config)
+            update = (yield from update) if isinstance(update, Generator) else update
+            state = cast(State, {**state, **update})
+            if state["think_twice"]:
+                break
+        return _changes(saved, before["rounds"], state)
+
+    return Node(step)
 
 
-def _encodable(value: Any) -> Any:
-    """JSON allows half of a surrogate pair, but no checkpoint or later request could hold it."""
-    if isinstance(value, str):
-        return (
-            value if value.isascii() else value.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
-        )
-    if isinstance(value, dict):
-        return {name: _encodable(each) for name, each in value.items()}
-    return list(map(_encodable, value)) if isinstance(value, list) else value
-
-
-def restore(stored: Stored) -> AIMessage:
-    return AIMessage(**stored["message"])
-
-
-def final_message(kept: Stored | None, record: Mapping[str, Any]) -> AIMessage:
-    message = restore(cast(Stored, kept))
-    message.response_metadata = {**message.response_metadata, RECORD_KEY: record}
-    return message
+def _changes(saved: State, old_rounds: list[WorkingRound], state: State) -> Update:
+    changes = {name: value for name, value in state.items() if value is not saved.get(name, ...)}
+    changes.pop("candidate", None)
+    rounds = cast(list[WorkingRound], changes.pop("rounds", old_rounds))
+    if not all(map(operator.is_, old_rounds, rounds)):
+        return changes | {"rounds": Overwrite(rounds)}
+    return changes | ({"rounds": rounds[len(old_rounds) :]} if len(rounds) > len(old_rounds) else {})

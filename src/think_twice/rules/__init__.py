@@ -1,1 +1,1 @@
-"""The method's decisions as pure functions: comparing, the prompt, stopping and voting."""
+"""The method's decisions as pure functions: the prompt, comparing, stopping, voting and what to return."""

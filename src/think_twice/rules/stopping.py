@@ -1,4 +1,4 @@
-"""When to stop asking."""
+"""When to stop asking. A new stop rule is one more test in `stop_reason`."""
 
 from collections.abc import Sequence
 from itertools import takewhile
@@ -14,14 +14,13 @@ LONG_ROUND_TOKENS = 4000
 def stop_reason(rounds: Sequence[WorkingRound], options: Options) -> StopReason | None:
     """Why the loop ends after these rounds, or `None` if it goes on."""
     last = rounds[-1]
-    complete = [round_ for round_ in rounds if round_["status"] == "complete"]
     if last["verified"]:
         return "verified"
     if last["status"] in ("refused", "tool_call", "error"):
         return last["status"]
-    if _converged(complete, rounds[0], options):
+    if _has_converged(rounds, options):
         return "converged"
-    if len(rounds) >= round_limit(options) or _is_futile(rounds, complete, options):
+    if len(rounds) >= round_limit(options) or _is_futile(rounds, options):
         return "max_rounds"
     tokens = sum(round_["output_tokens"] for round_ in rounds)
     return "budget" if over_budget(tokens, sum(round_["seconds"] for round_ in rounds), options) else None
@@ -32,26 +31,31 @@ def over_budget(tokens: int, seconds: float, options: Options) -> bool:
     return any(budget is not None and spent >= budget for spent, budget in spending)
 
 
-def compares_by_key(options: Options) -> bool:
-    """Whether answers without a key leave no way to tell agreement or success."""
-    return Comparer.of(options).needs_keys and options["verify"] is None
+def streak(rounds: Sequence[WorkingRound]) -> int:
+    """How many of the latest complete answers are equal."""
+    complete = (round_ for round_ in reversed(rounds) if round_["status"] == "complete")
+    return 1 + len(list(takewhile(lambda round_: round_["agrees"], complete)))
 
 
-def _converged(complete: Sequence[WorkingRound], first: WorkingRound, options: Options) -> bool:
-    needed = options["converge_after"]
-    if needed is None or options["verify"]:
+def _has_converged(rounds: Sequence[WorkingRound], options: Options) -> bool:
+    first, last, needed = rounds[0], rounds[-1], options["converge_after"]
+    if last["status"] != "complete" or last["verified"] is False:  # A verifier outranks agreement.
         return False
     if needed == "auto":
-        needed = 3 if first["effort"] > LONG_ROUND_TOKENS else 2
-    agreements = takewhile(lambda round_: round_["agrees"], reversed(complete))
-    return len(list(agreements)) + 1 >= needed
+        needed = 3 if first.get("draft_tokens", first["output_tokens"]) > LONG_ROUND_TOKENS else 2
+    if last.get("form") == "call" and len(rounds) >= round_limit(options):
+        # A call runs only on convergence, so it must not need more repeats than the rounds allow.
+        needed = max(2, min(needed or 2, len(rounds)))
+    return needed is not None and streak(rounds) >= needed
 
 
-def _is_futile(rounds: Sequence[WorkingRound], complete: Sequence[WorkingRound], options: Options) -> bool:
+def _is_futile(rounds: Sequence[WorkingRound], options: Options) -> bool:
     """Under `"auto"`, two rounds show that a model gives no answer, or only prose."""
-    if options["max_rounds"] != "auto":
+    if options["max_rounds"] != "auto" or len(rounds) < 2:
         return False
-    if not complete:
-        return len(rounds) >= 2
-    is_prose = len(complete) >= 2 and all(round_["key"] is None for round_ in complete[-2:])
-    return is_prose and compares_by_key(options)
+    complete = [round_ for round_ in rounds if round_["status"] == "complete"]
+    if not complete or all(round_["status"] in ("remark", "patch", "dissent") for round_ in rounds[-2:]):
+        return True
+    comparer = Comparer.of(options)
+    is_prose = len(complete) >= 2 and not any(comparer.can_tell(round_["key"]) for round_ in complete[-2:])
+    return is_prose and not options["verify"]

@@ -100,28 +100,3 @@ def final_boxes(text: str) -> list[str]:
 def _in_full(value: Value) -> str:
     named = f"{value.name}={value.spelling}" if value.name else value.spelling
     return f"{named} {value.unit}" if value.unit else named
-
-
-# An endorsement may use only these words, so it cannot hold a value, a doubt or a negation.
-_ENDORSEMENT_WORDS = re.compile(
-    r"(?:\b(?:yes|ok|okay|i|i've|have|my|the|assistant's|assistant|previous|prior|earlier|original|last"
-    r"|answer|response|solution|is|was|it|that|and|so|by|with|as|indeed|still|already|after|upon|again"
-    r"|carefully|careful|review|reviewing|reviewed|re|double|checking|checked|verified|can|confirm"
-    r"|confirmed|correct|right|accurate|valid|stand|stands|holds|remains|unchanged|agree"
-    r"|no changes?(?: are| is)?(?: needed| required| necessary)?)\b|[\s.,;!*-])+"
-)
-_ENDORSED = re.compile(r"(?:previous|prior|earlier|original|my last|by my) (?:answer|response|solution)")
-_APPROVAL = re.compile(r"correct|right|accurate|valid|stand|holds|unchanged|agree|confirm")
-_CHINESE_ENDORSEMENT = re.compile(r"我?(?:之前|先前|上一?次)的?(?:答案|回答)是?(?:正确|对)的?[。.]?")
-
-
-def is_endorsement(text: str) -> bool:
-    """Whether `text` says that the previous answer is right, and nothing else."""
-    if len(text) > 200:
-        return False
-    text = text.lower().replace("’", "'")
-    if _CHINESE_ENDORSEMENT.fullmatch(text):
-        return True
-    rest = _ENDORSEMENT_WORDS.sub("", text)
-    gives_a_value = re.search(r"\b(?:is|was) (?:yes|ok|okay|i)\b", text)
-    return not rest and not gives_a_value and bool(_ENDORSED.search(text) and _APPROVAL.search(text))

@@ -1,140 +1,161 @@
-"""One call of an agent's model node, seen as rounds."""
+"""One execution of an agent's model node, as the source of the loop's replies."""
 
-import json
-from collections.abc import Mapping
+from collections.abc import Callable
 from typing import Any, cast
 
 from langchain.agents.middleware import ModelRequest, ModelResponse
 from langchain.agents.structured_output import StructuredOutputError
-from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.exceptions import ModelError
-from langchain_core.messages import AIMessage, BaseMessage, messages_from_dict, messages_to_dict
-from langchain_core.outputs import LLMResult
-from langchain_core.runnables import Runnable
-from langchain_core.runnables.config import merge_configs
+from langchain_core.messages import AIMessage, BaseMessage
+from langchain_core.runnables import RunnableConfig, RunnableLambda
 
-from think_twice.adapters.middleware.structured import Schema, as_text
+from think_twice.adapters.codecs import CallCodec, Codec, ObjectCodec, Response, TextCodec
+from think_twice.adapters.schemas import Schema
 from think_twice.core.errors import MistakeError
 from think_twice.core.waiting import Waiting, invoke
-from think_twice.loop.asking import Turn
-from think_twice.loop.state import Stored, final_message, restore
+from think_twice.loop.asking import Call, Watcher, prepared
+from think_twice.loop.events import with_handler
+from think_twice.loop.replies import StoredReply, store
+from think_twice.text.answers import json_value
 from think_twice.text.cleaning import clean_copy
-from think_twice.text.reasoning import Reply, strip_reasoning
+from think_twice.text.reasoning import strip_reasoning
 
-_RETRY_NOTICE = "Model call failed after "
-_STRUCTURED_NOTICE = "Returning structured response: "
+Request = ModelRequest[Any]
 
 
-class NotAnAnswer(MistakeError):
-    """Hands the agent a response that there is nothing to rethink about."""
+class HandBack(Exception):
+    """Carries a response that the agent gets as it is."""
 
-    def __init__(self, response: ModelResponse[Any]) -> None:
-        super().__init__("The response is no answer, so the agent gets it as it is.")
+    def __init__(self, response: Response, why: str) -> None:
+        super().__init__(why)
         self.response = response
 
 
+class _NothingToRethink(HandBack, MistakeError):
+    """Ends the run at once."""
+
+
+class _Unusable(HandBack, ModelError):
+    """Fails one round. The agent gets the response only if no round has an answer."""
+
+
 class AgentCall:
-    def __init__(self, request: ModelRequest[Any], model: Runnable[Any, ModelResponse[Any]]) -> None:
-        self.request, self.model = request, model
+    def __init__(
+        self,
+        request: Request,
+        handler: Callable[[Request], Any],
+        calls: CallCodec | None,
+        live_config: RunnableConfig | None,
+    ) -> None:
+        """`live_config` is given where only tool calls are rethought, so that text streams as usual."""
+        self.request, self.calls, self.live_config = request, calls, live_config
+        self.model: RunnableLambda[Request, Response] = RunnableLambda(handler, name="agent-model")
         self.schema = Schema(request.response_format)
-        self.parsed: dict[str, Any] = {}  # By answer. Checkpoints hold only the JSON.
+        self.text, self.objects = TextCodec(), ObjectCodec(self.schema)
+        self._re_asks: set[str | None] = set()
 
     def question(self) -> list[BaseMessage]:
         system = self.request.system_message
         return [*([system] if system else []), *self.request.messages]
 
-    def ask(self, turn: Turn) -> Waiting[tuple[AIMessage, Any]]:
-        response = yield from self._call_model(turn)
-        message, following = cast(AIMessage, response.result[0]), response.result[1:]
-        reply = strip_reasoning(message)
-        is_silent = not (reply.answer or reply.truncated or reply.refused or message.tool_calls)
-        if is_silent and not turn.has_answer and turn.prompt[-1].type == "tool":  # The tools said it all.
-            raise NotAnAnswer(ModelResponse([clean_copy(message, "")]))
+    def codec(self, reply: StoredReply) -> Codec:
+        codecs = filter(None, [self.calls, self.objects, self.text])
+        return next((each for each in codecs if each.form == reply.get("form")), self.text)
 
-        extra: dict[str, Any] = {"following": messages_to_dict(following)}
-        if response.structured_response is not None and len(message.tool_calls) < 2:
-            as_answer = as_text(message, self.schema)
-            self.parsed[strip_reasoning(as_answer).answer or ""] = response.structured_response
-            return as_answer, extra | {"structured": True, "tool_calls": message.tool_calls}
-        if self.request.response_format is None or _is_ruled_by_the_loop(message, reply, following):
-            return message, extra
-        if turn.has_answer:  # It does not fit the schema, so it must not replace an answer that does.
-            return clean_copy(message, ""), None
+    def rewritten(self, reply: StoredReply, text: str) -> StoredReply:
+        return self.codec(reply).rewritten(reply, text)
+
+    def ask(self, call: Call) -> Waiting[StoredReply]:
+        watcher = Watcher()
+        response = yield from self._call_model(call, watcher)
+        message = cast(AIMessage, response.result[0])
+        if self._is_echo(call, watcher):
+            return store(clean_copy(message, ""))
+        # After an answer in text, a call is only a doubt: it never runs.
+        may_call = call.standing is None or call.standing.get("form") == "call"
+        if self.calls and may_call and (proposal := self.calls.encode(response)):
+            return watcher.marked(proposal)
+        if self.live_config and call.is_first:
+            raise _NothingToRethink(response, "`when` skips this turn.")
+        return watcher.marked(self.objects.encode(response) or self._as_text(response, call))
+
+    def _as_text(self, response: Response, call: Call) -> StoredReply:
+        message, following = cast(AIMessage, response.result[0]), response.result[1:]
+        reply, form = strip_reasoning(message), call.standing and call.standing.get("form")
+        is_silent = not (reply.answer or reply.truncated or reply.refused or message.tool_calls)
+        if is_silent and not call.standing and call.question[-1].type == "tool":
+            raise _NothingToRethink(ModelResponse([clean_copy(message, "")]), "The tools said it all.")
+        if form == "call" and message.invalid_tool_calls and not message.tool_calls:
+            return store(clean_copy(message, ""))  # A garbled repeat is no turn to another tool.
+
+        needs_object = self.schema.is_known or form == "object" or bool(following)
+        is_no_attempt = reply.refused or (not following and (bool(message.tool_calls) or reply.truncated))
+        if not needs_object or is_no_attempt or (form == "call" and not message.tool_calls):
+            return self.text.encode(response)
+        if call.standing:  # It does not fit the schema, so it must not replace an answer that does.
+            return store(clean_copy(message, ""))
         if not message.tool_calls:
             response = ModelResponse([clean_copy(message, reply.answer or "")])
-        raise NotAnAnswer(response)  # The agent has its own way to ask for a correction.
+        # The agent has its own way to ask for a correction.
+        raise _Unusable(response, "The reply does not fit the response format.")
 
-    def response(self, kept: Stored, record: Mapping[str, Any]) -> ModelResponse[Any]:
-        following = messages_from_dict(kept["extra"]["following"])
-        if record["answer"] is None and record["stop_reason"] == "tool_call":
-            return ModelResponse([restore(kept), *following])
-        message = final_message(kept, record)
-        if record["answer"] is None or not kept["extra"].get("structured"):
-            return ModelResponse([message])
-        name, arguments = self.schema.split(json.loads(record["answer"]), kept["extra"]["tool_calls"])
-        for tool_call in kept["extra"]["tool_calls"]:
-            message.content, message.tool_calls = "", [tool_call | {"name": name, "args": arguments}]
-        if (value := self.parsed.get(record["answer"])) is None:  # After a resume, or a reviewer's edit.
-            value = self.schema.parse(name, arguments)
-            for each in following:
-                if each.text.startswith(_STRUCTURED_NOTICE):
-                    each.name, each.content = name, f"{_STRUCTURED_NOTICE}{value}"
-        return ModelResponse([message, *following], value)
-
-    def fits(self, answer: str) -> bool:
-        return self.request.response_format is None or self.schema.accepts(answer)
-
-    def _call_model(self, turn: Turn) -> Waiting[ModelResponse[Any]]:
+    def _call_model(self, call: Call, watcher: Watcher) -> Waiting[Response]:
         """What the model itself replied, whatever the middleware after ours made of a failure."""
-        prompt: Any = turn.prompt[1:] if self.request.system_message else turn.prompt
-        watcher = _Watcher()
-        config = merge_configs(turn.config, {"callbacks": [watcher]})
+        config = with_handler(
+            self.live_config if self.live_config and call.is_first else call.config, watcher
+        )
+        model = prepared(self.request.model, config)
+        if (
+            self.calls and not call.is_first and hasattr(model, "cache")
+        ):  # A cache would confirm its own reply.
+            model = model.model_copy(update={"cache": False})
+        prompt: Any = call.prompt_for(model)[1 if self.request.system_message else 0 :]
         try:
-            response = yield from invoke(self.model, self.request.override(messages=prompt), config)
+            response = yield from invoke(
+                self.model, self.request.override(model=model, messages=prompt), config
+            )
         except StructuredOutputError as error:
-            return self._salvaged(error.ai_message) or _unusable(error, turn)
-        if not _stands_in(response.result[0], watcher):
+            return self._salvaged(error.ai_message) or _cut_or_emptied(error, call)
+        if not _stands_in(response, watcher, self.schema):
             return response
         if watcher.reply and (salvaged := self._salvaged(watcher.reply)):
             return salvaged
-        raise ModelError(response.result[0].text) if turn.has_answer else NotAnAnswer(response)
+        raise _Unusable(response, response.result[0].text)
 
-    def _salvaged(self, message: AIMessage) -> ModelResponse[Any] | None:
-        """The agent parses native JSON before we can strip the reasoning from it."""
+    def _salvaged(self, message: AIMessage) -> Response | None:
+        """The agent parses native JSON before we can take the reasoning or a fence off it."""
         answer = strip_reasoning(message).answer or ""
-        if self.request.response_format is None or message.tool_calls or not self.schema.accepts(answer):
+        if not self.schema.is_known or message.tool_calls or message.text.lstrip().startswith("{"):
             return None
-        return ModelResponse([message], self.schema.parse(None, json.loads(answer)))
+        try:
+            return ModelResponse([message], self.schema.parse(*self.schema.split(json_value(answer), None)))
+        except ValueError:
+            return None
+
+    def _is_echo(self, call: Call, watcher: Watcher) -> bool:
+        """Whether a later middleware served this from its cache, where it would only fake agreement."""
+        could_confirm_a_call = self.calls is not None and not call.is_first
+        if not watcher.attempts and (call.re_ask in self._re_asks or could_confirm_a_call):
+            return True
+        self._re_asks.add(call.re_ask)
+        return False
 
 
-def _unusable(error: StructuredOutputError, turn: Turn) -> ModelResponse[Any]:
+def _cut_or_emptied(error: StructuredOutputError, call: Call) -> Response:
     message = error.ai_message
-    if not (turn.has_answer or strip_reasoning(message).truncated):
+    if not (call.standing or strip_reasoning(message).truncated):
         raise error
     return ModelResponse([clean_copy(message, "") if message.tool_calls else message])
 
 
-class _Watcher(BaseCallbackHandler):
-    """Keeps the model's own reply to the latest attempt, if there was one."""
-
-    run_inline = True
-    reply: AIMessage | None = None
-
-    def on_chat_model_start(self, *args: Any, **kwargs: Any) -> None:
-        self.reply = None
-
-    def on_llm_end(self, response: LLMResult, **kwargs: Any) -> None:
-        self.reply = getattr(response.generations[0][0], "message", None)
-
-
-def _stands_in(message: BaseMessage, watcher: _Watcher) -> bool:
-    """Whether another middleware wrote this in place of a reply, as retry does when it gives up."""
+def _stands_in(response: Response, watcher: Watcher, schema: Schema) -> bool:
+    """Whether another middleware wrote this because the model failed, as retry does when it gives up."""
+    message = response.result[0]
     if not isinstance(message, AIMessage):
         return True
-    is_bare = not message.response_metadata and not message.usage_metadata
-    return is_bare and (watcher.reply is None or message.text.startswith(_RETRY_NOTICE))
-
-
-def _is_ruled_by_the_loop(message: AIMessage, reply: Reply, following: list[BaseMessage]) -> bool:
-    """Whether this is a real tool call, a refusal or a cut, and not a failed structured response."""
-    return reply.refused or (not following and (bool(message.tool_calls) or reply.truncated))
+    if message.response_metadata or message.usage_metadata or not watcher.attempts:
+        return False
+    if watcher.reply is None:
+        return True
+    could_not_be_parsed = response.structured_response is None and (schema.is_known or watcher.attempts > 1)
+    return could_not_be_parsed and not message.tool_calls and message.text != watcher.reply.text

@@ -1,0 +1,99 @@
+"""Validate an object or a tool's arguments, so that two spellings of one value compare as equal."""
+
+import dataclasses
+import hashlib
+from collections.abc import Mapping
+from decimal import Decimal
+from typing import Any, Self
+
+from langchain.agents.structured_output import AutoStrategy, ProviderStrategy, ToolStrategy
+from pydantic import BaseModel, TypeAdapter
+from pydantic_core import to_jsonable_python
+
+
+class Schema:
+    """What an agent's `response_format` accepts. It is unknown where a later middleware sets that."""
+
+    def __init__(self, response_format: Any) -> None:
+        is_strategy = isinstance(response_format, AutoStrategy | ProviderStrategy | ToolStrategy)
+        self.schema = response_format.schema if is_strategy else response_format
+        self.is_known = self.schema is not None
+        specs = ToolStrategy(self.schema).schema_specs if self.is_known else []
+        self.variants = {spec.name: spec.schema for spec in specs}
+
+    def or_type_of(self, value: Any) -> Self:
+        is_instance = isinstance(value, BaseModel) or dataclasses.is_dataclass(value)
+        return type(self)(type(value)) if is_instance and not self.is_known else self
+
+    def join(self, name: str | None, arguments: Any) -> Any:
+        """As one value. Two variants may have the same fields, so then the name is part of it."""
+        return {name: arguments} if name and len(self.variants) > 1 else arguments
+
+    def split(self, value: Any, name: str | None) -> tuple[str | None, Any]:
+        """The name and the arguments in a joined value. Raises `ValueError` if it is none."""
+        if not isinstance(value, dict):
+            raise ValueError("A structured response is an object.")
+        if name and len(self.variants) > 1:
+            ((name, value),) = value.items()
+            if name not in self.variants:
+                raise ValueError(f"No variant is named {name}.")
+        return name, value
+
+    def parse(self, name: str | None, arguments: Any) -> Any:
+        schema = self.variants.get(name or "", self.schema)
+        if schema is None or isinstance(schema, dict):  # LangChain does not validate these either.
+            return arguments
+        return TypeAdapter(schema).validate_python(arguments)
+
+    def json_schema(self, name: str | None) -> Any:
+        schema = self.variants.get(name or "", self.schema)
+        return schema if isinstance(schema, dict) else {}
+
+    def fields(self) -> set[str] | None:
+        """The names that a key may pick, where they are certain."""
+        if len(self.variants) != 1 or isinstance(self.schema, dict):
+            return None
+        return set(TypeAdapter(self.schema).json_schema().get("properties", ())) or None
+
+
+def validated(schema: Any, arguments: dict[str, Any]) -> dict[str, Any]:
+    """A tool's arguments as the tool would see them. Invalid ones stay as they are: the tool refuses them."""
+    try:
+        if isinstance(schema, dict):
+            return dict(plain(arguments, schema))
+        return dict(plain(TypeAdapter(schema).validate_python(arguments), {}))
+    except ValueError:
+        return arguments
+
+
+def plain(value: Any, json_schema: Any) -> Any:
+    """A validated value as JSON, with its defaults filled in. Unlike a dump, it hides and drops nothing."""
+    json_schema = json_schema if isinstance(json_schema, dict) else {}
+    if isinstance(value, BaseModel) or (dataclasses.is_dataclass(value) and not isinstance(value, type)):
+        value = _fields_of(value)
+    if isinstance(value, Mapping):
+        properties = {
+            name: each for name, each in json_schema.get("properties", {}).items() if each is not True
+        }
+        defaults = {name: each["default"] for name, each in properties.items() if each and "default" in each}
+        return {str(name): plain(each, properties.get(name)) for name, each in {**defaults, **value}.items()}
+    if isinstance(value, list | tuple | set | frozenset):
+        items = [plain(each, json_schema.get("items")) for each in value]
+        return sorted(items, key=repr) if isinstance(value, set | frozenset) else items
+    if isinstance(value, Decimal):
+        return f"{value:f}".rstrip("0").rstrip(".") if "." in f"{value:f}" else f"{value:f}"
+    if hasattr(value, "get_secret_value"):
+        return hashlib.sha256(ascii(value.get_secret_value()).encode()).hexdigest()
+    return to_jsonable_python(value, fallback=repr)
+
+
+def _fields_of(value: Any) -> dict[str, Any]:
+    if not isinstance(value, BaseModel):
+        return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+    # A default that is made afresh, such as an id or a time, would keep any two answers from agreeing.
+    fields = {
+        field.alias or name: getattr(value, name)
+        for name, field in type(value).model_fields.items()
+        if name in value.model_fields_set or field.default_factory in (None, list, dict, set)
+    }
+    return fields | (value.model_extra or {})
