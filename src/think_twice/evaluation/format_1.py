@@ -60,11 +60,11 @@ def _is_source_of(dataset: Dataset, limit: int | None, questions: dict[str, Ques
 
 
 def _has_text(question: Question, fields: Fields) -> bool:
-    found = re.fullmatch(_PROMPTS[question.kind], cell_text(question.prompt), re.S)
-    if not found:
-        return False
-    alone, choices = found["question"], found.groupdict().get("choices") or ""
-    return _first(fields, _QUESTION_COLUMNS).split() in (alone.split(), [*alone.split(), *choices.split()])
+    prompt, text = cell_text(question.prompt), _first(fields, _QUESTION_COLUMNS)
+    if question.kind == "choice":  # The question may have lettered lines of its own.
+        return prompt.endswith(f".\n\n{text}") or f".\n\n{text}\n\nA) " in prompt
+    found = re.fullmatch(_PROMPTS[question.kind], prompt, re.S)
+    return found is not None and found["question"].split() == text.split()
 
 
 def _has_answer(question: Question, cell: str) -> bool:
