@@ -11,7 +11,7 @@ import pyarrow.parquet
 import pytest
 
 from eval_runs import number_of
-from helpers import cut, read_rows, round_of, write_rows
+from helpers import boxed, chain_of, cut, read_rows, reply, round_of, write_rows
 from think_twice.runs.journal import Journal
 from think_twice.settings import Settings
 from think_twice.testing import ScriptedModel
@@ -38,6 +38,40 @@ def batch(command, tmp_path, monkeypatch):
 
 def column(tmp_path, name):
     return [row[name] for row in read_rows(tmp_path / "out.jsonl")]
+
+
+def test_each_row_gets_its_answer_and_how_far_to_trust_it(batch, tmp_path):
+    chains = [[1, 1], [1, 2, 2], [1, 2, 3, 4]]
+    result = batch(lambda prompt: reply(boxed(chains[number_of(prompt)][round_of(prompt) - 1])))
+    assert [list(row.values()) for row in read_rows(tmp_path / "out.jsonl")] == [
+        ["Q0", boxed(1), "1", "unanimous", 20, None],
+        ["Q1", boxed(2), "2", "settled", 30, None],
+        ["Q2", boxed(4), "4", "split", 40, None],
+    ]
+    assert result.stdout == "1 unanimous, 1 settled, 1 split, 0 unknown. 90 output tokens. Wrote out.jsonl.\n"
+    assert "The first prompt:\n  | Q0\n" in result.stderr
+    assert "3/3 rows" in result.stderr
+
+
+def test_the_users_prompts_and_key(batch, tmp_path):
+    (tmp_path / "in.csv").write_text("Subject,Body\nRefund,I was charged twice\n")
+    flags = [
+        "--prompt",
+        "{subject}: {body}",
+        "--system",
+        "Triage.",
+        "--template",
+        " Was it {key}?",
+        "--key",
+        "team",
+    ]
+    replies = ['{"team": "billing", "why": "A charge."}', '{"team": "billing", "why": "Money."}']
+    result = batch(replies, "in.csv", "out.jsonl", *flags)
+    assert [each.text for each in result.prompts[1]] == [
+        "Triage.",
+        "Refund: I was charged twice Was it billing?",
+    ]
+    assert column(tmp_path, "key") + column(tmp_path, "agreement") == ["billing", "unanimous"]
 
 
 def test_a_csv_keeps_its_cells_and_its_style_and_hides_its_answers(batch, tmp_path):
@@ -110,6 +144,18 @@ def test_a_failed_row_is_marked_and_only_its_missing_call_is_retried(batch, tmp_
     assert batch([]).returncode == 0
 
 
+def test_a_vote_resumes_inside_its_chains(batch, tmp_path):
+    def only_one_call_works(prompt):
+        return "yes" if (chain_of(prompt), round_of(prompt)) == (1, 1) else OSError("Down")
+
+    write_rows(tmp_path / "in.jsonl", [{"question": "Q0"}])
+    arguments = ["in.jsonl", "out.jsonl", "--chains", 2]
+    assert batch(only_one_call_works, *arguments).returncode == 1
+    resumed = batch(lambda _: "yes", *arguments)
+    assert sorted((chain_of(each), round_of(each)) for each in resumed.prompts) == [(1, 2), (2, 1), (2, 2)]
+    assert column(tmp_path, "agreement") == ["unanimous"]
+
+
 def test_a_row_that_was_cut_off_is_asked_afresh_under_a_higher_limit(batch, tmp_path):
     batch(lambda prompt: "yes" if number_of(prompt) else cut(), "in.jsonl", "out.jsonl", "--max-tokens", 10)
     assert "max_tokens" in column(tmp_path, "error")[0]
@@ -130,12 +176,13 @@ def test_only_new_and_changed_rows_are_asked(batch, tmp_path):
         ("question\nQ\n", "in.csv", [], "is the input"),
         ("question\nQ\n", "in.jsonl", [], "not as think-twice wrote it"),
         ("question\nQ\n", "out.pdf", [], "must be a .csv"),
+        ("question\nQ\n", "out.csv", ["--template", "Again."], "template must be"),
         ("id,question\n1,Q\n2,\n", "out.csv", [], "line 3: no `question`"),
         ("id,ticket\n1,Help\n", "out.csv", [], "Its first row is: id, ticket. Rename a column"),
         ("id,ticket\n1,Help\n", "out.csv", ["--prompt", "Triage this."], "names no column"),
         (f"question\n{'Q' * 40_000}\n", "out.xlsx", [], "line 2: `question` is too long"),
     ],
-    ids=range(7),
+    ids=range(8),
 )
 def test_mistakes_cost_no_call_and_harm_no_file(batch, tmp_path, content, out, flags, cause):
     (tmp_path / "in.csv").write_text(content)

@@ -23,6 +23,13 @@ def test_only_corrections_are_written_and_a_run_resumes(command, wire, tmp_path)
     assert grades(command, wire, tmp_path, [{"answer": "1"}], [answer["content"]]) == [True]
 
 
+def test_a_row_holds_the_very_messages_that_were_sent(command, wire, tmp_path):
+    out, flags = tmp_path / "fixes.jsonl", ["--system", "Be brief.", "--template", " Not {key}?"]
+    wire.play([thought(7), "What should I change?", thought(1)])
+    assert command("corrections", questions(tmp_path, 1), "--out", out, *flags, *wire.flags).returncode == 0
+    assert read_rows(out)[0]["messages"][:-1] == wire.requests[-1]["messages"]
+
+
 def test_a_file_that_is_not_ours_is_not_overwritten(command, wire, tmp_path):
     dataset = questions(tmp_path)
     assert "Choose another --out" in command("corrections", dataset, "--out", dataset, *wire.flags).stderr

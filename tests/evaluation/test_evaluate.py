@@ -62,6 +62,30 @@ def test_true_may_be_answered_with_yes(run):
     ]
 
 
+def test_a_key_field_is_what_is_compared_and_graded(run, tmp_path):
+    replies = [
+        f'{{"team": "{team}", "why": "{why}"}}'
+        for team, why in [("sales", "billing"), ("billing", "a"), ("billing", "b")]
+    ]
+    model = ScriptedModel(replies)
+    assert run(model, [{"question": "Which team?", "answer": "Billing"}], key="team", rounds=3) == [0, 1, 1]
+    assert [(each["key"], each["agrees"]) for each in results(tmp_path)] == [
+        ("sales", False),
+        ("billing", False),
+        ("billing", True),
+    ]
+    assert (model.prompts[0][0].text, RunFolder(tmp_path).set_up().options) == (
+        "Which team?",
+        {"key": "team"},
+    )
+
+
+def test_several_key_fields_are_graded_against_an_object(run):
+    model = ScriptedModel(['{"team": "a", "urgent": false}', '{"why": "", "urgent": true, "team": "a"}'])
+    questions = [{"question": "Triage.", "answer": {"team": "a", "urgent": True}}]
+    assert run(model, questions, key=["team", "urgent"]) == [0, 1]
+
+
 def test_results_say_which_answers_agree_by_the_users_rule(run, tmp_path):
     async def same_parity(a, b):
         return int(a) % 2 == int(b) % 2

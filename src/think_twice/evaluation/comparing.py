@@ -20,8 +20,8 @@ class Comparing:
     """Each chain's replies must come to it in order."""
 
     def __init__(self, folder: RunFolder, options: Mapping[str, Any]) -> None:
-        self.folder, self.options = folder, options
-        self.comparer: Any = Comparer.of(check_options(options))
+        self.folder = folder
+        self.comparer = Comparer.of(check_options(options))
         self._standing: dict[ChainId, Comparable] = {}
         self._firsts: dict[tuple[str, str], list[int]] = defaultdict(list)
         """Under `agree`, where the first reply of each of a question's groups is stored."""
@@ -39,13 +39,13 @@ class Comparing:
         found = self._comparable(answer)
         found = found._replace(value=_short(found.value))
         key = found.value if found.is_key else None
-        if self.options.get("agree"):
+        if self.comparer.by == "agree":
             found = Comparable(f"like the reply at {await self._first_like(chain, answer, reply_at)}")
         before, self._standing[chain] = self._standing.get(chain), found
         return Comparison(key, found, agrees=before is not None and found.matches(before))
 
     def _comparable(self, answer: str) -> Comparable:
-        if not self.options.get("key"):
+        if self.comparer.by != "key":
             return comparable(answer)
         key = self.comparer.key(answer)
         return Comparable(answer, is_key=False) if key is None else Comparable(key)

@@ -25,18 +25,19 @@ def write_corrections(folder: RunFolder, out: Path) -> Counter[str]:
         for chain, results in folder.chains().items():
             # After a regrading, a chain may have gone on past an answer that now counts as right.
             results = results[: next((each["round"] for each in results if each["correct"]), None)]
-            wrong = last_complete(results[:-1])
             if not (results and results[-1]["correct"]):
                 counts["never right" if len(results) == folder.plan["rounds"] else "unfinished"] += 1
-            elif wrong is None:  # Any earlier round was cut off, so this one was asked the plain question.
+            elif not last_complete(
+                results[:-1]
+            ):  # Any earlier round was cut off, so it got the plain question.
                 counts["right at once"] += 1
             elif (reply := _reply_text(folder, results)) is None:
                 counts["left out because reasoning and answer cannot be told apart"] += 1
             else:
                 counts["corrected"] += 1
-                previous = folder.replies.at(wrong["reply_at"])["record"]
+                earlier = [folder.replies.at(each["reply_at"])["record"] for each in results[:-1]]
                 question = folder.question(chain)
-                re_ask = re_ask_text(settings.get("template", PAPER_TEMPLATE), [previous])
+                re_ask = re_ask_text(settings.get("template", PAPER_TEMPLATE), earlier)
                 messages = as_messages(f"{question.prompt}{re_ask}", question.earlier, settings.get("system"))
                 messages.append({"role": "assistant", "content": reply})
                 file.write(json.dumps({"messages": messages}) + "\n")

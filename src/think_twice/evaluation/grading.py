@@ -94,7 +94,7 @@ class Grading:
     def _matches(self, question: Question, answer: str) -> bool:
         """Under a `key`, only the part of an answer that the loop compares is graded."""
         comparer = self.comparing.comparer
-        has_key = self.comparing.options.get("key") and question.kind != "code"
+        has_key = comparer.by == "key" and question.kind != "code"
         if question.expects_json:
             return bool((comparer.same if has_key else same_answer)(question.answer, answer))
         if not has_key:

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from langchain_core.language_models import BaseChatModel
 
 from think_twice.adapters.runnable import with_think_twice
+from think_twice.core.options import check_vote_options
 from think_twice.runs.batch.calls import SavedCalls
 from think_twice.runs.batch.jobs import Job, Outcome, think
 from think_twice.runs.folder import FORMAT, Folder, changed_settings, replacing
@@ -43,6 +44,7 @@ class Batch(Folder):
         super().__init__(out.with_name(f"{out.name}.run"))
         self.source, self.out, self.jobs = source, out, jobs
         self._model, self._options = model, options
+        self._most_chains = check_vote_options(options)["max_chains"]
         self._outcomes = Journal(self.path / "answers.jsonl")
         self._calls = Journal(self.path / "calls.jsonl")
         self._written = Journal(self.path / "written.jsonl")
@@ -77,10 +79,8 @@ class Batch(Folder):
     async def run(self, concurrency: int, on_row: Callable[[], None]) -> str | None:
         """Answer the waiting rows. Returns why it halted, if it did."""
         waiting = self.waiting()
-        chains = self._options.get("parallel") or self._options.get("max_chains") or 1
-        runner = Runner(
-            self.path, concurrency, has_worked=len(waiting) < len(self.jobs), calls_per_job=chains
-        )
+        has_worked = len(waiting) < len(self.jobs)
+        runner = Runner(self.path, concurrency, has_worked=has_worked, calls_per_job=self._most_chains)
         calls = SavedCalls(self._model, self._calls, runner, {job.id for job in waiting})
         thinker = with_think_twice(calls.model, **self._options)
 

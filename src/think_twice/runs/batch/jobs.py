@@ -78,7 +78,7 @@ async def think(thinker: Runnable[Any, AIMessage], calls: SavedCalls, job: Job, 
         "next_attempt": attempt + (answer is None and not failures),
         "answer": answer,
         "key": record.get("key"),
-        "agreement": None if answer is None else record.get("agreement"),
+        "agreement": None if answer is None else record["agreement"],
         "output_tokens": record["usage"]["output_tokens"] if record else 0,
         "error": error,
     }
