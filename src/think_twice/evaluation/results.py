@@ -1,13 +1,13 @@
 """What a run stores about each round: the reply, and the small graded result that analysis reads."""
 
 import re
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, NotRequired
 
 from langchain_core.messages import AIMessage
 from typing_extensions import TypedDict
 
 from think_twice.core.records import Status, WorkingRound
-from think_twice.text.answers import Comparable
+from think_twice.text.answers import Comparable, is_sentence
 from think_twice.text.reasoning import strip_reasoning
 
 WORDS = ("but", "wait", "maybe", "therefore")
@@ -44,6 +44,8 @@ class Result(InChain):
     agrees: bool
     compared_as: Comparable | None
     """Two answers to a question agree if these match, under the user's own `key` or `agree` too."""
+    is_plain: NotRequired[bool]
+    """A vote needs nothing else from the reply, as it does from a sentence or a fallback model's answer."""
     words: dict[str, int] | None
     """`None` where the provider hid the reasoning."""
     reply_at: int
@@ -61,6 +63,7 @@ def chain_id(row: InChain) -> ChainId:
 
 def make_result(reply: StoredReply, reply_at: int, correct: bool, comparison: Comparison) -> Result:
     record = reply["record"]
+    is_worded = record["status"] == "patch" or bool(record["answer"] and is_sentence(record["answer"]))
     return {
         "benchmark": reply["benchmark"],
         "id": reply["id"],
@@ -75,6 +78,7 @@ def make_result(reply: StoredReply, reply_at: int, correct: bool, comparison: Co
         "seconds": record["seconds"],
         "agrees": comparison.agrees,
         "compared_as": comparison.compared_as,
+        "is_plain": not is_worded and not record.get("fallback"),
         "words": _count_words(AIMessage(**reply["message"])),
         "reply_at": reply_at,
     }
