@@ -114,10 +114,11 @@ def _from_template(fields: Fields, prompt: str) -> Asked:
 
 def _refuse_unknown_text(fields: Fields, used: list[str | None]) -> None:
     """Leaving such a column out could drop part of the question. Putting it in could give the answer away."""
-    known = {*used, *COLUMNS["id"], *COLUMNS["tests"], *COLUMNS["never asked"], "starter_code"}
+    known = {*used, *COLUMNS["id"], *COLUMNS["never asked"], "starter_code"}
+    for_grading = ("__", "outputs.", *COLUMNS["tests"])  # promptfoo's and LangSmith's, and test cases.
     known_values = [fields.values.get(name or "") for name in used]
     for name, value in fields.values.items():
-        if name in known or name.startswith(("__", "outputs.")) or is_blank(value) or value in known_values:
+        if name in known or name.startswith(for_grading) or is_blank(value) or value in known_values:
             continue
         if name in COLUMNS["attachment"] or len(_WORD.findall(as_text(value))) >= _RUNNING_TEXT_WORDS:
             raise ValueError(
