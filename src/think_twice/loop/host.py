@@ -9,6 +9,7 @@ from typing import Any, Literal, Self, cast
 
 from langchain_core.runnables import RunnableConfig, RunnableLambda
 from langgraph.errors import GraphBubbleUp
+from langgraph.runtime import get_runtime
 
 from think_twice.core.errors import MistakeError, describe
 from think_twice.core.options import MOST_ROUNDS
@@ -16,6 +17,7 @@ from think_twice.core.records import WorkingRound
 from think_twice.core.waiting import T, Waiting, arun, invoke, run
 from think_twice.loop.asking import Call, Source
 from think_twice.loop.events import Relay, Show, into_messages_stream, unstreamed, with_handler
+from think_twice.loop.failures import for_clients
 from think_twice.loop.replies import CallOutcome
 
 logger = logging.getLogger("think_twice")
@@ -72,10 +74,16 @@ class Host:
         started = time.perf_counter()
         try:
             outcome: Any = {"reply": (yield from self.source.ask(call))}
+        except (GraphBubbleUp, MistakeError):
+            raise
         except Exception as error:
-            if not keeps_errors or isinstance(error, GraphBubbleUp | MistakeError):
+            failure = for_clients(error) if get_runtime().server_info else error
+            if keeps_errors:
+                self.failed(call, failure)
+            elif failure is error:
                 raise
-            self.failed(call, error)
+            else:
+                raise failure from None  # Not chained: the server logs it, and it may quote a key.
             outcome = {"error": describe(error)}
         return cast(CallOutcome, outcome | {"seconds": round(time.perf_counter() - started, 3)})
 
