@@ -295,6 +295,17 @@ def test_the_re_ask_leaves_the_cached_block_as_it_was(api, spec):
     assert not caches_by_block(load_model(MODELS["ollama"]))
 
 
+@pytest.mark.parametrize("order", [1, -1], ids=["before ours", "after ours"])
+def test_the_caching_middleware_sees_the_same_first_block_in_each_round(api, order):
+    from langchain_anthropic.middleware import AnthropicPromptCachingMiddleware
+
+    middleware = [AnthropicPromptCachingMiddleware(), ThinkTwiceMiddleware()][::order]
+    create_agent(load_model(MODELS["anthropic"]), middleware=middleware).invoke({"messages": "Q"})
+    first, second = api.requests
+    assert first["cache_control"] == second["cache_control"]
+    assert second["messages"][0]["content"][0] == {"type": "text", "text": first["messages"][0]["content"]}
+
+
 URL = "https://example.com/lima"
 FOUND = {"type": "web_search_result", "url": URL, "title": "Lima", "encrypted_content": "page"}
 CITED = {"type": "web_search_result_location", "url": URL, "title": "Lima", "cited_text": "Lima"}
