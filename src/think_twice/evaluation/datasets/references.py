@@ -100,7 +100,7 @@ def _readings(choice: Choice) -> dict[str, int]:
         return _always(LETTERS.index(letter[1].upper()))
     if texts.count(answer) == 1:
         found["text"] = texts.index(answer)
-    answer = re.sub(r"(?<=\d)\.0+(?:[eE]\+00)?$", "", answer)  # A position that was saved as a float.
+    answer = re.sub(r"(?<=\d)(?:\.0+)?(?:[eE]\+00)?$", "", answer)  # A position that was saved as a float.
     if answer in labels:
         found["label"] = labels.index(answer)
     for first in (0, 1):
