@@ -106,7 +106,7 @@ def test_chat_openai_against_llama_cpp(llama, mode, entry_point):
     model = ChatOpenAI(model="smollm2", base_url=llama("none"), api_key="none", max_tokens=200)
     options = {"max_rounds": 32, "converge_after": 2, "agree": lambda a, b: True}
     if entry_point == "middleware":
-        agent = create_agent(model, middleware=[ThinkTwiceMiddleware(**options)])
+        agent = create_agent(model, middleware=[ThinkTwiceMiddleware(full_record=True, **options)])
         runnable = (lambda question: {"messages": question}) | agent | (lambda state: state["messages"][-1])
     else:
         runnable = ChatPromptTemplate(["{question}"]) | with_think_twice(model, **options)
