@@ -1,7 +1,7 @@
 import pytest
 
-from eval_runs import per_round, questions, replayed, summary
-from helpers import boxed, cut, reply
+from eval_runs import per_round, questions, replayed, results, summary, without_report
+from helpers import boxed, cut, read_rows, reply, write_rows
 
 
 def answer(value, tokens=10, reasoning="Hmm."):
@@ -25,14 +25,16 @@ def test_the_papers_figures_and_ours(command, tmp_path):
     broken = second["trajectories"]["C-I"]
     assert (broken["count"], broken["mean_output_tokens"], broken["words"][1]["maybe"]) == (1, [100, 900], 2)
     assert second["vote_at_equal_tokens"] is None
-    assert "Not enough data." in result.stdout
+    printed = " ".join(result.stdout.split())
+    assert "One call 50.0% 150 2 rounds 75.0% +25.0 (" in printed
+    assert "too few questions" in printed
+    assert "therefore" not in printed
 
 
 def test_hidden_reasoning_is_said_and_not_shown_as_zeros(command, tmp_path):
     out = tmp_path / "run"
-    result = replayed(command, questions(tmp_path), out, lambda *_: reply(boxed(1), 900))
+    replayed(command, questions(tmp_path), out, lambda *_: reply(boxed(1), 900))
     assert per_round(out, "words") == [None, None]
-    assert "hides the reasoning" in result.stdout
     assert "hides the reasoning" in (out / "report.html").read_text()
 
 
@@ -49,16 +51,25 @@ def test_hidden_reasoning_is_said_and_not_shown_as_zeros(command, tmp_path):
     ],
 )
 def test_the_verdict(command, tmp_path, count, before, after, headline):
-    def script(question, _, round_):
-        return answer(int(question < (before, after)[round_ - 1]))
-
-    replayed(command, questions(tmp_path, count), tmp_path / "run", script, "--samples", 1)
-    assert summary(tmp_path / "run")["verdict"]["headline"] == headline
+    """One question is run, and copied with other grades."""
+    out = tmp_path / "run"
+    with without_report():
+        replayed(command, questions(tmp_path, 1), out, lambda *_: answer(1), "--samples", 1)
+    question, rounds = read_rows(out / "questions.jsonl")[0], results(out)
+    write_rows(out / "questions.jsonl", [question | {"id": str(n)} for n in range(count)])
+    graded = [
+        result | {"id": str(n), "correct": n < right}
+        for n in range(count)
+        for result, right in zip(rounds, (before, after), strict=True)
+    ]
+    write_rows(out / "results.jsonl", graded)
+    assert command("report", out).returncode == 0
+    assert summary(out)["verdict"]["headline"] == headline
 
 
 def test_more_samples_of_the_same_questions_do_not_narrow_the_interval(command, tmp_path):
     dataset, out, gains = questions(tmp_path, 20), tmp_path / "run", []
-    for samples in (1, 4):
+    for samples in (1, 2):
         replayed(command, dataset, out, lambda q, _, r: answer(int(q < 5 * r * r - 5)), "--samples", samples)
         gains.append(per_round(out, "gain")[1])
     assert gains[0] == gains[1]
@@ -77,6 +88,8 @@ def test_a_vote_gets_as_many_samples_as_the_rounds_cost(command, tmp_path):
     replayed(command, questions(tmp_path, 1), out, lambda q, s, r: answer(int(s > 0), 10 * r), "--samples", 3)
     assert per_round(out, "pass_at_1") == pytest.approx([2 / 3, 2 / 3])
     assert per_round(out, "vote_at_equal_tokens")[1] == 1
+    gain = per_round(out, "vote_gain")[1]
+    assert gain["low"] < gain["mean"] == pytest.approx(1 / 3)
 
 
 def test_replies_that_are_all_cut_off_are_called_that_and_not_a_change(command, tmp_path):

@@ -1,82 +1,143 @@
+import ast
+import json
 import random
 
 import pytest
 
-import think_twice
-from eval_runs import number_of, questions, replayed, summary
-from helpers import chain_of, cut, reply, round_of, thought
+from eval_runs import questions, replayed, results, summary
+from helpers import reply, thought, write_rows
+from replays import assert_as_predicted, timed_run, varied
+from think_twice.evaluation import evaluate
 from think_twice.testing import ScriptedModel
 
-
-def recommendation(command, tmp_path, script, count, *flags, budget=()):
-    replayed(command, questions(tmp_path, count), tmp_path / "run", script, *flags)
-    result = command("recommend", tmp_path / "run", *budget)
-    return result, summary(tmp_path / "run")["recommendation"]
+HOSTILE = "'''\"\"\" \\ {{x}} \x1b[31m [bold]\u202e\n\traise SystemExit # é"
 
 
-def test_every_prediction_equals_what_the_real_graph_does(command, tmp_path):
-    def script(question, sample, round_):
-        chance = random.Random(f"{question} {sample} {round_}")
-        texts = [*map(thought, (1, 1, 2, 3, "x=1", "y=1")), "My previous answer is correct."]
-        text, tokens = chance.choice(texts), chance.randint(1, 8000)
-        if question == 0:
-            text = f"An essay of {tokens} tokens. " * 9
-        return cut(tokens=tokens) if chance.random() < 0.2 else reply(text, tokens)
+def recommended(command, out, *flags):
+    result = command("recommend", out, *flags)
+    assert result.returncode == 0, result.stderr
+    return " ".join(result.stdout.split()), summary(out)["recommendation"]
 
-    count, samples = 5, 3
-    _, found = recommendation(command, tmp_path, script, count, "--rounds", 4, "--samples", samples)
-    assert len(found["settings"]) == 40
-    for setting in found["settings"]:
-        right = tokens = 0
-        for first in range(samples):
 
-            def line(prompt, first=first):
-                chain = prompt[-1].response_metadata.get("sample", {}).get("chain") and chain_of(prompt)
-                return script(number_of(prompt), (first + (chain or 1) - 1) % samples, round_of(prompt))
+def pasted(command, out, **names):
+    """Run the code that ends what `recommend` prints."""
+    printed = command("recommend", out).stdout
+    assert "\x1b" not in printed
+    exec(printed[printed.index("from think_twice import") :], names)
+    return names
 
-            names = {name: getattr(think_twice, name) for name in dir(think_twice)}
-            graph = eval(setting["code"], names | {"model": ScriptedModel(line)})
-            for question in range(count):
-                try:
-                    record = graph.invoke({"messages": f"Q{question}"})["think_twice"]
-                except think_twice.NoAnswerError as error:
-                    record = error.record
-                right += think_twice.answer_key(record["answer"] or "") == "1"
-                tokens += record["usage"]["output_tokens"]
-        actual = (right / count / samples, tokens / count / samples)
-        assert (setting["accuracy"], setting["tokens"]) == pytest.approx(actual), setting["code"]
+
+def test_predictions_equal_what_the_real_graph_does(command, tmp_path):
+    """tests/real does this for many more settings and questions."""
+    script = varied(["values", "sentences", "talk"])
+    _, found = recommended(command, timed_run(tmp_path, script, 3, rounds=2, samples=3))
+    assert [each["parallel"] for each in found["settings"]].count(3) == 2
+    assert_as_predicted(found, script, 3, 3)
+
+
+def test_the_printed_code_scores_what_was_promised(command, wire, tmp_path):
+    def needs_its_instructions(prompt):
+        is_told = prompt[0].text == HOSTILE and "within \\boxed{}" in prompt[-1].text
+        is_easy = "Q0\n" in prompt[-1].text
+        return thought(
+            int(is_told and "Q1\n" not in prompt[-1].text and (is_easy or "Sure?" in prompt[-1].text))
+        )
+
+    wire.play(needs_its_instructions)
+    flags = ["--system", HOSTILE, "--template", "\nSure? {answer}", "--temperature", 0.3, "--max-tokens", 77]
+    flags += ["--model-option", "top-n=3", "--samples", 1, "--out", tmp_path / "run"]
+    assert command("eval", questions(tmp_path, 10), *flags, *wire.flags).returncode == 0
+    measured, ask = wire.requests, pasted(command, tmp_path / "run")["ask"]
+
+    wire.play(needs_its_instructions)
+    score = sum(ask(f"Q{number}")["key"] == "1" for number in range(10)) / 10
+    assert score == summary(tmp_path / "run")["recommendation"]["chosen"]["accuracy"] == 0.9
+    assert sorted(map(json.dumps, wire.requests)) == sorted(map(json.dumps, measured))
+
+
+def test_the_printed_code_fills_the_users_prompt_and_keeps_their_key(command, wire, tmp_path):
+    wire.play(lambda _: '{"team": "billing"}')
+    row = {"Ticket body": "{graph}", "class": "b", "graph": "c", "a.b": "d", "a b": "e", "answer": "billing"}
+    prompt = f"{HOSTILE} {{Ticket body}} {{class}} {{graph}} {{a.b}} {{a b}} {{class}}"
+    flags = ["--prompt", prompt, "--key", "team", "--rounds", 1, "--samples", 1, "--out", tmp_path / "run"]
+    assert command("eval", write_rows(tmp_path / "t.jsonl", [row]), *flags, *wire.flags).returncode == 0
+    assert pasted(command, tmp_path / "run")["ask"]("{graph}", "b", "c", "d", "e")["key"] == "billing"
+    assert wire.prompts[0] == wire.prompts[1]
+
+
+def test_each_datasets_prompt_gets_its_own_function(command, wire, tmp_path):
+    wire.play(lambda _: "Answer: A")
+    pick = write_rows(tmp_path / "pick one.jsonl", [{"question": "Q", "choices": ["x", "y"], "answer": "A"}])
+    flags = ["--rounds", 1, "--samples", 1, "--concurrency", 1, "--out", tmp_path / "run"]
+    assert command("eval", questions(tmp_path, 1), pick, *flags, *wire.flags).returncode == 0
+    names = pasted(command, tmp_path / "run")
+    names["ask_quiz"]("Q0")
+    names["ask_pick_one"]("Q", "A) x\nB) y")
+    assert wire.prompts[:2] == wire.prompts[2:]
+
+
+@pytest.mark.parametrize(("key", "name"), [(str.upper, "upper"), (lambda text: text.upper(), "your_key")])
+def test_the_printed_code_names_what_only_python_can_give(command, tmp_path, key, name):
+    model = ScriptedModel(lambda _: "yes")
+    found = evaluate(model, [{"question": "Q", "answer": "yes"}], out=tmp_path, samples=2, key=key)
+    code = found["recommendation"]["code"]
+    assert f"# Define {name} first" in code
+    assert "# Define model first" in code
+    assert not [node for node in ast.walk(ast.parse(code)) if getattr(node, "id", "") == "load_model"]
+    assert pasted(command, tmp_path, model=model, **{name: key})["ask"]("Q")["key"] == "YES"
 
 
 def fixed_in_round_two(question, sample, round_):
-    return reply(thought(int(round_ > 1 or question % 2)), 100)
+    return reply(thought(int(round_ > 1 or question == 0)), 64)
 
 
-def test_it_recommends_the_cheapest_setting_that_has_the_gain(command, tmp_path):
-    result, found = recommendation(command, tmp_path, fixed_in_round_two, 30, "--rounds", 3, "--samples", 2)
-    assert result.stdout.splitlines()[-1] == "create_think_twice(model, max_rounds=2)"
-    assert (found["held_out"]["accuracy"], found["held_out"]["tokens"]) == (1, 200)
-    assert [each["tokens"] for each in found["settings"] if each["on_token_frontier"]] == [100, 200]
+def test_it_recommends_the_cheapest_setting_that_has_the_gain_and_fits_the_limits(command, tmp_path):
+    out = timed_run(tmp_path, fixed_in_round_two, 10, rounds=3, samples=1)
+    printed, found = recommended(command, out)
+    assert "Use 2 rounds: it gets 100.0% right, against 10.0% for one call. max_rounds=2 " in printed
+    assert "takes 128 tokens and 2.0 seconds a question" in printed
+    assert [each["tokens"] for each in found["settings"] if each["on_token_frontier"]] == [64, 128]
+
+    for limit in (["--budget", 100], ["--seconds", 1.5]):
+        printed, found = recommended(command, out, *limit)
+        assert found["chosen"]["arguments"] == {"max_rounds": 1}
+        assert "no setting within your limits" in printed
+    assert "One call takes 64 tokens" in command("recommend", out, "--budget", 63).stderr
+    assert "The quickest setting takes 1.00 seconds" in command("recommend", out, "--seconds", 0.9).stderr
 
 
-def test_a_budget_caps_the_choice(command, tmp_path):
-    result, found = recommendation(
-        command, tmp_path, fixed_in_round_two, 30, "--samples", 1, budget=["--budget", 150]
-    )
-    assert "noise" not in result.stdout
-    assert found["code"] == "create_think_twice(model, max_rounds=1)"
-    assert "One round takes 100 tokens" in command("recommend", tmp_path / "run", "--budget", 99).stderr
+def test_a_race_is_chosen_where_one_call_is_too_slow(command, tmp_path):
+    def one_is_slow_and_wrong(question, sample, round_):
+        return reply(thought(1), 64 + sample) if sample else reply(thought(2), 6400)
+
+    out = timed_run(tmp_path, one_is_slow_and_wrong, 10, rounds=1, samples=3)
+    printed, found = recommended(command, out, "--seconds", 2)
+    assert "Use a race of up to 3 calls: it gets 100.0% right, against 66.7% for one call." in printed
+    assert "max_chains=3, lead=2, parallel=3" in printed
+    assert (found["chosen"]["tokens"], found["chosen"]["seconds"]) == (65 + 66 + 66, 66 / 64)
+    assert found["held_out"]["gain"]["mean"] == pytest.approx(1 / 3)
 
 
 def test_luck_is_not_recommended(command, tmp_path):
     def coin(*place):
         return reply(thought(random.Random(str(place)).randint(0, 1)), 100)
 
-    _, found = recommendation(command, tmp_path, coin, 30, "--rounds", 4, "--samples", 2)
-    assert max(each["accuracy"] for each in found["settings"]) > found["held_out"]["accuracy"]
-    assert found["code"] == "create_think_twice(model, max_rounds=1)"
+    printed, found = recommended(command, timed_run(tmp_path, coin, 12, rounds=3, samples=2))
+    assert found["most_accurate"]["accuracy"] > found["one_call"]["accuracy"]
+    assert found["chosen"]["arguments"] == {"max_rounds": 1}
+    assert "may have been lucky" in printed
 
 
-def test_it_says_where_re_asking_harms(command, tmp_path):
-    result, _ = recommendation(command, tmp_path, lambda q, s, r: thought(r), 12, "--samples", 1)
-    assert "Re-asking harms here" in result.stdout
-    assert "Do not re-ask" in result.stdout
+def test_an_unfinished_run_is_judged_on_the_chains_that_it_finished(command, tmp_path):
+    out = tmp_path / "run"
+    replayed(command, questions(tmp_path, 3), out, fixed_in_round_two, "--samples", 3)
+    done = results(out)
+    write_rows(out / "results.jsonl", [each for each in done if each["sample"] < 1 + (each["id"] != "0")])
+    printed, found = recommended(command, out)
+    assert (found["questions"], max(each["max_chains"] for each in found["settings"])) == (2, 2)
+    assert "unfinished, with 8 rounds to go" in printed
+
+    for left in ([each for each in done if each["round"] == 1], []):
+        write_rows(out / "results.jsonl", left)
+        assert "No chain has all its rounds" in command("recommend", out).stderr
+        assert "not gone far enough" in command("report", out).stdout

@@ -36,10 +36,10 @@ def test_post_think_gives_the_published_table_and_is_worth_more_than_one_call(co
     steps = "/".join(str(step["count"]) for step in per_round(out, "trajectories")[1].values())
     assert f"| post_think | 164 | {accuracy} | {tokens} | {steps} |" in shared("data/README.md").read_text()
     assert summary(out)["verdict"]["headline"] == "Re-asking helps"
-    assert "max_rounds=1" not in summary(out)["recommendation"]["code"]
+    assert summary(out)["recommendation"]["chosen"]["arguments"] != {"max_rounds": 1}
 
 
 def test_first_k_is_not_worth_re_asking(command, tmp_path):
     out, advice = replay_chains(command, tmp_path, "first_k")
-    assert "max_rounds=1" in summary(out)["recommendation"]["code"]
-    assert "Do not re-ask" in advice
+    assert "max_rounds=1" in advice.partition("from think_twice import")[2]
+    assert summary(out)["verdict"]["headline"] != "Re-asking helps"

@@ -15,27 +15,37 @@ def test_the_report_in_chromium(command, tmp_path):
         pytest.skip("needs Chromium")
     rows = [{"id": f"<i>{n}", "question": f"Q{n} {MARKUP}", "answer": "1"} for n in range(12)]
     dataset, out = write_rows(tmp_path / "<b>$\\bad$.jsonl", rows), tmp_path / "run"
-    replayed(
-        command, dataset, out, lambda q, s, r: f"<think>Wait</think>{MARKUP} {boxed(int(r > 1 or q > 7))}"
-    )
+
+    def script(question, _, round_):
+        return f"<think>Wait</think>{MARKUP} {boxed(int(round_ > 1 or question > 7))}"
+
+    replayed(command, dataset, out, script, "--template", "{answer}", "--model-option", f"stop={MARKUP}")
     with sync_playwright() as playwright:
         page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
         fetched, errors = [], []
         page.on("request", lambda request: fetched.append(request.url))
         page.on("console", lambda message: errors.append(message.text))
         page.goto((out / "report.html").as_uri())
-        expect(page.locator("body > :first-child")).to_have_text("Re-asking helps")
-        assert page.evaluate("[...document.images].map(image => image.naturalWidth > 0)") == [True] * 4
-        expect(page.locator("details")).to_have_count(8)
-        answer = page.locator("details pre").nth(1)
+        expect(page.locator("body > :first-child")).to_have_text(
+            "Use 2 rounds: it gets 100.0% right, against 33.3% for one call."
+        )
+        expect(page.locator("svg .label")).to_have_text(["One call", "Recommended"] * 2)
+        expect(page.locator(".program")).to_contain_text(repr(MARKUP))
+        expect(page.get_by_text("pass@1", exact=True)).to_be_hidden()
+        expect(page.locator(".question")).to_have_count(8)
+        answer = page.locator(".question pre").nth(1)
         expect(answer).to_be_hidden()
-        page.locator("summary").first.click()
+        page.locator(".question summary").first.click()
         expect(answer).to_be_visible()
         expect(answer).to_have_text(f"{MARKUP} {boxed(0)}")
-        assert page.locator("script, i").count() == 0
+        assert page.locator("script, i, img").count() == 0
         assert (len(fetched), errors) == (1, [])
         page.set_viewport_size({"width": 375, "height": 700})
         assert page.evaluate("document.documentElement.scrollWidth") <= 375
+        for text in page.locator("svg text").all():
+            box = text.bounding_box()
+            assert box["height"] >= 13
+            assert 0 <= box["x"] <= 375 - box["width"]
 
 
 def test_eval_on_the_example_set_with_a_real_model(tmp_path):

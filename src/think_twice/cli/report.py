@@ -1,12 +1,15 @@
 """`think-twice report`."""
 
+import shlex
 from argparse import Namespace
+
+from rich.console import Console
 
 from think_twice.cli.terminal import console, print_table, printable
 from think_twice.evaluation.analysis.rounds import Json
 from think_twice.evaluation.folder import RunFolder
 from think_twice.evaluation.grading import Grading
-from think_twice.evaluation.report import figures
+from think_twice.evaluation.report import sentences, tables
 from think_twice.evaluation.report.page import write_report
 
 
@@ -20,16 +23,23 @@ def run(arguments: Namespace) -> int:
 
 
 def show(summary: Json, folder: RunFolder) -> None:
-    """Accuracy for each benchmark. The rest only overall, since the page has it all."""
-    out = console()
-    sections = [section for section in figures.sections(summary) if section[1]]
+    """The advice comes last, where a terminal leaves it in view. The page has the rest."""
+    out, sections = console(), tables.sections(summary)
     for index, section in enumerate(sections, 1):
-        table = figures.accuracy_table(*section)
+        table = tables.rounds_table(*section)
         print_table(out, *table._replace(note=table.note if index == len(sections) else ""))
-    for _, rounds in sections[-1:]:
-        print_table(out, *figures.words_table("Words", rounds))
-        if len(rounds) > 1:
-            print_table(out, *figures.trajectory_table("Trajectories", rounds[:2]))
-    out.print(f"{summary['verdict']['headline']}.", style="bold")
-    out.print(" ".join([summary["verdict"]["detail"], *figures.caveats(summary)]))
+    print_advice(out, summary)
+    if summary["recommendation"]:
+        command = shlex.join(["think-twice", "recommend", str(folder.path)])
+        out.print(printable(f"The code to use: {command}"), soft_wrap=True)
     out.print(printable(f"Report: {folder.path / 'report.html'}"), soft_wrap=True)
+
+
+def print_advice(out: Console, summary: Json) -> None:
+    out.print(sentences.headline(summary), style="bold")
+    if found := summary["recommendation"]:
+        out.print(f"    {sentences.as_arguments(found['chosen']['arguments'])}", soft_wrap=True)
+        out.print(" ".join(sentences.reasons(found)))
+    for caveat in sentences.caveats(summary):
+        out.print(caveat, style="yellow")
+    out.print()

@@ -24,7 +24,10 @@ def console(*, stderr: bool = False) -> Console:
 
 def print_table(out: Console, title: str, columns: list[str], rows: list[list[str]], note: str) -> None:
     out.print(printable(title), style="bold")
-    headers = [Column(column, justify="right", overflow="fold") for column in columns]
+    headers = [
+        Column(column, justify="right" if index else "left", overflow="fold")
+        for index, column in enumerate(columns)
+    ]
     table = Table(*headers, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     for row in rows:
         table.add_row(*row)

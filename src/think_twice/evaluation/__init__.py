@@ -2,5 +2,5 @@
 
 import lazy_loader
 
-# `evaluate` loads on first use, so a command that draws no report does not wait for matplotlib.
+# `evaluate` loads on first use, so importing one part of this package does not load all of it.
 __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

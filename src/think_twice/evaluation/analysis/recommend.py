@@ -1,59 +1,50 @@
 """Replay a run under every setting, and choose one."""
 
 import random
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from statistics import fmean, median_low
+from typing import NamedTuple, get_args
 
-from think_twice.core.options import AUTO_ROUNDS, Options, check_options
+from think_twice.core.records import Agreement
+from think_twice.evaluation.analysis.program import program
 from think_twice.evaluation.analysis.replay import (
     Chains,
-    Outcome,
-    expected_outcome,
+    Recording,
+    Samples,
     replay_chain,
     samples_by_question,
 )
 from think_twice.evaluation.analysis.rounds import Json
+from think_twice.evaluation.analysis.settings import ONE_CALL, Setting, settings
 from think_twice.evaluation.analysis.statistics import (
     FEWEST_QUESTIONS,
     ByQuestion,
+    Difference,
     average,
     difference,
     minus,
 )
+from think_twice.evaluation.analysis.votes import Outcome, Replay
 
-Questions = list[tuple[str, str]]
+Question = tuple[str, str]
+Questions = list[Question]
 FOLDS = 5
-_CHAINS = (2, 3, 4, 6, 8, 16, 32)
-_LEADS = (2, 3, 4)
 # The best of many settings beats the cheapest by luck too often at 95%.
 _CONFIDENCE_TO_SPEND = 0.99
 
 
-class Setting(NamedTuple):
-    max_rounds: Any
-    converge_after: Any = "auto"
-    max_chains: int = 1
-    lead: int = 2
+class Limits(NamedTuple):
+    """The most that a setting may take for a question, on average."""
 
-    def options(self) -> Options:
-        return check_options({"max_rounds": self.max_rounds, "converge_after": self.converge_after})
-
-    def arguments(self) -> dict[str, Any]:
-        """Those that differ from the defaults."""
-        vote = {"max_chains": self.max_chains, "lead": self.lead} if self.max_chains > 1 else {}
-        loop = {"max_rounds": self.max_rounds, "converge_after": self.converge_after}
-        return vote | {name: value for name, value in loop.items() if value != "auto"}
-
-    def code(self) -> str:
-        arguments = "".join(f", {name}={value!r}" for name, value in self.arguments().items())
-        return f"create_think_twice{'_ensemble' * (self.max_chains > 1)}(model{arguments})"
+    budget: int | None = None
+    seconds: float | None = None
 
 
 @dataclass(frozen=True)
 class Trial:
     setting: Setting
-    outcomes: dict[tuple[str, str], Outcome]
+    outcomes: dict[Question, Outcome]
 
     def each(self, measure: str, questions: Questions) -> ByQuestion:
         return {question: getattr(self.outcomes[question], measure) for question in questions}
@@ -61,65 +52,91 @@ class Trial:
     def mean(self, measure: str, questions: Questions) -> float:
         return average(self.each(measure, questions)) or 0
 
+    def gain_over(self, other: "Trial", questions: Questions, confidence: float = 0.95) -> Difference | None:
+        changes = minus(self.each("correct", questions), other.each("correct", questions))
+        return difference(changes, confidence)
 
-def recommend(chains: Chains, rounds: int, budget: int | None = None) -> Json | None:
-    """`None` if no question has finished all its chains."""
-    samples = {
-        question: each
-        for question, each in samples_by_question(chains).items()
-        if all(len(results) == rounds for results in each)
-    }
+
+def recommend(chains: Chains, rounds: int, recording: Recording, limits: Limits) -> Json | None:
+    """`None` if no chain has all its rounds."""
+    samples = _finished(chains, rounds)
     if not samples:
         return None
-    questions, trials = list(samples), []
-    for loop in _loops(rounds):
-        options = loop.options()
-        replayed = {q: [replay_chain(results, options) for results in each] for q, each in samples.items()}
-        for size, lead in _votes(min(map(len, samples.values()))):
-            outcomes = {q: expected_outcome(each, size, lead, options) for q, each in replayed.items()}
-            trials.append(Trial(loop._replace(max_chains=size, lead=lead), outcomes))
-
-    affordable = [each for each in trials if budget is None or each.mean("tokens", questions) <= budget]
-    if not affordable:
-        raise ValueError(
-            f"One round takes {trials[0].mean('tokens', questions):,.0f} tokens. Raise --budget."
-        )
+    questions, trials = list(samples), _replay_all(samples, rounds, recording)
+    one_call, allowed = trials[0], _within(limits, trials, questions)
+    chosen = _choose(allowed, questions)
+    # One call has no agreement to report, so show what the next cheapest setting would tell.
+    labelled = chosen if chosen is not one_call else _cheapest(trials[1:], questions)
     return {
-        "code": _choose(affordable, questions).setting.code(),
-        "budget": budget,
+        "code": program(recording.set_up, chosen.setting),
+        **limits._asdict(),
         "questions": len(questions),
-        "held_out": _held_out(affordable, questions) if len(questions) >= FEWEST_QUESTIONS else None,
-        "settings": _with_frontiers([_figures(each, questions) for each in trials]),
+        "chosen": _figures(chosen, one_call, questions),
+        "one_call": _figures(one_call, one_call, questions),
+        "most_accurate": _figures(_token_frontier(allowed, questions)[-1], one_call, questions),
+        "held_out": _held_out(allowed, one_call, questions) if len(questions) >= FEWEST_QUESTIONS else None,
+        "by_agreement": labelled and _by_agreement(labelled.setting, samples, recording),
+        "settings": _with_frontiers([_figures(each, one_call, questions) for each in trials]),
     }
 
 
-def _loops(rounds: int) -> Iterator[Setting]:
-    """One call comes first. Of settings that act alike on these rounds, the plainest is chosen."""
-    for limit in range(1, rounds + 1):
-        if limit == AUTO_ROUNDS:
-            yield Setting("auto")
-        yield Setting(limit)
-        yield from (Setting(limit, streak) for streak in ([*range(2, limit), None] if limit > 2 else []))
+def _finished(chains: Chains, rounds: int) -> dict[Question, Samples]:
+    """The chains with all their rounds. A question with few of those would rule out the larger votes."""
+    samples = samples_by_question({chain: each for chain, each in chains.items() if len(each) == rounds})
+    usual = {
+        name: median_low(len(each) for question, each in samples.items() if question[0] == name)
+        for name in {name for name, _ in samples}
+    }
+    return {question: each for question, each in samples.items() if len(each) >= usual[question[0]]}
 
 
-def _votes(samples: int) -> Iterator[tuple[int, int]]:
-    yield 1, 2
-    for size in sorted({size for size in (*_CHAINS, min(samples, _CHAINS[-1])) if 2 <= size <= samples}):
-        yield from ((size, lead) for lead in _LEADS if lead <= size)
+def _replay_all(samples: Mapping[Question, Samples], rounds: int, recording: Recording) -> list[Trial]:
+    trials = [Trial(setting, {}) for setting in settings(rounds, min(map(len, samples.values())))]
+    replays = {
+        each.setting: Replay(recording.options(each.setting.arguments()), len(samples)) for each in trials
+    }
+    loops = {setting: replay.options for setting, replay in replays.items() if setting.max_chains == 1}
+    for question, each in samples.items():
+        recorded = recording.rounds(each)
+        chains = {loop: [replay_chain(one, options) for one in recorded] for loop, options in loops.items()}
+        for trial in trials:
+            trial.outcomes[question] = replays[trial.setting].expected(chains[trial.setting.loop()])
+    return trials
+
+
+def _within(limits: Limits, trials: list[Trial], questions: Questions) -> list[Trial]:
+    if limits.budget:
+        least = _cheapest(trials, questions)
+        trials = [each for each in trials if each.mean("tokens", questions) <= limits.budget]
+        if least and not trials:
+            raise ValueError(f"One call takes {least.mean('tokens', questions):,.0f} tokens. Raise --budget.")
+    if limits.seconds:
+        quickest = min(each.mean("seconds", questions) for each in trials)
+        trials = [each for each in trials if each.mean("seconds", questions) <= limits.seconds]
+        if not trials:
+            scope = " within the budget" if limits.budget else ""
+            raise ValueError(f"The quickest setting{scope} takes {quickest:,.2f} seconds. Raise --seconds.")
+    return trials
+
+
+def _cheapest(trials: list[Trial], questions: Questions) -> Trial | None:
+    return min(trials, key=lambda each: each.mean("tokens", questions), default=None)
 
 
 def _choose(trials: list[Trial], questions: Questions) -> Trial:
     """The cheapest setting on the frontier that its most accurate does not beat by more than the noise."""
-    points = [(each.mean("tokens", questions), each.mean("correct", questions)) for each in trials]
-    frontier = [trials[index] for index in _frontier(points)]
-    best = frontier[-1].each("correct", questions)
+    frontier = _token_frontier(trials, questions)
 
     def is_beaten(trial: Trial) -> bool:
-        confidence = _CONFIDENCE_TO_SPEND if trial is frontier[0] else 0.95
-        gap = difference(minus(best, trial.each("correct", questions)), confidence)
+        gap = frontier[-1].gain_over(trial, questions, _CONFIDENCE_TO_SPEND if trial is frontier[0] else 0.95)
         return bool(gap and gap["is_beyond_noise"])
 
     return next(trial for trial in frontier if not is_beaten(trial))
+
+
+def _token_frontier(trials: list[Trial], questions: Questions) -> list[Trial]:
+    points = [(each.mean("tokens", questions), each.mean("correct", questions)) for each in trials]
+    return [trials[index] for index in _frontier(points)]
 
 
 def _frontier(points: list[tuple[float, float]]) -> Iterator[int]:
@@ -131,33 +148,50 @@ def _frontier(points: list[tuple[float, float]]) -> Iterator[int]:
             yield index
 
 
-def _held_out(trials: list[Trial], questions: Questions) -> Json:
+def _held_out(trials: list[Trial], one_call: Trial, questions: Questions) -> Json:
     """Score each question under the setting that was chosen without it."""
     shuffled = sorted(random.Random(0).sample(questions, len(questions)), key=lambda question: question[0])
-    outcomes: dict[tuple[str, str], Outcome] = {}
+    outcomes: dict[Question, Outcome] = {}
     for fold in range(FOLDS):
         chosen = _choose(trials, [each for index, each in enumerate(shuffled) if index % FOLDS != fold])
         outcomes |= {question: chosen.outcomes[question] for question in shuffled[fold::FOLDS]}
-    scored, one_call = Trial(trials[0].setting, outcomes), trials[0]
+    return _scores(Trial(ONE_CALL, outcomes), one_call, questions)
+
+
+def _by_agreement(setting: Setting, samples: Mapping[Question, Samples], recording: Recording) -> Json:
+    replay = Replay(recording.options(setting.arguments()), len(samples))
+    answers = {
+        question: replay.agreements([replay_chain(one, replay.options) for one in recording.rounds(each)])
+        for question, each in samples.items()
+    }
+
+    def share(*kinds: tuple[Agreement, bool]) -> float:
+        return average({q: fmean(one in kinds for one in each) for q, each in answers.items()}) or 0
+
+    labels = {
+        label: {"share": both, "accuracy": share((label, True)) / both}
+        for label in get_args(Agreement)
+        if (both := share((label, True), (label, False)))
+    }
+    return {"arguments": setting.arguments(), "labels": labels}
+
+
+def _figures(trial: Trial, one_call: Trial, questions: Questions) -> Json:
+    setting = trial.setting
+    return {"arguments": setting.arguments(), **setting._asdict(), **_scores(trial, one_call, questions)}
+
+
+def _scores(trial: Trial, one_call: Trial, questions: Questions) -> Json:
     return {
-        "accuracy": scored.mean("correct", questions),
-        "tokens": scored.mean("tokens", questions),
-        "gain": difference(minus(scored.each("correct", questions), one_call.each("correct", questions))),
+        "accuracy": trial.mean("correct", questions),
+        "gain": trial.gain_over(one_call, questions),
+        "tokens": trial.mean("tokens", questions),
+        "seconds": trial.mean("seconds", questions),
     }
 
 
-def _figures(trial: Trial, questions: Questions) -> Json:
-    means = {measure: trial.mean(measure, questions) for measure in Outcome._fields}
-    return {
-        "code": trial.setting.code(),
-        **trial.setting._asdict(),
-        "accuracy": means.pop("correct"),
-        **means,
-    }
-
-
-def _with_frontiers(settings: list[Json]) -> list[Json]:
-    for cost, mark in (("tokens", "on_token_frontier"), ("sequential_tokens", "on_latency_frontier")):
-        frontier = set(_frontier([(each[cost], each["accuracy"]) for each in settings]))
-        settings = [each | {mark: index in frontier} for index, each in enumerate(settings)]
-    return sorted(settings, key=lambda each: each["tokens"])
+def _with_frontiers(rows: list[Json]) -> list[Json]:
+    for cost, mark in (("tokens", "on_token_frontier"), ("seconds", "on_latency_frontier")):
+        frontier = set(_frontier([(each[cost], each["accuracy"]) for each in rows]))
+        rows = [each | {mark: index in frontier} for index, each in enumerate(rows)]
+    return sorted(rows, key=lambda each: each["tokens"])

@@ -1,32 +1,78 @@
-"""What the loop and the vote would have done with recorded rounds. The rules are the product's own."""
+"""What the loop would have done with a chain's recorded rounds. The rules are the product's own."""
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NoReturn
 
-from think_twice.core.options import Options, check_vote_options
-from think_twice.core.records import Record, WorkingRound, last_complete
+from think_twice.core.options import Options, VoteOptions, check_vote_options
+from think_twice.core.records import Record, StopReason, WorkingRound, last_complete
+from think_twice.evaluation.folder import RunFolder
 from think_twice.evaluation.results import ChainId, Result
 from think_twice.rules.agreement import make_record
 from think_twice.rules.stopping import stop_reason
-from think_twice.rules.voting import Poll
 from think_twice.text.answers import Comparable
 
 Chains = Mapping[ChainId, Sequence[Result]]
+Samples = Sequence[Sequence[Result]]
+"""The chains of one question."""
+Rounds = Sequence[WorkingRound]
+
+_ANY_VALUE = "0"
 
 
-class Replayed(NamedTuple):
-    record: Record
+@dataclass
+class Replayed:
+    """A chain, up to where the loop would have stopped."""
+
+    rounds: Rounds
+    reason: StopReason
+    options: Options
     answer: Comparable | None
     correct: bool
-
-
-class Outcome(NamedTuple):
-    correct: float
-    tokens: float
-    sequential_tokens: float
-    """Those that had to be written one after another, which is what a caller waits for."""
+    tokens: int
     seconds: float
+
+    @cached_property
+    def record(self) -> Record:
+        return make_record(self.rounds, self.reason, self.options)
+
+    @cached_property
+    def has_fallback(self) -> bool:
+        return any(round_.get("fallback") for round_ in self.rounds)
+
+    def tokens_after(self, seconds: float) -> float:
+        """What it has written by then, if each round writes at a steady pace."""
+        tokens = 0.0
+        for round_ in self.rounds:
+            if seconds < round_["seconds"]:
+                return tokens + round_["output_tokens"] * seconds / round_["seconds"]
+            tokens += round_["output_tokens"]
+            seconds -= round_["seconds"]
+        return tokens
+
+
+class Recording:
+    """What a replay needs from a run's folder, besides its results."""
+
+    def __init__(self, folder: RunFolder) -> None:
+        self.set_up = folder.set_up()
+        self._replies = folder.replies
+
+    def options(self, arguments: Mapping[str, Any]) -> VoteOptions:
+        functions = dict.fromkeys(self.set_up.functions, _already_compared)
+        return check_vote_options({**self.set_up.options, **functions, **arguments})
+
+    def rounds(self, samples: Samples) -> list[Rounds]:
+        """Replies are read only where a vote may turn on them, and only one question's are held."""
+        are_plain = all(result.get("is_plain") for results in samples for result in results)
+        return [[self._round(result, are_plain) for result in results] for results in samples]
+
+    def _round(self, result: Result, is_plain: bool) -> Any:
+        if is_plain:
+            return {**result, "answer": _ANY_VALUE, "verified": None}
+        return {**self._replies.at(result["reply_at"])["record"], **result}
 
 
 def samples_by_question(chains: Chains) -> dict[tuple[str, str], list[Sequence[Result]]]:
@@ -36,40 +82,18 @@ def samples_by_question(chains: Chains) -> dict[tuple[str, str], list[Sequence[R
     return grouped
 
 
-def replay_chain(results: Sequence[Result], options: Options) -> Replayed:
-    rounds: list[WorkingRound] = []
-    for result in results:
-        round_: Any = {**result, "answer": "", "verified": None}
-        rounds.append(round_)
-        if reason := stop_reason(rounds, options):
-            last = last_complete(results[: len(rounds)])
-            answer = Comparable(*last["compared_as"]) if last and last["compared_as"] else None
-            return Replayed(make_record(rounds, reason, options), answer, bool(last and last["correct"]))
+def replay_chain(recorded: Rounds, options: Options) -> Replayed:
+    tokens, seconds = 0, 0.0
+    for count, round_ in enumerate(recorded, 1):
+        tokens, seconds = tokens + round_["output_tokens"], seconds + round_["seconds"]
+        if reason := stop_reason(rounds := recorded[:count], options):
+            standing: Any = last_complete(rounds)
+            answer = Comparable(*standing["compared_as"]) if standing else None
+            correct = bool(standing and standing["correct"])
+            return Replayed(rounds, reason, options, answer, correct, tokens, seconds)
     raise ValueError("The setting needs more rounds than were recorded.")
 
 
-def replay_vote(samples: Sequence[Replayed], max_chains: int, lead: int, options: Options) -> Outcome:
-    """An ensemble whose chains turn out as these samples did, in this order."""
-    poll, sequential = Poll(check_vote_options({**options, "max_chains": max_chains, "lead": lead})), 0
-    while not poll.stop_reason():
-        wave = poll.start()
-        for number in wave:
-            answer = samples[number - 1].answer
-            firsts = [samples[group[0] - 1].answer for group in poll.groups]
-            poll.finish(
-                number, samples[number - 1].record, [bool(a and answer and answer.matches(a)) for a in firsts]
-            )
-        sequential += max(samples[number - 1].record["usage"]["output_tokens"] for number in wave)
-    winner = poll.winner()
-    return Outcome(
-        winner is not None and samples[winner - 1].correct, poll.tokens(), sequential, poll.seconds
-    )
-
-
-def expected_outcome(samples: list[Replayed], max_chains: int, lead: int, options: Options) -> Outcome:
-    """The mean outcome when each sample in turn comes first, so that all of them count equally."""
-    outcomes = [
-        replay_vote(samples[first:] + samples[:first], max_chains, lead, options)
-        for first in range(len(samples))
-    ]
-    return Outcome(*(sum(column) / len(samples) for column in zip(*outcomes, strict=True)))
+def _already_compared(*_: object) -> NoReturn:
+    """Tells the rules that the user gave a function. What it found is in each result's `compared_as`."""
+    raise AssertionError("A replay compares no text.")

@@ -4,29 +4,29 @@ from collections.abc import Callable
 from math import ceil, floor
 from typing import Any
 
-from think_twice.core.options import check_options
+from think_twice.core.options import MOST_CHAINS
 from think_twice.core.records import last_complete
-from think_twice.evaluation.analysis.replay import Chains, expected_outcome, replay_chain, samples_by_question
-from think_twice.evaluation.analysis.statistics import ByQuestion, average, by_question, difference
+from think_twice.evaluation.analysis.replay import Chains, Recording, replay_chain, samples_by_question
+from think_twice.evaluation.analysis.statistics import ByQuestion, average, by_question, difference, minus
+from think_twice.evaluation.analysis.votes import Replay
 from think_twice.evaluation.results import WORDS, Result
 
 Json = dict[str, Any]
 TRAJECTORIES = ("C-C", "C-I", "I-C", "I-I")
-_ONE_ROUND = check_options({"max_rounds": 1})
 
 
-def analyse(chains: Chains, rounds: int) -> Json:
+def analyse(chains: Chains, rounds: int, recording: Recording) -> Json:
     """The figures of one benchmark's chains, or the global average of several."""
     reached = [
         {chain: each[:n] for chain, each in chains.items() if len(each) >= n} for n in range(1, rounds + 1)
     ]
     return {
         "questions": len(samples_by_question(chains)),
-        "rounds": [_round(number, part) for number, part in enumerate(reached, 1) if part],
+        "rounds": [_round(number, part, recording) for number, part in enumerate(reached, 1) if part],
     }
 
 
-def _round(number: int, chains: Chains) -> Json:
+def _round(number: int, chains: Chains, recording: Recording) -> Json:
     """`chains` end with this round. A failed call left no round, so it is in no figure."""
 
     def each(measure: Callable[[Any], float]) -> ByQuestion:
@@ -46,12 +46,14 @@ def _round(number: int, chains: Chains) -> Json:
     if number == 1:
         return figures
     steps = {name: [r[-2:] for r in chains.values() if _trajectory(*r[-2:]) == name] for name in TRAJECTORIES}
+    vote = _vote(chains, spent, recording)
     return figures | {
         "gain": difference(each(lambda results: results[-1]["correct"] - results[0]["correct"])),
         "kept_gain": difference(each(lambda results: _is_kept_correct(results) - results[0]["correct"])),
         "fix_rate": _share(len(steps["I-C"]), len(steps["I-I"])),
         "break_rate": _share(len(steps["C-I"]), len(steps["C-C"])),
-        "vote_at_equal_tokens": _vote(chains, spent),
+        "vote_at_equal_tokens": average(vote),
+        "vote_gain": difference(minus(vote, each(lambda results: results[0]["correct"]))),
         "trajectories": {name: _before_and_after(pairs) for name, pairs in steps.items()},
     }
 
@@ -85,18 +87,20 @@ def _words(results: list[Result]) -> dict[str, float] | None:
     return {word: sum(counts[word] for counts in shown) / len(shown) for word in WORDS}
 
 
-def _vote(chains: Chains, tokens: float) -> float | None:
-    """The accuracy of a majority vote over as many of these chains' first rounds as `tokens` would buy."""
+def _vote(chains: Chains, tokens: float, recording: Recording) -> ByQuestion:
+    """The accuracy of a majority of as many first rounds as `tokens` would buy. Empty if there are fewer."""
     price = average(by_question((chain, results[0]["output_tokens"]) for chain, results in chains.items()))
     size = max(tokens / price, 1) if price else 1
-    samples = {
-        question: [replay_chain(results, _ONE_ROUND) for results in each]
-        for question, each in samples_by_question(chains).items()
-    }
-    if any(len(each) < ceil(size) for each in samples.values()):
-        return None
+    samples = samples_by_question({chain: results[:1] for chain, results in chains.items()})
+    if ceil(size) > min(MOST_CHAINS, *map(len, samples.values())):
+        return {}
     fewer, more = (
-        average({q: expected_outcome(each, n, n, _ONE_ROUND).correct for q, each in samples.items()}) or 0
-        for n in (floor(size), ceil(size))
+        Replay(recording.options({"max_rounds": 1, "max_chains": count, "lead": count}), len(samples))
+        for count in (floor(size), ceil(size))
     )
-    return fewer + (size % 1) * (more - fewer)
+    accuracy = {}
+    for question, each in samples.items():
+        replayed = [replay_chain(rounds, fewer.options) for rounds in recording.rounds(each)]
+        low, high = fewer.expected(replayed).correct, more.expected(replayed).correct
+        accuracy[question] = low + (size % 1) * (high - low)
+    return accuracy

@@ -1,19 +1,20 @@
 """All of a run's figures, as summary.json holds them."""
 
-from think_twice.evaluation.analysis.recommend import recommend
-from think_twice.evaluation.analysis.replay import Chains
+from think_twice.evaluation.analysis.recommend import Limits, recommend
+from think_twice.evaluation.analysis.replay import Chains, Recording
 from think_twice.evaluation.analysis.rounds import Json, analyse
 from think_twice.evaluation.analysis.verdict import verdict
-from think_twice.evaluation.plan import Plan
+from think_twice.evaluation.folder import RunFolder
 
 
-def summarise(plan: Plan, chains: Chains, budget: int | None = None) -> Json:
+def summarise(folder: RunFolder, chains: Chains, limits: Limits) -> Json:
+    plan, recording = folder.plan, Recording(folder)
     rounds = plan["rounds"]
     benchmarks = {
-        name: analyse({chain: each for chain, each in chains.items() if chain.benchmark == name}, rounds)
+        name: analyse({id_: each for id_, each in chains.items() if id_.benchmark == name}, rounds, recording)
         for name in plan["datasets"]
     }
-    overall = analyse(chains, rounds) if len(benchmarks) > 1 else dict(*benchmarks.values())
+    overall = analyse(chains, rounds, recording) if len(benchmarks) > 1 else dict(*benchmarks.values())
     # An average over fewer benchmarks in a later round would look like a change in accuracy.
     reached = min((len(each["rounds"]) for each in benchmarks.values() if each["rounds"]), default=0)
     overall["rounds"] = overall["rounds"][:reached]
@@ -24,5 +25,5 @@ def summarise(plan: Plan, chains: Chains, budget: int | None = None) -> Json:
         "tokens_are_estimated": any(result["estimated"] for results in chains.values() for result in results),
         "benchmarks": benchmarks,
         "average": overall,
-        "recommendation": recommend(chains, rounds, budget),
+        "recommendation": recommend(chains, rounds, recording, limits),
     }

@@ -4,7 +4,6 @@ from think_twice.evaluation.analysis.rounds import Json
 from think_twice.evaluation.analysis.statistics import Difference
 
 _SMALL_GAIN = 0.02
-HARMS = "Re-asking harms"
 
 
 def verdict(rounds: list[Json]) -> dict[str, str]:
@@ -16,18 +15,17 @@ def verdict(rounds: list[Json]) -> dict[str, str]:
     cost = last["cumulative_output_tokens"] / max(first["mean_output_tokens"], 1)
     detail = (
         f"After {last['round']} rounds, accuracy changes by {points(gain)} on {gain['questions']} questions, "
-        f"for {cost:.1f} times the tokens of one round."
+        f"for {cost:.1f} times the tokens of one call."
     )
     if gain["is_beyond_noise"]:
-        headline = "Re-asking helps" if gain["mean"] > 0 else HARMS
+        headline = "Re-asking helps" if gain["mean"] > 0 else "Re-asking harms"
     elif max(gain["high"], -gain["low"]) < _SMALL_GAIN:
         headline = "Re-asking makes no useful difference"
     else:
         headline, detail = "Not enough data", f"{detail} That could be chance: add questions or samples."
     if last["vote_at_equal_tokens"] is not None:
         detail += (
-            f" It then scores {100 * last['kept_accuracy']:.1f}%, and a majority vote of round-1 samples "
-            f"at equal tokens {100 * last['vote_at_equal_tokens']:.1f}%."
+            f" Spending those tokens on a vote of single calls changes it by {points(last['vote_gain'])}."
         )
     return {"headline": headline, "detail": detail}
 

@@ -7,35 +7,36 @@ from itertools import pairwise
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from think_twice.evaluation.analysis.recommend import Limits
 from think_twice.evaluation.analysis.replay import Chains
 from think_twice.evaluation.analysis.rounds import Json
 from think_twice.evaluation.analysis.summary import summarise
 from think_twice.evaluation.folder import RunFolder
-from think_twice.evaluation.report import figures
-from think_twice.evaluation.report.plots import draw
+from think_twice.evaluation.report import sentences, tables
+from think_twice.evaluation.report.chart import chart
 from think_twice.evaluation.results import ChainId, Result
 from think_twice.runs.folder import replacing
 
 # These keep the page small enough to open, whatever the size of the run.
 _MOST_QUESTIONS, _MOST_SAMPLES, _MOST_CHARACTERS = 200, 3, 2000
+_TEMPLATES = Environment(
+    loader=PackageLoader("think_twice.evaluation.report", "."), autoescape=True, undefined=StrictUndefined
+)
 
 
-def write_report(folder: RunFolder, budget: int | None = None) -> Json:
+def write_report(folder: RunFolder, budget: int | None = None, seconds: float | None = None) -> Json:
     chains = folder.chains()
-    summary = summarise(folder.plan, chains, budget)
+    summary = summarise(folder, chains, Limits(budget, seconds))
     with replacing(folder.path / "summary.json") as draft:
         draft.write_text(json.dumps(summary, indent=2) + "\n")
 
     changed = _changed(chains)
-    loader = PackageLoader("think_twice.evaluation.report", ".")
-    template = Environment(loader=loader, autoescape=True, undefined=StrictUndefined).get_template(
-        "report.html"
-    )
-    page = template.render(
+    page = _TEMPLATES.get_template("report.html").render(
         summary=summary,
         plan=folder.plan,
-        figures=figures,
-        plots=draw(summary),
+        sentences=sentences,
+        tables=tables,
+        chart=chart,
         changed_count=len(changed),
         changed=[_question(folder, chains, samples) for samples in changed[:_MOST_QUESTIONS]],
     )

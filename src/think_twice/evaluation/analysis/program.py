@@ -1,0 +1,90 @@
+"""The Python that repeats a run's set-up under a setting. Users' text enters it only through `repr`."""
+
+import keyword
+import re
+import unicodedata
+from collections.abc import Collection, Mapping
+from typing import Any
+
+from think_twice.evaluation.analysis.settings import Setting
+from think_twice.evaluation.plan import SetUp
+
+_WIDTH = 88
+_BRACES = re.compile(r"\{\{|\}\}|\{([^{}]*)\}|[{}]")
+_OWN_NAMES = ("graph", "model", "messages", "load_model")
+
+
+def program(set_up: SetUp, setting: Setting) -> str:
+    factory = "create_think_twice_ensemble" if setting.max_chains > 1 else "create_think_twice"
+    lines = [f"from think_twice import {factory}{'' if set_up.is_model_object else ', load_model'}", ""]
+    lines += _model(set_up)
+    arguments = ["model", *_keywords(setting.arguments() | set_up.options)]
+    for option, name in set_up.functions.items():
+        function = name if _is_name(name) and name not in _OWN_NAMES else f"your_{option}"
+        lines.append(f"# Define {function} first: it is the function that you gave evaluate() as {option}.")
+        arguments.append(f"{option}={function}")
+    lines.append(_call(f"graph = {factory}", arguments))
+
+    are_alike = len(set(set_up.prompts.values())) == 1
+    askers: dict[str, str] = {}
+    for dataset, template in set_up.prompts.items():
+        askers["ask" if are_alike else _new_name(f"ask_{dataset}", askers)] = template
+    for name, template in askers.items():
+        lines += ["", "", *_asker(name, template, set_up.system)]
+    return "\n".join(lines)
+
+
+def _model(set_up: SetUp) -> list[str]:
+    if set_up.is_model_object:
+        sampling = f", with {set_up.model_options!r}" if set_up.model_options else ""
+        return [f"# Define model first: it is the one that you gave evaluate(), {set_up.model!r}{sampling}."]
+    server = {"base_url": set_up.base_url} if set_up.base_url else {}
+    call = _call("model = load_model", [repr(set_up.model), *_keywords(server | set_up.model_options)])
+    return ["# Add api_key=... if the server needs one.", call] if server else [call]
+
+
+def _asker(name: str, template: str, system: str | None) -> list[str]:
+    """A function of the template's fields. A column's name may be any text, so each gets a safe one."""
+    parameters: dict[str, str] = {}
+
+    def renamed(part: re.Match[str]) -> str:
+        if part[1] is None:
+            return part[0][0] * 2
+        if part[1] not in parameters:
+            parameters[part[1]] = _new_name(part[1], parameters.values())
+        return f"{{{parameters[part[1]]}}}"
+
+    prompt = _BRACES.sub(renamed, template)
+    return [
+        f"def {name}({', '.join(parameters.values())}):",
+        *(["    # choices has a line for each option: 'A) ...\\nB) ...'"] if "choices" in parameters else []),
+        "    messages = [",
+        *([f"        ('system', {system!r}),"] if system else []),
+        f"        ('user', f{prompt!r}),",
+        "    ]",
+        "    return graph.invoke({'messages': messages})['think_twice']  # Has 'answer' and 'agreement'.",
+    ]
+
+
+def _keywords(values: Mapping[str, Any]) -> list[str]:
+    named = [f"{name}={value!r}" for name, value in values.items() if _is_name(name)]
+    others = {name: value for name, value in values.items() if not _is_name(name)}
+    return [*named, f"**{others!r}"] if others else named
+
+
+def _call(start: str, arguments: list[str]) -> str:
+    line = f"{start}({', '.join(arguments)})"
+    return line if len(line) <= _WIDTH else "\n".join([f"{start}(", *(f"    {a}," for a in arguments), ")"])
+
+
+def _is_name(text: str) -> bool:
+    is_as_python_reads_it = unicodedata.is_normalized("NFKC", text) and text.isprintable()
+    return text.isidentifier() and not keyword.iskeyword(text) and is_as_python_reads_it
+
+
+def _new_name(text: str, taken: Collection[str]) -> str:
+    name = re.sub(r"\W+", "_", text).strip("_")
+    name = name if _is_name(f"{name}_") else "text"
+    while not _is_name(name) or name in taken or name in _OWN_NAMES:
+        name += "_"
+    return name

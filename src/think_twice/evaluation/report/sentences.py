@@ -1,0 +1,100 @@
+"""A summary in plain sentences, which the terminal and the page both show."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from think_twice.evaluation.analysis.rounds import Json
+from think_twice.evaluation.analysis.statistics import FEWEST_QUESTIONS
+from think_twice.evaluation.analysis.verdict import points
+
+_OFTEN_CUT = 0.2
+_ONE_CALL = {"max_rounds": 1}
+
+
+def headline(summary: Json) -> str:
+    found = summary["recommendation"]
+    if not found:
+        return "The run has not gone far enough to recommend a setting."
+    chosen, baseline = found["chosen"], found["one_call"]["accuracy"]
+    score = f"{chosen['accuracy']:.1%}"
+    if chosen["arguments"] != _ONE_CALL:
+        return f"Use {in_words(chosen)}: it gets {score} right, against {baseline:.1%} for one call."
+    if found["questions"] < FEWEST_QUESTIONS:
+        return f"One call gets {score} right, but there are too few questions to compare settings."
+    scope = " within your limits" if found["budget"] or found["seconds"] else ""
+    return f"Stay with one call: it gets {score} right, and no setting{scope} is clearly better."
+
+
+def reasons(found: Json) -> Iterator[str]:
+    """What the recommended setting gains and costs, and how far to trust that."""
+    chosen, best, count = found["chosen"], found["most_accurate"], found["questions"]
+    if chosen["arguments"] != _ONE_CALL:
+        yield f"The difference is {points(chosen['gain'])} on {_counted(count, 'question')}."
+        yield f"The setting takes {_cost(chosen)} a question, and one call {_cost(found['one_call'])}."
+        if found["held_out"]:
+            yield _luck(found)
+    elif count >= FEWEST_QUESTIONS:
+        yield f"It takes {_cost(chosen)} a question."
+        if best["arguments"] != _ONE_CALL:
+            yield (
+                f"The most accurate setting, {in_words(best)}, gains {points(best['gain'])} on {count:,} "
+                "questions. As the best of several, it may have been lucky. More questions would tell."
+            )
+    if count < FEWEST_QUESTIONS:
+        yield (
+            f"Comparing settings takes at least {FEWEST_QUESTIONS} questions, and this run has finished "
+            f"{count}. So the choice is simply the cheapest."
+        )
+    limits = [f"{found['budget']:,} tokens"] if found["budget"] else []
+    limits += [f"{found['seconds']:g} seconds"] if found["seconds"] else []
+    if limits:
+        yield f"Only settings that average at most {' and '.join(limits)} a question were considered."
+
+
+def caveats(summary: Json) -> Iterator[str]:
+    if missing := summary["missing_rounds"]:
+        yield (
+            f"The run is unfinished, with {_counted(missing, 'round')} to go. No figure counts them, so "
+            "tables may cover different questions. Run the same evaluation again to finish it."
+        )
+    if any(each["truncation_rate"] > _OFTEN_CUT for each in summary["average"]["rounds"]):
+        yield "Many replies were cut off, so these figures partly measure the limit. Raise --max-tokens."
+    if summary["tokens_are_estimated"]:
+        yield "The provider did not report usage for some rounds, so their tokens are estimated from length."
+
+
+def in_words(setting: Json) -> str:
+    limit, chains = setting["max_rounds"], setting["max_chains"]
+    if limit == "auto":
+        rounds = "the default rounds"
+    else:
+        rounds = f"{'' if limit == 2 or setting['converge_after'] is None else 'up to '}{limit} rounds"
+    if chains == 1:
+        return "one call" if limit == 1 else rounds
+    voters = "calls" if limit == 1 else f"chains with {rounds} each"
+    return f"a {'race' if setting['parallel'] else 'vote'} of {'up to ' * (chains > 2)}{chains} {voters}"
+
+
+def as_arguments(arguments: Mapping[str, Any]) -> str:
+    return ", ".join(f"{name}={value!r}" for name, value in arguments.items())
+
+
+def seconds(value: float) -> str:
+    return f"{value:,.{0 if value >= 100 else 1 if value >= 1 else 2}f}"
+
+
+def _luck(found: Json) -> str:
+    shortfall = 100 * (found["chosen"]["accuracy"] - found["held_out"]["accuracy"])
+    change = f"{shortfall:.1f} points lower" if shortfall >= 0.05 else "no lower"
+    return (
+        "The setting was chosen on these same questions, which can flatter it. When the choice was made on "
+        f"some questions and tested on the others, the score was {change}."
+    )
+
+
+def _cost(setting: Json) -> str:
+    return f"{setting['tokens']:,.0f} tokens and {seconds(setting['seconds'])} seconds"
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"

@@ -1,0 +1,144 @@
+"""Check what `recommend` predicts against the real graph, on a simulated clock."""
+
+import asyncio
+import random
+import selectors
+from statistics import fmean
+
+import pytest
+from langchain_core.outputs import ChatGeneration, ChatResult
+
+import think_twice
+from eval_runs import number_of, results, without_report
+from helpers import cut, reply, round_of, thought, write_rows
+from think_twice.evaluation import evaluate
+from think_twice.testing import ScriptedModel
+
+TOKENS_A_SECOND = 64  # A power of two, so that sums of times are exact.
+SENTENCES = [
+    "It was the red fox from the hill farm.",
+    "The red fox from the hill took it.",
+    "Most likely a fox from the hill farm took it.",
+    "Nobody in the village knows who took it.",
+]
+REPLIES = {
+    "values": [*map(thought, (1, 1, 1, 2, 3, "x=1", "y=1")), "My previous answer is correct.", None],
+    "units": ["Answer: 1 km", "Answer: 1 m", "Answer: 1", "Answer: 2", "What should I change?"],
+    "sentences": SENTENCES,
+    "prose": [f"{sentence} " * 30 for sentence in SENTENCES],
+    "talk": [
+        thought(1),
+        thought(2),
+        "The same, but Friday should be Thursday.",
+        "Yes, that is correct.",
+        None,
+    ],
+}
+
+
+def varied(kinds):
+    """A script in which question n gets replies of the nth kind, of many lengths."""
+
+    def script(question, sample, round_):
+        chance = random.Random(f"{question} {sample} {round_}")
+        text, tokens = chance.choice(REPLIES[kinds[question]]), chance.randint(1, 8000)
+        return cut(tokens=tokens) if text is None else reply(text, tokens)
+
+    return script
+
+
+def is_right(answer, _reference=None):
+    answer = answer.partition("\n\nThe same, but")[0]  # A patch that was never worked in is not graded.
+    return "fox from the hill farm" in answer or (
+        think_twice.answer_key(answer) == "1" and " m" not in answer
+    )
+
+
+def timed_run(out, script, count, *, wrap=lambda make: make(), **options):
+    """A run whose every reply took as long as it is long."""
+    rows = [{"question": f"Q{number}", "answer": "1"} for number in range(count)]
+
+    def line(prompt):
+        return script(number_of(prompt), _chain_of(prompt), round_of(prompt))
+
+    with without_report():
+        evaluate(wrap(lambda: ScriptedModel(line)), rows, out=out, grader=is_right, **options)
+    timed = [each | {"seconds": each["output_tokens"] / TOKENS_A_SECOND} for each in results(out)]
+    write_rows(out / "results.jsonl", timed)
+    return out
+
+
+def assert_as_predicted(found, script, count, samples, *, wrap=lambda make: make(), **options):
+    for setting in found["settings"]:
+        arguments = setting["arguments"] | options
+        runs = [
+            run for first in range(samples) for run in _runs(script, count, samples, first, arguments, wrap)
+        ]
+        actual = {name: fmean(run[name] for run in runs) for name in ("accuracy", "tokens", "seconds")}
+        assert {name: setting[name] for name in actual} == pytest.approx(actual), arguments
+        if setting["arguments"] == found["by_agreement"]["arguments"]:
+            labels = found["by_agreement"]["labels"]
+            assert set(labels) == {run["agreement"] for run in runs}
+            for label, figures in labels.items():
+                grades = [run["accuracy"] for run in runs if run["agreement"] == label]
+                assert figures == pytest.approx({"share": len(grades) / len(runs), "accuracy": fmean(grades)})
+
+
+def _runs(script, count, samples, first, arguments, wrap):
+    is_vote, written = "max_chains" in arguments, []
+
+    def line(prompt):
+        sample = first + (_chain_of(prompt) - 1 if is_vote else 0)
+        return script(number_of(prompt), sample % samples, round_of(prompt))
+
+    class Slow(ScriptedModel):
+        async def _agenerate(self, messages, *_, **__):
+            message, loop = self._reply(messages, {}), asyncio.get_running_loop()
+            began = loop.time()
+            try:
+                await asyncio.sleep(message.usage_metadata["output_tokens"] / TOKENS_A_SECOND)
+            finally:  # A cancelled call is billed up to the cancel.
+                written.append((loop.time() - began) * TOKENS_A_SECOND)
+            return ChatResult(generations=[ChatGeneration(message=message)])
+
+    create = think_twice.create_think_twice_ensemble if is_vote else think_twice.create_think_twice
+    graph = create(wrap(lambda: Slow(line, disable_streaming=True)), **arguments)
+    for question in range(count):
+        written.clear()
+        with asyncio.Runner(loop_factory=_SimulatedClock) as runner:
+            try:
+                record = runner.run(graph.ainvoke({"messages": f"Q{question}"}))["think_twice"]
+            except think_twice.NoAnswerError as error:
+                record = error.record
+            spent = {"tokens": sum(written), "seconds": runner.get_loop().time()}
+        yield {"accuracy": is_right(record["answer"] or ""), "agreement": record["agreement"], **spent}
+
+
+def _chain_of(prompt):
+    return prompt[-1].response_metadata["sample"]["chain"]
+
+
+class _SimulatedClock(asyncio.SelectorEventLoop):
+    """Nothing really waits: once every task is blocked, the clock jumps to the next reply's end."""
+
+    def __init__(self):
+        self.now, loop = 0.0, self
+
+        class Selector(selectors.DefaultSelector):
+            def select(self, timeout=None):
+                assert timeout is not None, "every task waits for ever"
+                loop.now += timeout
+                return []
+
+        super().__init__(Selector())
+
+    def time(self):
+        return self.now
+
+    def run_in_executor(self, executor, function, *args):
+        done = self.create_future()
+        try:
+            done.set_result(function(*args))
+        except Exception as error:
+            done.set_exception(error)
+        return done
