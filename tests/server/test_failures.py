@@ -9,7 +9,7 @@ from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.types import RetryPolicy
 
 from helpers import boxed
-from think_twice import ThinkTwiceMiddleware, create_think_twice, create_think_twice_ensemble
+from think_twice import NoAnswerError, ThinkTwiceMiddleware, create_think_twice, create_think_twice_ensemble
 from think_twice.testing import ScriptedModel
 
 SERVED = {"configurable": {"graph_id": "g"}}
@@ -49,6 +49,19 @@ def test_any_class_of_error_can_be_passed_on(error, name):
     with pytest.raises(type(error), match="odd") as raised:
         create_think_twice(ScriptedModel([error])).invoke({"messages": "Q"}, SERVED)
     assert type(raised.value).__name__ == name
+
+
+def test_a_vote_whose_chains_all_fail_is_named_for_their_failure():
+    voter = create_think_twice_ensemble(ScriptedModel([VendorError(status_code=429)] * 2), max_chains=2)
+    with pytest.raises(NoAnswerError, match="Wait and try again") as raised:
+        voter.invoke({"messages": "Q"}, SERVED)
+    assert (type(raised.value).__name__, len(raised.value.record["chains"])) == ("ModelRateLimitError", 2)
+
+
+def test_an_error_whose_class_cannot_be_copied_keeps_its_text():
+    config = {"configurable": SERVED["configurable"] | {"think_twice_sampling": {"top_p": 7}}}
+    with pytest.raises(Exception, match="top_p"):
+        create_think_twice(ScriptedModel([])).invoke({"messages": "Q"}, config)
 
 
 def test_a_parent_still_retries():

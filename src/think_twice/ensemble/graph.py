@@ -19,6 +19,7 @@ from think_twice.ensemble.vote import Vote
 from think_twice.loop import checkpoint_0_1
 from think_twice.loop.asking import Model, ModelSource
 from think_twice.loop.events import into_messages_stream
+from think_twice.loop.failures import for_clients
 from think_twice.loop.graph import ENOUGH_STEPS, Graph, build_graph
 from think_twice.loop.host import Host
 from think_twice.loop.nodes import Loop
@@ -60,7 +61,8 @@ def create_think_twice_ensemble(
             record, reply = yield from poll.run(checkpoint_0_1.finished_chains(state))
             if reply is None:
                 yield from page.tear_out()
-                raise no_answer(all_rounds(record), record)
+                error = no_answer(all_rounds(record), record)
+                raise for_clients(error, poll.error) if poll.error and get_runtime().server_info else error
         return {"think_twice": record, "messages": [final_message(reply, record)]}
 
     graph: StateGraph[Any, ThinkTwiceContext, Any, Any] = StateGraph(
