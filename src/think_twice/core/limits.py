@@ -1,13 +1,22 @@
 """The limits that one run may lower through its context."""
 
 from collections.abc import Mapping
+from difflib import get_close_matches
 from typing import Any, Literal, cast
 
-from pydantic import BaseModel, Field
+from langchain_core.runnables import ensure_config
+from pydantic import BaseModel, Field, model_validator
 
 from think_twice.core.options import Chains, Rounds, Seconds, Streak, Tokens, VoteOptions, round_limit
 
 _CEILINGS = ("max_rounds", "token_budget", "time_budget", "max_chains", "lead", "parallel")
+
+LIMITS_KEY = "think_twice_limits"
+"""Where a run's `configurable` holds its limits, if the graph's context cannot: that may be of any type."""
+
+
+class AboveLimitError(ValueError):
+    """A run asked for more than its graph allows."""
 
 
 class ThinkTwiceContext(BaseModel):
@@ -23,17 +32,55 @@ class ThinkTwiceContext(BaseModel):
     lead: Chains | None = Field(None, description="In a vote, the lead that ends it.")
     parallel: Chains | None = Field(None, description="In a vote, how many chains race at once.")
 
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_misspellings(cls, given: Any) -> Any:
+        """Other unknown keys pass: a parent graph, a server or `RemoteGraph` may add its own."""
+        for name in given if isinstance(given, Mapping) else ():
+            if name not in cls.model_fields and (meant := limit_meant_by(name)):
+                raise TypeError(f"Unknown key {name!r} in the run's context. Did you mean {meant!r}?")
+        return given
+
+    @classmethod
+    def model_json_schema(cls, *args: Any, **kwargs: Any) -> dict[str, Any]:
+        schema = super().model_json_schema(*args, **kwargs)
+        return schema | {"properties": _WithMisspellings(schema["properties"])}
+
+
+class _WithMisspellings(dict[str, Any]):
+    """Servers silently drop each key of a context that is not `in` its schema's properties.
+
+    This lets a misspelt limit through, so that it is refused.
+    """
+
+    def __contains__(self, name: object) -> bool:
+        return super().__contains__(name) or limit_meant_by(name) is not None
+
+
+def limit_meant_by(name: object) -> str | None:
+    """The limit that `name` spells, or very nearly."""
+    limits = {limit.replace("_", ""): limit for limit in ThinkTwiceContext.model_fields}
+    letters = "".join(filter(str.isalnum, str(name))).lower()
+    return next((limits[close] for close in get_close_matches(letters, limits, n=1, cutoff=0.85)), None)
+
 
 def requested_limits(options: VoteOptions, context: object) -> dict[str, Any]:
-    """What one run's context asks for. A context of another type is a parent graph's."""
-    if not isinstance(context, ThinkTwiceContext):
-        return {}
-    requested = context.model_dump(include=context.model_fields_set & ThinkTwiceContext.model_fields.keys())
+    """What one run asks for. A context of another type is a parent graph's."""
+    asked = ensure_config().get("configurable", {}).get(LIMITS_KEY, {})
+    requested = limits_in(context) if isinstance(context, ThinkTwiceContext) else {}
+    requested |= limits_in(ThinkTwiceContext.model_validate(asked)) if asked else {}
     for name in _CEILINGS:
         value, ceiling = requested.get(name), _ceiling(options, name)
         if value is not None and value > ceiling:
-            raise ValueError(f"{name}={value} is above this graph's limit of {ceiling}. Ask for no more.")
+            raise AboveLimitError(
+                f"{name}={value} is above this graph's limit of {ceiling}. Ask for no more."
+            )
     return requested
+
+
+def limits_in(context: ThinkTwiceContext) -> dict[str, Any]:
+    """Those that were set. A subclass may have other fields."""
+    return context.model_dump(include=context.model_fields_set & ThinkTwiceContext.model_fields.keys())
 
 
 def lowered(options: VoteOptions, requested: Mapping[str, Any]) -> VoteOptions:
