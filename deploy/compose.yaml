@@ -13,6 +13,15 @@ x-instance: &instance
     THINK_TWICE_MAX_TOKENS:
     THINK_TWICE_TOKEN_BUDGET:
     THINK_TWICE_TIMEOUT:
+    THINK_TWICE_MODEL_OPTIONS:
+    THINK_TWICE_MAX_CHAINS:
+    THINK_TWICE_LEAD:
+    THINK_TWICE_PARALLEL:
+    # Bedrock takes these in place of a key.
+    AWS_REGION:
+    AWS_ACCESS_KEY_ID:
+    AWS_SECRET_ACCESS_KEY:
+    AWS_SESSION_TOKEN:
     DATABASE_URL: postgresql://aegra:${DATABASE_PASSWORD:?choose one, of letters and digits}@postgres/aegra
     REDIS_URL: redis://:${DATABASE_PASSWORD}@redis/0
   depends_on:
