@@ -5,7 +5,17 @@ import sys
 
 from benchmarks.tools import model_server
 
-BENCHMARKS = ["cpu", "concurrency", "streaming", "checkpoints", "text", "startup", "evaluation", "batch"]
+BENCHMARKS = [
+    "cpu",
+    "concurrency",
+    "streaming",
+    "checkpoints",
+    "text",
+    "startup",
+    "evaluation",
+    "batch",
+    "completions",
+]
 
 with model_server() as url:
     statuses = [

@@ -1,4 +1,4 @@
-"""The routes and the authentication that langgraph.json names. Aegra loads only files, not modules."""
+"""The routes and the authentication that langgraph.json names."""
 
 from think_twice.server.app import app
 from think_twice.server.auth import auth

@@ -4,7 +4,7 @@ from functools import cache
 import pytest
 
 from helpers import free_port, process, shared
-from real.servers import LIMITS, TOKEN, aegra, databases, dev_server
+from real.servers import LIMITS, TOKEN, USERS_GRAPHS, aegra, databases, dev_server, project
 from wire import Wire
 
 
@@ -25,10 +25,11 @@ def llama(tmp_path_factory):
 
 @pytest.fixture(scope="session", params=["dev", "aegra"])
 def server(request, tmp_path_factory):
-    """Each kind of server, with a token and limits set, and a scripted model behind it as `.wire`."""
+    """Each kind of server, with our graphs and a user's, a token, limits, and a scripted model as `.wire`."""
     folder = tmp_path_factory.mktemp(request.param)
     with Wire() as wire, ExitStack() as stack:
         env = wire.env | LIMITS | {"THINK_TWICE_SERVER_TOKEN": TOKEN}
+        project(folder, USERS_GRAPHS)
         if request.param == "dev":
             started = stack.enter_context(dev_server(folder, env))
         else:

@@ -1,6 +1,9 @@
 """Start the real servers, from a copy of the files that a fresh clone has."""
 
+import json
+import re
 import shutil
+import subprocess
 from contextlib import contextmanager
 from types import SimpleNamespace
 
@@ -10,12 +13,27 @@ OFFLINE = {"LANGGRAPH_CLI_NO_ANALYTICS": "1", "LANGGRAPH_NO_VERSION_CHECK": "tru
 TOKEN, MODEL_KEY = "token-for-clients", "key-of-the-model-server"
 SIGNED = {"Authorization": f"Bearer {TOKEN}"}
 LIMITS = {"THINK_TWICE_MAX_ROUNDS": "3", "THINK_TWICE_MAX_TOKENS": "500", "THINK_TWICE_API_KEY": MODEL_KEY}
+LIMITS |= {"THINK_TWICE_MAX_CHAINS": "4", "THINK_TWICE_LEAD": "3", "THINK_TWICE_PARALLEL": "3"}
+USERS_GRAPHS = {
+    name: f"./project/graphs.py:{name}"
+    for name in ("own", "plain", "counter", "pausing", "reviewed_vote", "refunds", "extractor")
+}
+
+
+def project(folder, graphs=None, **config):
+    """Our langgraph.json and its files, with more graphs or other settings."""
+    shutil.copytree(ROOT / "graphs", folder / "graphs")
+    shutil.copytree(ROOT / "tests/real/project", folder / "project")
+    ours = json.loads((ROOT / "langgraph.json").read_text())
+    (folder / "langgraph.json").write_text(
+        json.dumps(ours | config | {"graphs": ours["graphs"] | (graphs or {})})
+    )
 
 
 @contextmanager
 def dev_server(folder, env):
-    shutil.copy(ROOT / "langgraph.json", folder)
-    shutil.copytree(ROOT / "graphs", folder / "graphs")
+    if not (folder / "langgraph.json").exists():
+        project(folder)
     port = free_port()
     command = [
         BIN / "langgraph",
@@ -28,16 +46,23 @@ def dev_server(folder, env):
         port,
     ]
     url, log = f"http://127.0.0.1:{port}", folder / "log"
-    with process(command, log, f"{url}/ok", OFFLINE | env, cwd=folder):
-        yield SimpleNamespace(url=url, log=log)
+    with process(command, log, f"{url}/ok", OFFLINE | env, cwd=folder) as started:
+        yield SimpleNamespace(url=url, log=log, process=started, folder=folder)
 
 
 @contextmanager
-def aegra(folder, env):
+def aegra(folder, env, *, waits=True):
+    if (folder / "langgraph.json").exists():
+        env = env | {"AEGRA_CONFIG": str(folder / "langgraph.json")}
     port = free_port()
     url, log = f"http://127.0.0.1:{port}", folder / f"aegra-{port}.log"
-    with process([ROOT / "deploy/aegra", port], log, f"{url}/health", env) as started:
-        yield SimpleNamespace(url=url, log=log, process=started)
+    with process([ROOT / "deploy/aegra", port], log, f"{url}/health" if waits else None, env) as started:
+        yield SimpleNamespace(url=url, log=log, process=started, folder=folder, env=env)
+
+
+def sql(env, query):
+    command = [ROOT / ".venv-deploy/bin/psql", env["DATABASE_URL"], "--tuples-only", "--command", query]
+    return subprocess.run(command, capture_output=True, text=True, check=True).stdout.strip()
 
 
 @contextmanager
@@ -52,3 +77,14 @@ def databases(folder):
         yield dict(line.split("=", 1) for line in exports)
         started.terminate()
         started.wait(60)
+
+
+def blocks(language):
+    """The manual's code blocks in one language."""
+    return re.findall(rf"^```{language}\n(.*?)^```", (ROOT / "docs/server.md").read_text(), re.M | re.S)
+
+
+def refunds(server):
+    """The orders that the served agent's tool has refunded."""
+    path = server.folder / "project/refunded"
+    return path.read_text().split() if path.exists() else []

@@ -1,16 +1,19 @@
 """The OpenAI-compatible route, through the real `openai` client."""
 
 import json
+import re
 import threading
 from http.client import HTTPConnection
+from itertools import count
+from unittest.mock import ANY
 
 import httpx
 import openai
 import pytest
 from langgraph_sdk import get_sync_client
 
-from helpers import SECRET_THOUGHT, boxed, calls, cut, reply, thought
-from real.servers import MODEL_KEY, SIGNED, TOKEN, dev_server
+from helpers import SECRET_THOUGHT, boxed, calls, cut, reply, thought, wait_until
+from real.servers import MODEL_KEY, SIGNED, TOKEN, dev_server, project, refunds, sql
 from wire import Broken, Status
 
 pytestmark = pytest.mark.real
@@ -28,26 +31,170 @@ def complete(client, **fields):
     return list(response) if fields.get("stream") else response
 
 
+def threads(server):
+    return get_sync_client(url=server.url, headers=SIGNED, api_key=None).threads
+
+
+def traces(server):
+    """How much the server holds: its threads, and on Aegra the rows behind them."""
+    tables = (
+        ["runs", "checkpoints", "checkpoint_blobs", "checkpoint_writes"] if server.kind == "aegra" else []
+    )
+    return [len(threads(server).search(limit=100, offset=offset)) for offset in (0, 100)] + [
+        sql(server.env, f"SELECT count(*) FROM {table}") for table in tables
+    ]
+
+
 def test_models(client):
-    assert [model.id for model in client.models.list()] == ["think-twice", "think-twice-ensemble"]
+    # Nothing that a server tells about a vote shows whether it has a review.
+    names = {model.id for model in client.models.list()} - {"reviewed_vote"}
+    assert names == {"think-twice", "think-twice-ensemble", "own", "plain", "refunds", "extractor"}
+
+
+def test_one_model(client):
+    assert client.models.retrieve("think-twice").id == "think-twice"
+    for name, why in [
+        ("think-twice-review", "review"),
+        ("pausing", "review"),
+        ("counter", "messages"),
+        ("a/b", "own"),
+    ]:
+        with pytest.raises(openai.NotFoundError, match=why) as raised:
+            client.models.retrieve(name)
+        assert raised.value.code == "model_not_found"
 
 
 def test_a_completion_is_a_run_with_summed_usage(server, client):
     server.wire.play([reply(thought(1), 100), reply(thought(2), 20), reply(thought(2), 3)])
-    completion = complete(client, n=1, tools=[], seed=1, frequency_penalty=0)
+    completion = complete(client, store=True, n=1, tools=[], seed=1, frequency_penalty=0)
     message = completion.choices[0].message
     assert (message.content, completion.usage.completion_tokens) == (boxed(2), 123)
     assert message.reasoning_content.split("\n\n")[:2] == [f"Round 1: {boxed(1)}", f"Round 2: {boxed(2)}"]
     assert SECRET_THOUGHT not in completion.model_dump_json()
-    threads = get_sync_client(url=server.url, headers=SIGNED, api_key=None).threads
-    assert len(threads.get_history(completion.id.removeprefix("chatcmpl-"), limit=50)) > 6
+    assert (completion.think_twice["key"], completion.think_twice["agreement"]) == ("2", "settled")
+    assert len(threads(server).get_history(completion.id.removeprefix("chatcmpl-"), limit=50)) > 6
 
 
 def test_the_ensemble(server, client):
     server.wire.play(lambda _: thought(7))
-    completion = complete(client, model="think-twice-ensemble")
+    completion = complete(client, model="think-twice-ensemble", extra_body={"max_chains": 2})
     assert (completion.choices[0].message.content, len(server.wire.requests)) == (boxed(7), 4)
-    assert "Chain 2, round 2" in completion.choices[0].message.reasoning_content
+    assert f"Chain 2, round 2: {boxed(7)}" in completion.choices[0].message.reasoning_content
+    last = complete(client, model="think-twice-ensemble", stream=True)[-1]
+    assert (last.think_twice["key"], last.think_twice["agreement"]) == ("7", "unanimous")
+
+
+@pytest.mark.parametrize("model", ["own", "refunds"])
+def test_a_users_graph_gets_the_requests_sampling_and_limits(server, client, model):
+    server.wire.play(lambda _: reply(thought(1), 10))
+    completion = complete(client, model=model, temperature=0.25, max_tokens=9999)
+    assert (completion.choices[0].message.content, completion.usage.completion_tokens) == (boxed(1), 20)
+    assert completion.think_twice["agreement"] == "unanimous"
+    complete(client, model=model, max_tokens=77, extra_body={"max_rounds": 1})
+    sent = [(each.get("max_tokens") or each["max_completion_tokens"]) for each in server.wire.requests]
+    assert (sent, server.wire.requests[1]["temperature"]) == ([500, 500, 77], 0.25)
+
+
+def test_an_agents_drafts_do_not_get_past_its_guardrail(server, client):
+    server.wire.play(lambda _: "Write to ann@example.com")
+    completion = complete(client, model="refunds")
+    assert "REDACTED" in completion.choices[0].message.content
+    assert "Round 2" in completion.choices[0].message.reasoning_content
+    assert "ann@" not in completion.model_dump_json()
+
+
+def test_an_agents_structured_response_is_json(server, client):
+    server.wire.play(lambda _: calls("Total", value=5))
+    completion = complete(client, model="extractor", extra_body={"max_rounds": 3})
+    assert json.loads(completion.choices[0].message.content) == {"value": 5}
+    assert (completion.think_twice["calls"], completion.usage.completion_tokens) == (2, 20)
+
+
+def test_a_graph_without_think_twice_answers_as_it_is(server, client):
+    server.wire.play([reply("Hello", 3)])
+    completion = complete(client, model="plain", temperature=0.25)
+    assert (completion.choices[0].message.content, completion.usage.completion_tokens) == ("Hello", 3)
+    assert (completion.think_twice, server.wire.requests[0].get("temperature")) == (None, None)
+
+
+@pytest.mark.parametrize("model", ["think-twice", "think-twice-ensemble", "own", "refunds"])
+def test_an_errors_kind_does_not_come_from_its_text(server, client, model):
+    server.wire.play(lambda _: Status(400, "rate_limit_exceeded: No complete answer"))
+    with pytest.raises(openai.BadRequestError) as raised:
+        complete(client, model=model)
+    assert raised.value.code == "model_rejected_request"
+
+
+def test_a_fault_in_a_graphs_own_code_is_not_taken_for_the_models(server, client):
+    server.wire.play(lambda _: thought("crash"))
+    with pytest.raises(openai.InternalServerError, match="model_timeout: in verify") as raised:
+        complete(client, model="own")
+    assert raised.value.code == "run_failed"
+
+
+OLD_CALL = {"id": "c", "type": "function", "function": {"name": "f", "arguments": '{"x": 1}'}}
+OLD_EXCHANGE = [
+    {"role": "user", "content": "P"},
+    {"role": "assistant", "content": None, "tool_calls": [OLD_CALL]},
+    {"role": "tool", "content": "2", "tool_call_id": "c"},
+    {"role": "assistant", "content": "Two."},
+    *CHAT["messages"],
+]
+SENT_EXCHANGE = [each | {"content": ANY} if "tool_calls" in each else each for each in OLD_EXCHANGE]
+TOOLS = [{"type": "function", "function": {"name": "f"}}]
+
+
+@pytest.mark.parametrize(
+    ("fields", "sent"),
+    [
+        ({"reasoning_effort": "low"}, {"reasoning_effort": "low"}),
+        ({"response_format": {"type": "json_object"}}, {"response_format": {"type": "json_object"}}),
+        ({"top_p": 0}, {}),
+        ({"messages": [*OLD_EXCHANGE[:1], {"role": "assistant", "content": None}, *CHAT["messages"]]}, {}),
+        ({"messages": [*OLD_EXCHANGE[:1], {"role": "assistant"}, *CHAT["messages"]]}, {}),
+        ({"messages": OLD_EXCHANGE}, {"messages": SENT_EXCHANGE}),
+        ({"extra_body": {"extra_body": {}}}, {}),
+        ({"tools": TOOLS, "tool_choice": "none"}, {"tools": None}),
+    ],
+)
+def test_an_ordinary_request_is_honoured(server, client, fields, sent):
+    server.wire.play(lambda _: '{"n": 1}')
+    assert complete(client, **fields).choices[0].message.content == '{"n": 1}'
+    assert {name: server.wire.requests[0].get(name) for name in sent} == sent
+    assert server.wire.requests[0]["top_p"] < 0.01 or "top_p" not in fields
+
+
+@both_ways
+def test_no_thread_is_left_after_an_answer_or_an_error(server, client, stream):
+    before = traces(server)
+    server.wire.play(lambda _: thought(1))
+    complete(client, stream=stream)
+    complete(client, model="think-twice-ensemble", stream=stream)
+    server.wire.play(lambda _: Status(400))
+    with pytest.raises(openai.APIError):
+        complete(client, stream=stream)
+    wait_until(lambda: traces(server) == before, 5)
+
+
+def test_a_run_that_pauses_can_be_resumed_if_it_is_stored(server, client):
+    amounts = count(1)
+    server.wire.play(
+        lambda prompt: (
+            "Done." if prompt[-1].type == "tool" else calls("refund", order="route", amount=next(amounts))
+        )
+    )
+    with pytest.raises(openai.ConflictError, match="to resume thread") as raised:
+        complete(client, model="refunds", store=True)
+    thread = re.search(r"thread ([\w-]{36})", raised.value.message)[1]
+    assert (
+        threads(server).get_state(thread)["interrupts"][0]["value"]["action_requests"][0]["name"] == "refund"
+    )
+    if server.kind == "aegra":
+        with pytest.raises(openai.ConflictError, match="store: true"):
+            complete(client, model="refunds")
+    else:
+        assert complete(client, model="refunds").choices[0].message.content == "Done."
+    assert "route" not in refunds(server)
 
 
 def test_a_stream_gives_each_round_as_it_ends_and_stays_alive(server):
@@ -85,12 +232,14 @@ def test_sampling_is_honoured_within_the_operators_limit(server, client):
 @both_ways
 def test_hanging_up_cancels_the_model_call(server, stream):
     server.wire.play([thought(1), Broken("stalls")])
+    before = traces(server)
     body = json.dumps(CHAT | {"stream": stream})
     connection = HTTPConnection(server.url.removeprefix("http://"))
     connection.request("POST", "/v1/chat/completions", body, SIGNED)
     assert server.wire.stalling.wait(60)
     connection.close()
     assert server.wire.hung_up.wait(30)
+    wait_until(lambda: traces(server) == before, 15)
 
 
 @pytest.mark.parametrize(
@@ -98,7 +247,11 @@ def test_hanging_up_cancels_the_model_call(server, stream):
     [
         ({"tools": [{"type": "function", "function": {"name": "f"}}]}, 400, "tools"),
         ({"n": 2}, 400, "n"),
-        ({"response_format": {"type": "json_object"}}, 400, "response_format"),
+        ({"response_format": {"type": "yaml"}}, 400, "response_format"),
+        ({"extra_body": {"max_round": 1}}, 400, "max_round"),
+        ({"extra_body": {"max_rounds": 4}}, 400, None),
+        ({"model": "think-twice-ensemble", "extra_body": {"max_chains": 5}}, 400, None),
+        ({"model": "think-twice-review"}, 404, "model"),
         ({"temperature": 9}, 400, "temperature"),
         ({"messages": []}, 400, "messages"),
         ({"messages": [{"role": "user", "content": " "}]}, 400, "messages"),
@@ -168,10 +321,15 @@ def test_a_run_goes_through_to_llama_cpp(llama, tmp_path):
     assert len(completion.think_twice["rounds"]) > 1
 
 
-def test_a_stalled_model_times_out(wire, tmp_path):
+def test_a_stalled_model_times_out_behind_the_operators_own_authentication(wire, tmp_path):
+    project(tmp_path, auth={"path": "./project/users.py:auth"})
     with dev_server(tmp_path, wire.env | {"THINK_TWICE_TIMEOUT": "2"}) as impatient:
-        client = openai.OpenAI(base_url=f"{impatient.url}/v1", api_key="none")
+        client = openai.OpenAI(base_url=f"{impatient.url}/v1", api_key="ann")
         wire.play([Broken("stalls"), thought(1), Broken("stalls")])
         with pytest.raises(openai.APIStatusError, match="raise the timeout") as raised:
             complete(client)
         assert (raised.value.status_code, complete(client).choices[0].message.content) == (504, boxed(1))
+        with pytest.raises(openai.AuthenticationError):
+            complete(client.with_options(api_key="stranger"))
+        with pytest.raises(openai.APIStatusError, match="gpt-5"):
+            complete(client, model="gpt-5")

@@ -1,13 +1,20 @@
 import json
+import shlex
 import subprocess
 import threading
+import time
 from collections import Counter
+from contextlib import suppress
+from dataclasses import fields
+from itertools import count
 
+import httpx
 import pytest
 from langgraph_sdk import get_sync_client
 
-from helpers import ROOT, boxed, thought, wait_until
-from real.servers import aegra, databases
+from helpers import ROOT, boxed, calls, thought, wait_until
+from real.servers import USERS_GRAPHS, aegra, blocks, databases, project, refunds, sql
+from think_twice.settings import Settings
 
 pytestmark = pytest.mark.real
 QUICK_TAKEOVER = {
@@ -51,14 +58,93 @@ def test_one_of_two_instances_is_killed_and_only_its_rounds_in_flight_are_repeat
 
     for index, state in enumerate(states):
         assert [each["content"] for each in state["messages"]] == [f"Q{index}", boxed(4)]
-    repeated = {prompt: count for prompt, count in Counter(wire.prompts).items() if count > 1}
+    repeated = {prompt: times for prompt, times in Counter(wire.prompts).items() if times > 1}
     print(f"{len(wire.prompts)} model calls, {len(repeated)} of them repeats")
     assert 40 <= len(repeated) <= 60
-    assert all(boxed(2) in prompt and count == 2 for prompt, count in repeated.items())
+    assert all(boxed(2) in prompt and times == 2 for prompt, times in repeated.items())
+
+
+def test_a_vote_and_an_agent_outlive_their_instance(wire, tmp_path):
+    killed, held, numbers = threading.Event(), [], count(1)
+
+    def script(prompt):
+        question = prompt[0].text.partition("\n")[0]
+        if any(message.type == "tool" for message in prompt):
+            return "Done."
+        if prompt[-1].text != question and not killed.is_set():
+            held.append(question)
+            killed.wait(300)
+        return (
+            thought(1)
+            if question == "vote"
+            else calls("refund", f"call-{next(numbers)}", order="A", amount=5)
+        )
+
+    wire.play(script)
+    project(tmp_path, USERS_GRAPHS)
+    with databases(tmp_path) as urls:
+        env = urls | wire.env | QUICK_TAKEOVER | {"LEASE_DURATION_SECONDS": "8"}
+        with aegra(tmp_path, env) as doomed:
+            client = get_sync_client(url=doomed.url, api_key=None)
+            runs = [
+                client.runs.create(client.threads.create()["thread_id"], graph, input={"messages": question})
+                for graph, question in [("think-twice-ensemble", "vote"), ("refunds", "agent")]
+            ]
+            wait_until(lambda: len(held) == 3)
+        killed.set()
+        with aegra(tmp_path, env) as successor:
+            client = get_sync_client(url=successor.url, api_key=None)
+            vote, agent = (client.runs.join(run["thread_id"], run["run_id"]) for run in runs)
+
+    assert [each["content"] for each in vote["messages"]] == ["vote", boxed(1)]
+    assert ([each["type"] for each in agent["messages"]], refunds(successor)) == (
+        ["human", "ai", "tool", "ai"],
+        ["A"],
+    )
+    asked = Counter(wire.prompts)
+    assert (asked["vote"], asked["agent"]) == (2, 1)
+    # The vote's 4 calls, the agent's 2 for the refund and 2 for its answer, and the 3 that were in flight.
+    assert asked.total() == 4 + 4 + 3
+
+
+def test_two_instances_start_together_on_a_fresh_database_five_times_in_a_row(tmp_path):
+    def is_up(instance):
+        assert instance.process.poll() is None, instance.log.read_text()[-2000:]
+        with suppress(httpx.TransportError):
+            return httpx.get(f"{instance.url}/v1/models").status_code == 200
+        time.sleep(0.5)
+        return False
+
+    with databases(tmp_path) as urls:
+        for attempt in range(5):
+            sql(urls, f"CREATE DATABASE fresh{attempt}")
+            env = urls | {"DATABASE_URL": f"{urls['DATABASE_URL'].rpartition('/')[0]}/fresh{attempt}"}
+            with aegra(tmp_path, env, waits=False) as first, aegra(tmp_path, env, waits=False) as second:
+                wait_until(lambda: is_up(first) and is_up(second), 300)
+
+
+def test_the_image_has_every_provider_and_every_file_that_it_runs():
+    recipe = (ROOT / "deploy/Dockerfile").read_text()
+    copied = [path for line in recipe.splitlines() if line.startswith("COPY") for path in line.split()[1:-1]]
+    assert "[server,providers]" in recipe
+    assert {"deploy/aegra", "deploy/instance.py"} <= set(copied)
+    assert all((ROOT / path).exists() for path in copied)
+
+
+def test_the_manuals_compose_commands_pass_on_every_setting():
+    script = blocks("sh")[2].replace("docker compose", shlex.quote(str(compose_program())))
+    script = script.replace("up --build", "config --format json")
+    done = subprocess.run(["bash", "-e", "-c", script], cwd=ROOT, capture_output=True, text=True, check=True)
+    passed_on = json.loads(done.stdout)["services"]["first"]["environment"]
+    assert {f"THINK_TWICE_{each.name.upper()}" for each in fields(Settings)} <= passed_on.keys()
+
+
+def compose_program():
+    return next((ROOT / ".venv-deploy").glob("**/docker-compose"))
 
 
 def compose(**env):
-    program = next((ROOT / ".venv-deploy").glob("**/docker-compose"))
+    program = compose_program()
     command = [program, "--file", ROOT / "deploy/compose.yaml", "config", "--format", "json"]
     return subprocess.run(command, env={"THINK_TWICE_MODEL": "m", **env}, capture_output=True, text=True)
 

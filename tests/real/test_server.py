@@ -1,6 +1,7 @@
 """The served graphs, through the real `langgraph_sdk`."""
 
 import re
+from itertools import count
 from uuid import uuid4
 
 import httpx
@@ -9,8 +10,9 @@ from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.pregel.remote import RemoteGraph
 from langgraph_sdk import get_sync_client
 
-from helpers import ROOT, SECRET_THOUGHT, boxed, code_blocks, cut, free_port, process, re_ask, thought
-from real.servers import MODEL_KEY, OFFLINE, SIGNED, dev_server
+from helpers import ROOT, SECRET_THOUGHT, boxed, cut, free_port, process, re_ask, thought
+from real.servers import MODEL_KEY, OFFLINE, SIGNED, blocks, dev_server
+from think_twice import ThinkTwiceContext
 from wire import Status
 
 pytestmark = pytest.mark.real
@@ -24,9 +26,9 @@ def client(server):
     return get_sync_client(url=server.url, headers=SIGNED, api_key=None)
 
 
-def error_of(client, **run):
+def error_of(client, graph="think-twice", **run):
     thread = client.threads.create()["thread_id"]
-    started = client.runs.create(thread, "think-twice", input=ASK, **run)
+    started = client.runs.create(thread, graph, input=ASK, **run)
     return client.runs.join(thread, started["run_id"])["__error__"]["message"]
 
 
@@ -66,7 +68,10 @@ def test_remote_graph_as_a_node(server):
     server.wire.play([thought(1)] * 2)
     remote = RemoteGraph("think-twice", url=server.url, headers=SIGNED)
     parent = StateGraph(MessagesState).add_node("solve", remote).add_edge(START, "solve").compile()
-    assert [each.content for each in parent.invoke(ASK)["messages"]] == ["Q", boxed(1)]
+    assert [
+        each.content
+        for each in parent.invoke(ASK, {"configurable": {"user_id": "u", "max_retries": 2}})["messages"]
+    ] == ["Q", boxed(1)]
 
 
 @only_dev
@@ -89,7 +94,7 @@ def test_mcp_and_a2a(server, client):
 def test_the_context_is_described_and_bounded(client):
     assistant = client.assistants.search(graph_id="think-twice")[0]["assistant_id"]
     fields = client.assistants.get_schemas(assistant)["context_schema"]["properties"]
-    assert fields.keys() == {"max_rounds", "converge_after", "token_budget", "time_budget"}
+    assert fields.keys() == ThinkTwiceContext.model_fields.keys()
     assert all(field["description"] for field in fields.values())
     assert fields["max_rounds"]["anyOf"][0]["maximum"] == 32
 
@@ -106,12 +111,32 @@ def test_a_client_can_lower_limits_but_not_raise_them_or_choose_a_model(server, 
     assert server.wire.headers[0]["Authorization"] == f"Bearer {MODEL_KEY}"
 
 
+@pytest.mark.parametrize("graph", ["think-twice", "think-twice-ensemble", "refunds"])
+def test_a_misspelt_limit_is_refused_before_any_call(server, client, graph):
+    server.wire.play([])
+    assert "Did you mean 'max_rounds'?" in error_of(client, graph, context={"max_round": 1})
+    assert server.wire.requests == []
+
+
+def test_a_client_can_lower_the_operators_vote_but_not_raise_it(server, client):
+    def chains(**context):
+        output = client.runs.wait(None, "think-twice-ensemble", input=ASK, context=context)
+        return len(output["think_twice"]["chains"])
+
+    numbers = count()
+    server.wire.play(lambda _: thought(next(numbers)))
+    assert (chains(max_rounds=1), chains(max_chains=2), chains(lead=1, parallel=1)) == (4, 2, 1)
+    for name, limit in [("max_chains", 4), ("lead", 3), ("parallel", 3)]:
+        assert f"limit of {limit}" in error_of(client, "think-twice-ensemble", context={name: limit + 1})
+
+
 @pytest.mark.parametrize(
     ("line", "why"), [(cut(), "max_tokens"), (Status(401, MODEL_KEY), "Check the API key")]
 )
-def test_a_client_learns_why_there_is_no_answer(server, client, line, why):
+@pytest.mark.parametrize("graph", ["think-twice", "think-twice-ensemble", "own", "refunds"])
+def test_a_client_learns_why_there_is_no_answer(server, client, graph, line, why):
     server.wire.play(lambda _: line)
-    message = error_of(client)
+    message = error_of(client, graph)
     assert why in message
     assert MODEL_KEY not in message + server.log.read_text()
 
@@ -145,7 +170,7 @@ def test_a_fresh_clone_starts_with_nothing_set_and_serves_only_this_machine(tmp_
 def test_make_serve_falls_back_on_the_embedded_model_and_says_so(tmp_path):
     port, log = free_port(), tmp_path / "log"
     url, env = f"http://127.0.0.1:{port}", OFFLINE | {"THINK_TWICE_MAX_ROUNDS": "1"}
-    with process(["make", "serve", f"PORT={port}"], log, f"{url}/ok", env, cwd=ROOT):
+    with process([*blocks("sh")[0].split(), f"PORT={port}"], log, f"{url}/ok", env, cwd=ROOT):
         chat = {
             "model": "think-twice",
             "messages": [{"role": "user", "content": "Say hi."}],
@@ -154,9 +179,3 @@ def test_make_serve_falls_back_on_the_embedded_model_and_says_so(tmp_path):
         response = httpx.post(f"{url}/v1/chat/completions", json=chat, timeout=300).json()
     assert response["choices"][0]["message"]["content"]
     assert "too small to reason" in log.read_text()
-
-
-def test_the_manuals_code_runs(wire, tmp_path, capsys):
-    with dev_server(tmp_path, wire.play(lambda _: thought(102)).env) as local:
-        exec(code_blocks(ROOT / "docs/server.md", "python").replace("http://127.0.0.1:2024", local.url), {})
-    assert capsys.readouterr().out.split() == [boxed(102)] * 2

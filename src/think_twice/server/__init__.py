@@ -1,1 +1,1 @@
-"""What `langgraph.json` serves: the graphs' model, the authentication and the OpenAI route."""
+"""What `langgraph.json` serves: the operator's model, the authentication and the OpenAI route."""

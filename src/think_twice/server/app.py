@@ -2,15 +2,17 @@
 
 import asyncio
 from collections.abc import AsyncIterator
-from typing import Any
 
 from fastapi import FastAPI, Request
 from fastapi.responses import JSONResponse, Response, StreamingResponse
 
+from think_twice.server.client import client_of
 from think_twice.server.errors import ApiError
-from think_twice.server.requests import MODELS, read_request
-from think_twice.server.responses import Completion, server_event
-from think_twice.server.runs import run_events, sign_in
+from think_twice.server.graphs import Graphs
+from think_twice.server.replies import Reply
+from think_twice.server.requests import Json, read_request
+from think_twice.server.responses import Completion, model_entry, server_event
+from think_twice.server.runs import run_events
 
 MAX_BODY_BYTES = 4 * 2**20
 _KEEP_ALIVE_SECONDS = 5
@@ -26,23 +28,33 @@ async def report(request: Request, error: ApiError) -> Response:
 
 @app.get("/v1/models")
 async def list_models(request: Request) -> Response:
-    await sign_in(request)
-    models = [{"id": name, "object": "model", "created": 0, "owned_by": "think-twice"} for name in MODELS]
-    return JSONResponse({"object": "list", "data": models})
+    graphs = await Graphs.seen_by(client_of(request))
+    return JSONResponse({"object": "list", "data": list(map(model_entry, graphs.models))})
+
+
+@app.get("/v1/models/{name:path}")
+async def get_model(request: Request, name: str) -> Response:
+    graphs = await Graphs.seen_by(client_of(request))
+    graphs.check(name)
+    return JSONResponse(model_entry(name))
 
 
 @app.post("/v1/chat/completions")
 async def complete(request: Request) -> Response:
-    client = await sign_in(request)
-    completion = Completion(read_request(await _body(request)))
-    relay = _Relay(run_events(client, completion.chat, completion.thread_id), request)
-    if completion.chat.stream:
+    client = client_of(request)
+    graphs = await Graphs.seen_by(client)  # First, so that no stranger's body is read.
+    chat = read_request(await _body(request))
+    if graphs.obstacles:  # An operator's own authorisation may hide all the graphs, and still let them run.
+        graphs.check(chat.model)
+    completion = Completion(chat)
+    relay = _Relay(run_events(client, chat, completion.thread_id), request)
+    if chat.stream:
         # The status goes out with the first byte, so an early failure gets a moment to show.
         first = await relay.next(_KEEP_ALIVE_SECONDS)
         headers = {"Cache-Control": "no-cache", "X-Accel-Buffering": "no"}
         return StreamingResponse(_stream(completion, relay, first), 200, headers, "text/event-stream")
     rounds = []
-    while "think_twice" not in (event := await relay.next(None)):
+    while not isinstance(event := await relay.next(None), Reply):
         rounds.append(event)
     return JSONResponse(completion.whole(rounds, event))
 
@@ -59,10 +71,10 @@ async def _body(request: Request) -> bytes:
     return bytes(body)
 
 
-async def _stream(completion: Completion, relay: "_Relay", event: dict[str, Any]) -> AsyncIterator[str]:
+async def _stream(completion: Completion, relay: "_Relay", event: Json | Reply) -> AsyncIterator[str]:
     try:
         yield completion.opening()
-        while "think_twice" not in event:
+        while not isinstance(event, Reply):
             yield completion.round(event) if event else ": thinking\n\n"
             event = await relay.next(_KEEP_ALIVE_SECONDS)
         yield completion.ending(event)
@@ -75,13 +87,13 @@ async def _stream(completion: Completion, relay: "_Relay", event: dict[str, Any]
 class _Relay:
     """Reads a run's events in a task of its own, which ends the moment that the client hangs up."""
 
-    def __init__(self, events: AsyncIterator[dict[str, Any]], request: Request) -> None:
-        self.queue: asyncio.Queue[dict[str, Any] | Exception] = asyncio.Queue()
+    def __init__(self, events: AsyncIterator[Json | Reply], request: Request) -> None:
+        self.queue: asyncio.Queue[Json | Reply | Exception] = asyncio.Queue()
         self.reader = asyncio.create_task(self._read(events))
         self.watcher = asyncio.create_task(self._watch(request))
         self.reader.add_done_callback(lambda _: self.watcher.cancel())
 
-    async def next(self, seconds: float | None) -> dict[str, Any]:
+    async def next(self, seconds: float | None) -> Json | Reply:
         """The next event, or an empty one after so many seconds."""
         try:
             async with asyncio.timeout(seconds):
@@ -92,7 +104,7 @@ class _Relay:
             raise event
         return event
 
-    async def _read(self, events: AsyncIterator[dict[str, Any]]) -> None:
+    async def _read(self, events: AsyncIterator[Json | Reply]) -> None:
         try:
             async for event in events:
                 self.queue.put_nowait(event)

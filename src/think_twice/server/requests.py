@@ -1,69 +1,154 @@
 """Read a Chat Completions request, and refuse by name what we cannot honour."""
 
+import json
 from typing import Annotated, Any, Literal
 
-from pydantic import AliasChoices, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic import (
+    AliasChoices,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    field_validator,
+    model_validator,
+)
 
+from think_twice.core.limits import LIMITS_KEY, ThinkTwiceContext, limit_meant_by, limits_in
+from think_twice.models.sampling import SAMPLING_KEY, Sampling
+from think_twice.rules.conversation import NO_ANSWER
 from think_twice.server.errors import ApiError
-from think_twice.server.model import Sampling
 
-MODELS = ("think-twice", "think-twice-ensemble")
+Json = dict[str, Any]
 
 # These change nothing that a client could rely on.
 _IGNORED = {"metadata", "parallel_tool_calls", "prompt_cache_key", "safety_identifier", "seed"}
-_IGNORED |= {"service_tier", "store", "user", "max_tokens"}  # The last, beside max_completion_tokens.
+_IGNORED |= {"service_tier", "user"}
 # Clients often send these at values that ask for nothing.
 _NEUTRAL: dict[str, tuple[Any, ...]] = {
     "frequency_penalty": (0,),
+    "function_call": ("none", "auto"),
     "functions": ([],),
     "logit_bias": ({},),
     "logprobs": (False,),
     "modalities": (["text"],),
     "n": (1,),
     "presence_penalty": (0,),
-    "response_format": ({"type": "text"},),
     "tool_choice": ("none", "auto"),
     "tools": ([],),
     "top_logprobs": (0,),
 }
+_SWITCHED_OFF_BY = {"tools": "tool_choice", "functions": "function_call"}
 
 
 def _joined_text(content: Any) -> Any:
     if not isinstance(content, list):
         return content
-    if not all(isinstance(part, dict) and isinstance(part.get("text"), str) for part in content):
+    texts = [part.get("text", part.get("refusal")) if isinstance(part, dict) else None for part in content]
+    if not all(isinstance(text, str) for text in texts):
         raise ValueError("only text parts are supported")
-    return "\n".join(part["text"] for part in content)
+    return "\n".join(map(str, texts))
+
+
+class Function(BaseModel):
+    name: str
+    arguments: str | Json = ""
+
+    def args(self) -> Json:
+        """A model once wrote these, so they may be anything. Providers take only an object."""
+        try:
+            args = json.loads(self.arguments or "{}") if isinstance(self.arguments, str) else self.arguments
+        except ValueError:
+            args = self.arguments
+        return args if isinstance(args, dict) else {"arguments": args}
+
+
+class ToolCall(BaseModel):
+    id: str
+    function: Function
 
 
 class Message(BaseModel):
     """Other fields are dropped, so an earlier `reasoning_content` never reaches the model."""
 
     role: Annotated[
-        Literal["system", "user", "assistant"],
+        Literal["system", "user", "assistant", "tool"],
         BeforeValidator(lambda role: "system" if role == "developer" else role),
     ]
-    content: Annotated[str, BeforeValidator(_joined_text)]
+    content: Annotated[str | None, BeforeValidator(_joined_text)] = None
+    refusal: str | None = None
+    tool_calls: list[ToolCall] | None = None
+    tool_call_id: str | None = None
+
+    @model_validator(mode="after")
+    def _is_whole(self) -> "Message":
+        if self.role in ("system", "user") and self.content is None:
+            raise ValueError(f"a {self.role} message needs content")
+        if self.role == "tool" and not self.tool_call_id:
+            raise ValueError("a tool message needs a tool_call_id")
+        return self
+
+    def for_graph(self) -> Json:
+        message = {"role": self.role, "content": self.content or ""}
+        if self.role == "tool":
+            return message | {"tool_call_id": self.tool_call_id}
+        if self.role != "assistant":
+            return message
+        if not self.tool_calls:  # Providers refuse an empty turn, and some refuse two of the user's in a row.
+            return message | {"content": self.content or self.refusal or NO_ANSWER}
+        calls = [{"id": c.id, "name": c.function.name, "args": c.function.args()} for c in self.tool_calls]
+        return message | {"tool_calls": calls}
 
 
 class StreamOptions(BaseModel):
     include_usage: bool | None = None
 
 
-class ChatRequest(Sampling):
-    model_config = ConfigDict(extra="allow")
+class ChatRequest(Sampling, ThinkTwiceContext):
+    model_config = ConfigDict(extra="ignore")
 
-    model: str
+    model: str = Field(min_length=1)
     messages: list[Message] = Field(min_length=1)
     max_tokens: int | None = Field(
         None, ge=1, validation_alias=AliasChoices("max_completion_tokens", "max_tokens")
     )
     stop: str | Annotated[list[str], Field(max_length=16)] | None = None
+    store: bool | None = None
     stream: bool | None = None
     stream_options: StreamOptions | None = None
 
-    def sampling(self) -> dict[str, Any]:
-        return self.model_dump(include=set(Sampling.model_fields), exclude_none=True)
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_misspellings(cls, given: Any) -> Any:
+        """Unlike a context, a request has nobody else's keys in it."""
+        if not isinstance(given, dict):
+            return given
+        if isinstance(given.get("extra_body"), dict):  # Some clients send it as it is, and not its fields.
+            given = given["extra_body"] | {name: given[name] for name in given if name != "extra_body"}
+        for name in given:
+            if name not in {*cls.model_fields, "max_completion_tokens"} and not _is_harmless(name, given):
+                meant = limit_meant_by(name)
+                advice = f"Did you mean {meant!r}?" if meant else "Leave it out."
+                raise ApiError(400, "unsupported_parameter", f"{name!r} is not supported. {advice}", name)
+        return given
+
+    @field_validator("response_format")
+    @classmethod
+    def _is_a_format(cls, given: Json | None) -> Json | None:
+        match given:
+            case None | {"type": "text" | "json_object"}:
+                return given
+            case {"type": "json_schema", "json_schema": {"schema": dict()}}:
+                return given
+        raise ValueError("the type must be text, json_object, or json_schema with a schema")
+
+    def run_input(self) -> Json:
+        return {"messages": [message.for_graph() for message in self.messages]}
+
+    def configurable(self) -> Json:
+        """Not a context: that belongs to the graph, and LangGraph's server takes only one of the two."""
+        sampling = self.model_dump(include=set(Sampling.model_fields), exclude_none=True)
+        return {SAMPLING_KEY: sampling, LIMITS_KEY: limits_in(self)}
 
     def stopped(self, answer: str) -> str:
         """Stop sequences cut the answer only. Sent to the model, they would cut its reasoning."""
@@ -78,12 +163,16 @@ def read_request(body: bytes) -> ChatRequest:
         problem = error.errors()[0]
         param = ".".join(map(str, problem["loc"])) or None
         raise ApiError(400, "invalid_value", f"{param or 'The body'}: {problem['msg']}.", param) from None
-    for name, value in (request.model_extra or {}).items():
-        if value is not None and name not in _IGNORED and value not in _NEUTRAL.get(name, ()):
-            raise ApiError(400, "unsupported_parameter", f"{name!r} is not supported. Leave it out.", name)
-    if request.model not in MODELS:
-        raise ApiError(404, "model_not_found", f"The models are {' and '.join(MODELS)}.", "model")
-    question = next((each for each in reversed(request.messages) if each.role != "system"), None)
-    if not (question or request.messages[-1]).content.strip():
+    last = next((each for each in reversed(request.messages) if each.role != "system"), request.messages[-1])
+    if last.tool_calls:
+        raise ApiError(400, "invalid_value", "messages: the last tool calls have no results.", "messages")
+    if last.role != "tool" and not (last.content or "").strip():
         raise ApiError(400, "invalid_value", "messages: the last message is empty.", "messages")
     return request
+
+
+def _is_harmless(name: str, request: Json) -> bool:
+    """Whether a field that we do not pass on asks for nothing."""
+    if name in _IGNORED or request[name] is None or request[name] in _NEUTRAL.get(name, ()):
+        return True
+    return name in _SWITCHED_OFF_BY and request.get(_SWITCHED_OFF_BY[name]) == "none"

@@ -1,15 +1,13 @@
-"""A run's rounds and result, in the Chat Completions format."""
+"""A run's rounds and reply, in the Chat Completions format."""
 
 import json
 import time
 from dataclasses import dataclass, field
-from typing import Any
 from uuid import uuid4
 
-from think_twice.core.records import round_name
-from think_twice.server.requests import ChatRequest
-
-Json = dict[str, Any]
+from think_twice.core.records import RECORD_KEY, round_name
+from think_twice.server.replies import Reply
+from think_twice.server.requests import ChatRequest, Json
 
 
 @dataclass
@@ -18,55 +16,45 @@ class Completion:
     thread_id: str = field(default_factory=lambda: str(uuid4()))
     created: int = field(default_factory=lambda: int(time.time()))
 
-    def whole(self, rounds: list[Json], values: Json) -> Json:
-        reasoning = "".join(map(_round_text, rounds))
-        message = {"role": "assistant", "content": self._content(values), "reasoning_content": reasoning}
-        choice = {"index": 0, "message": message, "finish_reason": _finish_reason(values), "logprobs": None}
-        return self._envelope("chat.completion", [choice]) | _totals(values)
+    def whole(self, rounds: list[Json], reply: Reply) -> Json:
+        content, reasoning = self.chat.stopped(reply.content), "".join(map(self._round_text, rounds))
+        message = {"role": "assistant", "content": content, "reasoning_content": reasoning}
+        choice = {"index": 0, "message": message, "finish_reason": reply.finish_reason, "logprobs": None}
+        return self._envelope("chat.completion", [choice]) | {"usage": reply.usage, RECORD_KEY: reply.record}
 
     def opening(self) -> str:
-        return self._chunk({"role": "assistant", "content": ""})
+        return server_event(self._chunk({"role": "assistant", "content": ""}))
 
     def round(self, event: Json) -> str:
-        return self._chunk({"reasoning_content": _round_text(event)})
+        return server_event(self._chunk({"reasoning_content": self._round_text(event)}))
 
-    def ending(self, values: Json) -> str:
-        text = self._chunk({"content": self._content(values)}) + self._chunk({}, _finish_reason(values))
+    def ending(self, reply: Reply) -> str:
+        chunks = [
+            self._chunk({"content": self.chat.stopped(reply.content)}),
+            self._chunk({}, reply.finish_reason),
+        ]
         if self.chat.stream_options and self.chat.stream_options.include_usage:
-            text += server_event(self._envelope("chat.completion.chunk", []) | _totals(values))
-        return f"{text}data: [DONE]\n\n"
+            chunks.append(self._envelope("chat.completion.chunk", []) | {"usage": reply.usage})
+        chunks[-1][RECORD_KEY] = reply.record
+        return "".join(map(server_event, chunks)) + "data: [DONE]\n\n"
 
-    def _content(self, values: Json) -> str:
-        return self.chat.stopped(values["messages"][-1]["content"])
+    def _round_text(self, event: Json) -> str:
+        is_shown = event["status"] == "complete" and event["answer"]
+        outcome = event["answer"] if is_shown else f"[{event['status']}]"
+        return f"{round_name(event)}: {outcome}\n\n"
 
-    def _chunk(self, delta: Json, finish_reason: str | None = None) -> str:
+    def _chunk(self, delta: Json, finish_reason: str | None = None) -> Json:
         choice = {"index": 0, "delta": delta, "finish_reason": finish_reason}
-        return server_event(self._envelope("chat.completion.chunk", [choice]))
+        return self._envelope("chat.completion.chunk", [choice])
 
     def _envelope(self, kind: str, choices: list[Json]) -> Json:
         facts = {"id": f"chatcmpl-{self.thread_id}", "created": self.created, "model": self.chat.model}
         return {**facts, "object": kind, "choices": choices}
 
 
+def model_entry(name: str) -> Json:
+    return {"id": name, "object": "model", "created": 0, "owned_by": "think-twice"}
+
+
 def server_event(body: Json) -> str:
     return f"data: {json.dumps(body)}\n\n"
-
-
-def _round_text(event: Json) -> str:
-    outcome = event["answer"] if event["status"] == "complete" else f"[{event['status']}]"
-    return f"{round_name(event)}: {outcome}\n\n"
-
-
-def _finish_reason(values: Json) -> str:
-    record = values["think_twice"]
-    return "content_filter" if record["answer"] is None and record["stop_reason"] == "refused" else "stop"
-
-
-def _totals(values: Json) -> Json:
-    record = values["think_twice"]
-    usage = {
-        "prompt_tokens": record["usage"]["input_tokens"],
-        "completion_tokens": record["usage"]["output_tokens"],
-        "total_tokens": record["usage"]["total_tokens"],
-    }
-    return {"usage": usage, "think_twice": record}

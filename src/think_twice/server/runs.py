@@ -1,73 +1,125 @@
 """Answer a request with a run on this same server, so that it shares the queue and the checkpoints."""
 
-from collections.abc import AsyncIterator, Iterator
-from contextlib import contextmanager
+import asyncio
+import logging
+import os
+from collections.abc import AsyncIterator
 from typing import Any
 
 import httpx
-from fastapi import Request
 from langgraph_sdk.client import LangGraphClient
+from langgraph_sdk.schema import StreamPart
 
+from think_twice.server.client import as_api_errors
 from think_twice.server.errors import ApiError
-from think_twice.server.model import SAMPLING_KEY
-from think_twice.server.requests import ChatRequest
+from think_twice.server.replies import Reply, read_reply
+from think_twice.server.requests import ChatRequest, Json
 
-_NOT_FORWARDED = ("accept", "connection", "content-", "expect", "keep-alive", "transfer-", "upgrade")
-_transport = httpx.AsyncHTTPTransport(limits=httpx.Limits(max_connections=None, keepalive_expiry=1))
+logger = logging.getLogger("think_twice")
 
-
-async def sign_in(request: Request) -> LangGraphClient:
-    """A client with the caller's own credentials, which the server has accepted.
-
-    It goes through the server's port. The in-process client would skip authentication.
-    """
-    host, port = request.scope["server"]
-    headers = [pair for pair in request.headers.raw if not pair[0].decode().startswith(_NOT_FORWARDED)]
-    url = httpx.URL(scheme="http", host=host, port=port)
-    client = LangGraphClient(
-        httpx.AsyncClient(base_url=url, headers=headers, transport=_transport, timeout=None, trust_env=False)
-    )
-    with _as_api_errors():
-        await client.assistants.search(limit=1)
-    return client
+_deletions: set[asyncio.Task[None]] = set()
 
 
-async def run_events(client: LangGraphClient, chat: ChatRequest, thread_id: str) -> AsyncIterator[Any]:
-    """Each round as it ends, then the thread's final values. Closing this cancels the run."""
-    question: Any = {"messages": [message.model_dump() for message in chat.messages]}
-    with _as_api_errors():
-        await client.threads.create(thread_id=thread_id)  # A stateless run would have no checkpoints.
-        async for part in client.runs.stream(
-            thread_id,
-            chat.model,
-            input=question,
-            config={"configurable": {SAMPLING_KEY: chat.sampling()}},
-            stream_mode="custom",
+async def run_events(
+    client: LangGraphClient, chat: ChatRequest, thread_id: str
+) -> AsyncIterator[Json | Reply]:
+    """Each round as it ends, then the reply. Closing this cancels the run."""
+    # A thread lets another instance take the run over. `langgraph dev` has no other instance, and keeps
+    # a deleted thread's values in memory, so there the run gets none.
+    needs_thread = chat.store or os.environ.get("LANGGRAPH_RUNTIME_EDITION") != "inmem"
+    run = _Run(client, chat, thread_id if needs_thread else None)
+    try:
+        with as_api_errors():
+            async for round_ in run.rounds():
+                yield round_
+    finally:
+        if needs_thread and not chat.store:
+            deletion = asyncio.create_task(run.delete_thread())
+            _deletions.add(deletion)  # The event loop holds tasks only weakly.
+            deletion.add_done_callback(_deletions.discard)
+            await asyncio.shield(deletion)  # A client that hangs up must not stop it.
+    if run.values is None:
+        raise ApiError.run_failed("The run was stopped before it finished")
+    if run.values.get("__interrupt__"):
+        raise ApiError(
+            409,
+            "needs_a_person",
+            "The graph paused for a person's decision, which this route cannot take. Use the LangGraph SDK"
+            + (
+                f" to resume thread {thread_id}."
+                if chat.store
+                else ", or send store: true and resume with it."
+            ),
+        )
+    yield read_reply(run.values)
+
+
+class _Run:
+    def __init__(self, client: LangGraphClient, chat: ChatRequest, thread_id: str | None) -> None:
+        self.client, self.chat, self.thread_id = client, chat, thread_id
+        self.values: Json | None = None
+        """The graph's output, once it has finished or paused."""
+
+    async def rounds(self) -> AsyncIterator[Json]:
+        if self.thread_id:
+            await self.client.threads.create(thread_id=self.thread_id)
+        run_id, failure = "", None
+        stream: Any = self.client.runs.stream
+        async for part in stream(
+            self.thread_id,
+            self.chat.model,
+            input=self.chat.run_input(),
+            config={"configurable": self.chat.configurable()},
+            stream_mode=["custom"] if self.thread_id else ["custom", "values"],
             stream_subgraphs=True,
             on_disconnect="cancel",
         ):
             if part.event == "metadata":
                 run_id = part.data["run_id"]
-            elif part.event == "error":  # Aegra hides the cause from the stream, but not from `join`.
-                failure = (await client.runs.join(thread_id, run_id)).get("__error__", part.data)
-                raise ApiError.of_run(str(failure.get("message")))
-            elif part.event.startswith("custom") and part.data["event"] == "round_end":
-                yield part.data
-        values: Any = (await client.threads.get_state(thread_id))["values"]
-    if not values.get("think_twice"):
-        raise ApiError.of_run("The run was stopped before it finished")
-    record = values["think_twice"]
-    if record["answer"] is None and record["stop_reason"] == "tool_call":  # That message keeps its reasoning.
-        raise ApiError(422, "no_answer", "The model called a tool instead of answering, but it has none.")
-    yield values
+            elif part.event == "error":
+                failure = part.data
+            elif part.event == "values":
+                self.values = part.data
+            elif part.event.startswith("custom") and _is_round(part.data):
+                yield part.data if _is_the_graphs_own(part) else part.data | {"answer": None}
+        if failure and self.thread_id:  # Aegra hides the cause from the stream, but not from `join`.
+            cause = (await self.client.runs.join(self.thread_id, run_id)).get("__error__", failure)
+            failure |= {"message": cause.get("message")}
+        if failure:
+            raise ApiError.of_run(failure)
+        if self.thread_id:
+            self.values = await self._final_values(self.thread_id)
+
+    async def delete_thread(self) -> None:
+        assert self.thread_id
+        try:
+            # A run that is still going would write to the thread after it had been deleted.
+            for run in await self.client.runs.list(self.thread_id) if self.values is None else []:
+                if run["status"] in ("pending", "running"):
+                    await self.client.runs.cancel(self.thread_id, run["run_id"], wait=True)
+        except httpx.HTTPError:
+            pass  # It ended meanwhile.
+        try:
+            await self.client.threads.delete(self.thread_id)
+        except httpx.HTTPError as error:
+            logger.warning("Thread %s was not deleted: %r", self.thread_id, error)
+
+    async def _final_values(self, thread_id: str) -> Json | None:
+        state: Any = await self.client.threads.get_state(thread_id)
+        if state["interrupts"]:
+            return {"__interrupt__": state["interrupts"]}
+        return None if state["next"] or not state["values"] else dict(state["values"])
 
 
-@contextmanager
-def _as_api_errors() -> Iterator[None]:
-    try:
-        yield
-    except httpx.HTTPStatusError as error:
-        status = error.response.status_code
-        raise ApiError(status, "invalid_api_key" if status == 401 else "server_refused", str(error)) from None
-    except httpx.TransportError as error:
-        raise ApiError.of_run(f"The connection to the run was lost ({type(error).__name__})") from None
+def _is_the_graphs_own(part: StreamPart) -> bool:
+    """Whether the round is not from inside an agent or a parent, whose guardrails never see its drafts."""
+    _, *nodes = (name.partition(":")[0] for name in part.event.split("|"))
+    return nodes == (["vote"] if "chain" in part.data else [])
+
+
+def _is_round(event: Any) -> bool:
+    """A user's graph may write anything to the same stream."""
+    match event:
+        case {"event": "round_end", "round": int(), "status": str(), "answer": _}:
+            return True
+    return False
