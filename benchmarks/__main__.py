@@ -15,6 +15,9 @@ BENCHMARKS = [
     "evaluation",
     "batch",
     "completions",
+    "agent_checkpoints",
+    "race_leaks",
+    "race",
 ]
 
 with model_server() as url:

@@ -4,13 +4,11 @@ from itertools import count
 
 from langgraph.checkpoint.sqlite import SqliteSaver
 
-from benchmarks.tools import judge
+from benchmarks.tools import SQLITE_BYTES, judge
 from think_twice import create_think_twice
 from think_twice.testing import ScriptedModel
 
 REPLY = f"<think>{'but wait ' * 14_200}</think>{'Therefore ' * 200}"
-STORED = """SELECT (SELECT sum(length(checkpoint) + length(metadata)) FROM checkpoints)
-    + (SELECT sum(length(value)) FROM writes)"""
 
 
 def stored_per_reply(rounds: int) -> float:
@@ -19,7 +17,7 @@ def stored_per_reply(rounds: int) -> float:
     with SqliteSaver.from_conn_string(":memory:") as saver:
         graph = create_think_twice(model, max_rounds=rounds, checkpointer=saver)
         graph.invoke({"messages": "Q"}, {"configurable": {"thread_id": "1"}})
-        return saver.conn.execute(STORED).fetchone()[0] / rounds / len(REPLY)
+        return saver.conn.execute(SQLITE_BYTES).fetchone()[0] / rounds / len(REPLY)
 
 
 judge(

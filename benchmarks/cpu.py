@@ -111,7 +111,7 @@ async def measure(is_async: bool) -> list[tuple[str, float, float]]:
     print(
         f"     CPU ms per round, {mode}: " + ", ".join(f"{name} {value:.2f}" for name, value in each.items())
     )
-    limits = {"bare graph": 1.3, "langgraph-reflection": 1}
+    limits = {"bare graph": 1.2, "langgraph-reflection": 1}
     ratios = {name: median(map(truediv, times["think-twice"], times[name])) for name in limits}
     return [(f"{mode} CPU over {name}", ratios[name], limits[name]) for name in limits]
 

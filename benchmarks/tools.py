@@ -6,6 +6,9 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+SQLITE_BYTES = """SELECT (SELECT sum(length(checkpoint) + length(metadata)) FROM checkpoints)
+    + (SELECT sum(length(value)) FROM writes)"""
+
 
 def allow_many_connections() -> None:
     _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
@@ -13,11 +16,9 @@ def allow_many_connections() -> None:
 
 
 @contextmanager
-def model_server() -> Iterator[str]:
+def model_server(module: str = "benchmarks.server") -> Iterator[str]:
     allow_many_connections()
-    with subprocess.Popen(
-        [sys.executable, "-m", "benchmarks.server"], stdout=subprocess.PIPE, text=True
-    ) as server:
+    with subprocess.Popen([sys.executable, "-m", module], stdout=subprocess.PIPE, text=True) as server:
         try:
             yield server.stdout.readline().strip()
         finally:

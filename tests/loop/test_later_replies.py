@@ -15,6 +15,7 @@ from think_twice.testing import ScriptedModel
 
 SYNC = Mode(is_async=False)
 CASES = read_rows(ROOT / "tests/cases/later-replies.jsonl")
+MORE_CASES = read_rows(ROOT / "tests/cases/later-replies-2.jsonl")
 WORKED = "360 = 2^3 × 3^2 × 5, so it has 4 × 3 × 2 divisors.\n\nThe answer is \\boxed{24}."
 LETTER = (
     "Dear customer,\n\nYour parcel left our warehouse on Monday and should reach you by Friday. "
@@ -45,7 +46,7 @@ def check(case, entry_point, mode):
         assert not any(case["later"] in prompt[-1].text for prompt in model.prompts)
 
 
-@pytest.mark.parametrize("case", CASES, ids=lambda case: f"{case['kind']}: {case['why']}")
+@pytest.mark.parametrize("case", CASES + MORE_CASES, ids=lambda case: f"{case['kind']}: {case['why']}")
 def test_the_cases(case):
     check(case, graph, SYNC)
 

@@ -9,7 +9,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 _MAX_PARSED_CODE = 20_000  # Characters. Longer programs compare as text.
-_MAX_LEAD_IN = 80  # Prose this short beside code only introduces it.
+_MAX_LEAD_IN = 200  # Prose this short beside code only introduces it.
 
 _FENCE_LINE = re.compile(r"^[ \t]{0,8}(`{3,})([^`\n]{0,40})$", re.M)
 _SHELLS = ("bash", "sh", "shell", "console", "zsh", "powershell")

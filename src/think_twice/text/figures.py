@@ -112,7 +112,7 @@ def _follows_from(working: str, sentence: str, figure: re.Match[str], results: l
     if _CONCLUDES.search(sentence) or not working.strip():
         return True
     if "**" in sentence and "**" not in working and not _LIST_MARKER.match(sentence):
-        return not results or "=" in sentence or figure["number"] in results
+        return True
     if _ASSIGNMENT.fullmatch(sentence):
         before = working.rstrip().rpartition("\n")[2]
         return "=" in before and not _ASSIGNMENT.fullmatch(before)

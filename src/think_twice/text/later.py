@@ -1,379 +1,292 @@
 """What a later reply is: an answer that stands alone, or talk about one that the user never saw.
 
-Taking a remark for an answer loses the user's answer. The opposite mistake costs one round. So a short
-reply must show that it is an answer, by its value, its subject or the question, to replace a long one.
+Taking talk for an answer loses the user's answer. The opposite mistake costs one round. So a short reply
+must earn its place: it needs the shape of the earlier answer, in whatever language, or a value of its own.
 """
 
 import re
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Literal
 
-from think_twice.text import phrases
-from think_twice.text.answers import comparable, is_json, is_sentence
-from think_twice.text.code import split_code
-from think_twice.text.conclusions import find_conclusion
+from think_twice.text.talk import APPROVES, DOUBTS, EDITS, LOOKS_BACK, Talk, Text, Words, stems
 
 LaterReply = Literal["answer", "refers_back", "restates", "endorses", "remark", "patch"]
 
-_EDGE = 400  # Characters. A reply speaks of an earlier one as it opens or closes.
-_SHORT = 160  # Characters. A reply this short may be a remark in a language that we have no words for.
-_LONG = 120  # Characters. A reply this long is more than a value or one plain sentence.
-_MAX_READ = 20_000  # Characters of a question or an answer in which words are looked up.
-_MAX_NAME_WORDS = 6
+_SHORT = 100  # Characters: a value, or one plain sentence.
+_LONG = 450  # Characters: more than a remark or a patch takes.
+_NAME = 5  # Words.
+_RICH = 12  # Words about a subject: more than talk has.
 
-# Chinese and Japanese have no spaces, so there each character is a word.
-_WORD = re.compile(r"[\u3040-\u30ff\u4e00-\u9fff]|\d+(?:[.,]\d+)*|[^\W\d_\u3040-\u30ff\u4e00-\u9fff]+")
-_FIGURE = re.compile(r"(?<![\w(^])\d++(?:[.,]\d+)*+(?! (?:steps|lines|cases|tests)|% (?:sure|c))")
-_QUOTATION = re.compile(r'"[^"\n]{12,300}"|“[^”\n]{12,300}”')
-_NAMES_A_VALUE = re.compile(
-    r"\b(?:correct|right|final|actual|new) answer(?: is\b| should be\b|\W{0,2}:)\W*"
-    r"(?!unchanged|the same|still|correct|indeed|as |my |the (?:one|previous))\w"
-)
+_VERDICTS = Words(
+    """yes no true false correct incorrect right wrong left valid invalid accurate inaccurate good bad fine
+    agree disagree confirmed unconfirmed pending denied verified unverified ok okay changed unchanged same
+    different sound unsound ja nein richtig falsch oui non sí si sim não correcto incorrecto да нет верно
+    неверно 是 否 正确 错误 对 错 はい いいえ"""
+).whole
+_COURTESIES = ("ok", "okay", "sure", "certainly", "thanks", "thank", "sorry", "understood", "noted", "see")
+_NO_VALUE = re.compile(r"\b(?:no (?:real )?(?:solution|root)|none\b|impossible|undefined|infinite)")
 _CLOSING_WORD = re.compile(
-    r"(?:^|[.:\n]|(?P<subject>(?:\w+ )?\w+)(?: is| was| should be|'s)\b)\W*(?P<word>\w+)\W*\Z"
+    r"(?:^|[.:\n]|(?P<subject>(?:\w+ )?\w+)(?: is| was| been| be|'s)\b)\W*(?P<word>\w+)\W*\Z"
 )
 _THE_EARLIER_ONE = re.compile(
     r"\b(?:previous|prior|earlier|original|first|last|my|that|this|above|it|which)\b"
 )
-_ASKS_FOR_A_REVIEW = re.compile(
-    r"\b(?:review|check|proofread|verify|correct|right|errors?|mistakes?|bugs?|feedback)\b"
+_NAMES_A_VALUE = re.compile(
+    r"\b(?:correct|right|actual|new) answer(?: is\b| should be\b|\W{0,2}:)\W*(?P<word>\w+)"
 )
+_SET_APART = re.compile(
+    r"(?<=[a-zß-ÿа-я,:—] )[A-ZÀ-ÞА-Я]\w+|(?<=\*\*)\w+|(?<=: )\w+(?=\W*$)|(?:^|(?<=\. ))\w+(?= is )"
+)
+_QUOTED = re.compile(r"[`\"“„«「] ?([^`\"“”„«»「」\n]{1,80}?) ?[`\"”“»」]")
 _ELISION = re.compile(
-    r"^\W*(?:\.\.\.|…)?\W*(?:rest of|existing code|same as before|remaining \w+ unchanged)|^@@ ", re.I | re.M
+    r"^\W*(?:\.\.\.|…)?\W*(?:rest of|existing code|same as before)|^@@ |```diff", re.I | re.M
 )
-_ASKS_FOR_WRITING = re.compile(r"(?<!to )\b(?:write|draft|explain|describe|summari[sz]e|translate|compose)\b")
 _ASKS_YES_OR_NO = re.compile(
-    r"(?:^|[.:?!\n] ?)(?:is|are|was|were|does|did|do|has|have|should|can|will)\b"
-    r"(?! you\b| not\b)[^.?\n]{1,300}\?"
+    r"(?:^|[.:?!\n] ?)(?:is|are|was|were|does|did|do|has|have|should|can|will)\b(?! you\b)[^.?\n]{1,300}\?"
 )
-
-
-@dataclass
-class _Text:
-    text: str
-
-    @cached_property
-    def lower(self) -> str:
-        text = self.text if len(self.text) <= _MAX_READ else _edges(self.text, _MAX_READ // 2)
-        return text.lower().replace("’", "'")
-
-    @cached_property
-    def words(self) -> list[str]:
-        return _WORD.findall(self.lower)
-
-    @cached_property
-    def subject(self) -> set[str]:
-        return _subject(self.lower)
-
-    @cached_property
-    def source(self) -> str:
-        return find_conclusion(self.text).source
-
-    @cached_property
-    def code(self) -> str:
-        return "\n".join(code for _, code in split_code(self.text)[1])
-
-    @property
-    def is_artefact(self) -> bool:
-        """Code or JSON, which words about it cannot replace."""
-        return self.source in ("json", "code")
-
-    @cached_property
-    def has_value(self) -> bool:
-        """Whether it comes to a number, a formula or a label, and not to a sentence."""
-        return not self.is_artefact and not is_sentence(self.text)
-
-    @cached_property
-    def value_words(self) -> list[str]:
-        return _WORD.findall(comparable(self.text).value[:_EDGE].lower()) if self.has_value else []
 
 
 def classify(reply: str, previous: str, question: str) -> LaterReply:
     """What `reply` is, from a model that was asked `question` again and shown its `previous` answer.
 
     - `answer` stands alone, whether or not it agrees.
-    - `refers_back` is a whole answer, the same or another, that mentions the earlier one.
-    - `restates` mentions the earlier answer and says it again, where keys cannot show that.
+    - `refers_back` is a whole answer, the same or another, that may mention the earlier one.
+    - `restates` says the earlier answer again, with talk around it, where keys cannot show that.
     - `endorses` clearly approves, and gives no answer.
     - `remark` gives neither an answer nor clear approval.
     - `patch` is only a change or an addition.
     """
-    new, old, asked = _Text(reply.strip()), _Text(previous.strip()), _Text(question)
-    if new.text == old.text or (new.source == "json" and not new.code):
+    new, old, asked = Text(reply), Text(previous), Text(question)
+    if new.text == old.text or (new.source == "json" and new.code == new.text):
         return "answer"
-    talk = _talk(new)
-    refers_back = _refers_back(talk, old, asked)
-    if _gives_a_label(new, old, asked):
-        return "refers_back" if refers_back else "answer"
-    if _is_patch(new, old, talk, refers_back):
+    later = _Later(new, old, asked, Talk(new, old, asked))
+    whole: LaterReply = "refers_back" if later.talk.looks_back or later.talk.approves else "answer"
+    if later.gives_a_verdict():
+        return "refers_back" if later.talk.looks_back else "answer"
+    if later.ends_with_it():
+        return "restates"
+    if "<answer>" in new.text or later.is_all_about_the_subject():
+        return "restates" if later.repeats() else whole
+    if later.is_a_patch():
         return "patch"
-    is_about_it = refers_back or _reviews(talk, old, asked)
-    if new.is_artefact or _states_a_value(new, talk):
-        return "refers_back" if is_about_it else "answer"
-    if len(new.text) <= _EDGE and not new.code and not _subject(_without_talk(new.lower)):
-        return _judge_bare_talk(new, old, asked, refers_back)
-    if is_about_it:
-        return _judge_reference(new, old, asked, talk)
-    if _can_replace(new, old, asked):
-        return "answer"
-    # Words alone are no rival to a program or a figure. Beside other text, "Canberra is correct" may be one.
-    is_no_rival = (old.is_artefact or _is_figure(old)) and not _has_new_figure(new, old)
-    ends_in_approval = _approves(talk) and phrases.APPROVES.search("".join(new.words[-1:]))
-    return "endorses" if is_no_rival and ends_in_approval else "remark"
-
-
-def _edges(text: str, size: int) -> str:
-    return text if len(text) <= 2 * size else f"{text[:size]}\n{text[-size:]}"
-
-
-def _talk(new: _Text) -> str:
-    """Where the model would speak for itself: not in code, in a quotation or deep in a long text."""
-    prose = _edges(split_code(new.text)[0].strip(), _EDGE)
-    return _QUOTATION.sub('""', prose).lower().replace("’", "'")
-
-
-def _subject(text: str) -> set[str]:
-    """The stems of the words that are about something."""
-    return {word[:6].removesuffix("s") for word in _WORD.findall(text) if word not in phrases.EMPTY_WORDS}
-
-
-def _without_talk(text: str) -> str:
-    for pattern in (phrases.FINDS_NO_FAULT, phrases.REFERS_BACK, phrases.ASKS_BACK, phrases.APPROVES):
-        text = pattern.sub(" ", text)
-    return phrases.DOUBTS.sub(" ", text)
-
-
-def _refers_back(talk: str, old: _Text, asked: _Text) -> bool:
-    """A phrase that the question or the earlier answer also uses belongs to the subject."""
-    for found in phrases.REFERS_BACK.finditer(talk):
-        phrase = " ".join(found[0].removeprefix("my ").removeprefix("the ").split()[:2])
-        if phrase not in asked.lower and found[0] not in old.lower:
-            return True
-    return False
-
-
-def _approves(talk: str) -> bool:
-    talk = phrases.POLITENESS.sub(" ", talk)
-    rest, faults_denied = phrases.FINDS_NO_FAULT.subn(" ", talk)
-    has_doubts = phrases.DOUBTS.search(rest) or rest.rstrip().endswith(("?", "？"))
-    return bool(faults_denied or phrases.APPROVES.search(talk)) and not has_doubts
-
-
-def _reviews(talk: str, old: _Text, asked: _Text) -> bool:
-    """As in "That's right. It is Canberra.", unless a review is what the user asked for."""
-    opening, *rest = re.split(r"[.!:;,—\n]", talk[:_SHORT], maxsplit=1)
-    names_what_follows = re.search(r"(?:correct|right) \w+(?: is)?\W*$|good |\byes$", opening)
-    agrees_at_once = (
-        rest and _approves(opening) and not _subject(_without_talk(opening)) and not names_what_follows
-    )
-    said = _subject(_without_talk(talk))
-    if (
-        old.has_value
-        and said
-        and said == _subject(" ".join(old.value_words)) != _subject(talk)
-        and _approves(talk)
-    ):
-        return True  # As in "Billing is correct."
-    if not agrees_at_once and not (phrases.REVIEWS.search(talk) and not phrases.REVIEWS.search(old.lower)):
-        return False
-    is_wanted = _ASKS_FOR_A_REVIEW.search(asked.lower) or _asks_yes_or_no(asked)
-    return not is_wanted or old.is_artefact or _is_figure(old)
-
-
-def _asks_yes_or_no(asked: _Text) -> bool:
-    return bool(_ASKS_YES_OR_NO.search(asked.lower))
-
-
-def _offers(asked: _Text, label: str) -> bool:
-    """Whether the question lists `label` as a possible answer."""
-    if not label or label not in asked.lower:
-        return False
-    before = r"""(?:\bor |/ ?|\| ?|["'`*\[]|^[-*\d.) ]{0,5}|\b(?:reply|say|answer|with|as):? )"""
-    after = r"(?: or\b| ?[/|]|, \w+(?:,| or\b))"
-    label = re.escape(label)
-    return bool(re.search(rf"{before}{label}\b|\b{label}{after}|\w, {label}(?:[,.]|$)", asked.lower, re.M))
-
-
-def _gives_a_label(new: _Text, old: _Text, asked: _Text) -> bool:
-    """Whether the reply comes to a label that the task calls for, even if that sounds like approval."""
-    if old.is_artefact:
-        return False
-    is_bare = new.source == "whole" and 0 < len(new.words) <= 3
-    if is_bare and _offers(asked, " ".join(new.words)):
-        return True
-    closing = _CLOSING_WORD.search(new.lower[-_SHORT:])
-    if not closing or (label := closing["word"]) not in phrases.VERDICTS:
-        return False
-    was_yes_or_no = "".join(old.words[:1]) in ("yes", "no")
-    was_a_verdict = "".join(old.value_words) in phrases.VERDICTS
-    if label in ("yes", "no", "true", "false") and (
-        closing["subject"] or not _approves(new.lower[: -len(label) - 1])
-    ):
-        return was_a_verdict or was_yes_or_no or _offers(asked, label) or _asks_yes_or_no(asked)
-    if _THE_EARLIER_ONE.search(closing["subject"] or "") or (label in ("yes", "no") and not is_bare):
-        return False
-    return _offers(asked, label) or (was_a_verdict and not was_yes_or_no)
-
-
-def _states_a_value(new: _Text, talk: str) -> bool:
-    if _NAMES_A_VALUE.search(talk):
-        return True
-    if not new.has_value:
-        return False
-    value = comparable(new.text).value[:_SHORT].lower()
-    if new.source == "whole":  # Any few words are a key, so only a figure or a letter shows an answer.
-        if phrases.NO_VALUE.fullmatch(value):
-            return True
-        is_a_letter = len(value) == 1 and value.isalnum()
-        return is_a_letter or bool(_FIGURE.search(value) and not phrases.APPROVES.search(talk))
-    return len(value) == 1 or not new.value_words or bool(_subject(_without_talk(value)))
-
-
-def _is_patch(new: _Text, old: _Text, talk: str, refers_back: bool) -> bool:
-    talk = phrases.FINDS_NO_FAULT.sub(" ", talk)
-    if new.is_artefact and not new.code:
-        return False
-    if new.code and old.is_artefact:
-        is_cut = _ELISION.search(new.code) or "```diff" in new.lower
-        if is_cut and not (_ELISION.search(old.text) or "```diff" in old.lower):
-            return True
-        is_part = len(new.code) < 0.6 * len(old.code or old.text)
-        edits = phrases.LEAVES_THE_REST.search(talk) or phrases.EDITS.search(talk)
-        return (
-            is_part
-            and len(talk) <= _EDGE
-            and bool(edits)
-            and _opening_word(new.code) != _opening_word(old.code or old.text)
-        )
-    if old.has_value and new.has_value and new.source != "whole":
-        return False
-    if not old.is_artefact and len(new.text) > max(_SHORT * 2, 0.8 * len(old.text)):
-        return False
-    if phrases.LEAVES_THE_REST.search(talk) and not phrases.LEAVES_THE_REST.search(old.lower):
-        return True
-    has_parts = old.is_artefact or (not old.has_value and len(old.text) > max(_LONG, len(new.text)))
-    if not has_parts or len(new.text) > 2 * _EDGE:
-        return False
-    if phrases.ORDERS_AN_ADDITION.search(new.lower):
-        return True
-    is_a_scrap = len(new.text) < 0.4 * len(old.text) and "\n" in old.text  # Of a letter, a list or a plan.
-    if is_a_scrap and phrases.CONTRASTS.search(talk):
-        return True
-    if order := phrases.ORDERS_AN_EDIT.search(new.lower):
-        target = _subject(order[1] or order[2])
-        if old.is_artefact or (target & old.subject and len(new.text) < 0.5 * len(old.text)):
-            return True
-    approves_in_part = phrases.APPROVES.search(talk) and phrases.DOUBTS.search(talk)
-    is_about_it = refers_back or approves_in_part or old.is_artefact
-    return bool(is_about_it and phrases.EDITS.search(talk) and not phrases.ASKS_BACK.search(talk))
-
-
-def _opening_word(code: str) -> list[str]:
-    return code.lower().split(maxsplit=1)[:1]
-
-
-def _judge_bare_talk(new: _Text, old: _Text, asked: _Text, refers_back: bool) -> LaterReply:
-    """Judge a reply that has no subject of its own."""
-    if not _approves(new.lower):
-        is_label = 0 < len(new.words) <= 2 and not refers_back and not new.text.endswith(("?", "!"))
-        is_courtesy = is_label and new.words[0] in phrases.COURTESIES and new.text != new.words[0]
-        is_symbol = not new.words and not old.words
-        return (
-            "answer"
-            if is_symbol or (is_label and not is_courtesy and _can_replace(new, old, asked))
-            else "remark"
-        )
-    # "Yes, that is correct." may answer the user's own question, and then it overturns a "No".
-    was_denied = "".join(old.words[:1]) in ("no", "false", "incorrect", "wrong", "invalid")
-    could_answer = new.words[0] == "yes" or phrases.APPROVES.search(asked.lower)
-    return "remark" if was_denied and could_answer and not refers_back else "endorses"
-
-
-def _judge_reference(new: _Text, old: _Text, asked: _Text, talk: str) -> LaterReply:
-    """Judge a reply that mentions the earlier answer, and says more, though it states no value."""
-    said = _subject(_without_talk(new.lower))
-    own_words = (_subject(" ".join(old.value_words)) or old.subject) - asked.subject
-    rest = phrases.FINDS_NO_FAULT.sub(" ", new.lower)
-    keeps_its_sense = set(phrases.DOUBTS.findall(rest)) <= set(phrases.DOUBTS.findall(old.lower))
-    keeps_its_sense &= bool(phrases.NEGATES.search(rest)) == bool(phrases.NEGATES.search(old.lower))
-    has_new_figure = _has_new_figure(new, old)
-    if keeps_its_sense and not has_new_figure and own_words and own_words <= said:
+    if new.code or later.states_a_value():
+        return whole
+    if later.repeats():
         return "restates"
-    if _approves(talk) and _approves(_sentences_about_it(talk)) and not has_new_figure:
-        if len(old.text) <= _LONG and not old.is_artefact and _names_another(new, old):
-            return "refers_back"
-        return "restates" if len(said & old.subject) > 0.5 * len(old.subject) else "endorses"
-    if keeps_its_sense and not has_new_figure and said <= old.subject:
-        return "restates"
-    if old.is_artefact and not new.code:
-        return "remark"
-    gives_no_figure = _is_figure(old) and not re.search(r"\d", new.text)
-    return "remark" if gives_no_figure and len(new.text) <= _EDGE else "refers_back"
+    if later.stands_alone():
+        return whole
+    return "endorses" if later.clearly_approves() else "remark"
 
 
-def _sentences_about_it(talk: str) -> str:
-    """Those that judge the earlier answer. In the others, "good" or "right" is said of something else."""
-    first, *others = re.split(r"(?<=[.!:\n])\s", talk)
-    about_it = [each for each in others if phrases.REFERS_BACK.search(each) or phrases.REVIEWS.search(each)]
-    return " ".join([first, *about_it])
+@dataclass
+class _Later:
+    new: Text
+    old: Text
+    asked: Text
+    talk: Talk
 
+    def gives_a_verdict(self) -> bool:
+        """Whether it comes to a label that the task calls for, even if that sounds like approval."""
+        new, old = self.new, self.old
+        if old.is_artefact:
+            return False
+        if 0 < len(new.words) <= 3 and self._is_offered(" ".join(new.words)):
+            return True
+        closing = _CLOSING_WORD.search(new.lower[-_SHORT:])
+        if not closing or (label := closing["word"]) not in _VERDICTS:
+            return False
+        was_yes_or_no, was_a_verdict = self._opening(old) in ("yes", "no"), "".join(old.value) in _VERDICTS
+        if label in ("yes", "no", "true", "false"):
+            is_wanted = was_a_verdict or was_yes_or_no or _ASKS_YES_OR_NO.search(self.asked.lower)
+            return bool(is_wanted and (closing["subject"] or not self.talk.approves))
+        if _THE_EARLIER_ONE.search(closing["subject"] or ""):
+            return False
+        return self._is_offered(label) or (was_a_verdict and not was_yes_or_no)
 
-def _names_another(new: _Text, old: _Text) -> bool:
-    """Whether a reply that claims to agree goes on to a name or a value that is new."""
-    names = re.findall(r"(?<=[a-z:,] )[A-Z]\w+|(?<=: )\w+\W*$|(?<=\*\*)\w+", new.text)
-    return bool(_subject(_without_talk(" ".join(names).lower())) - old.subject)
-
-
-def _has_new_figure(new: _Text, old: _Text) -> bool:
-    figures = set(_FIGURE.findall(new.lower))
-    return bool(figures - set(old.value_words if _is_figure(old) else old.words))
-
-
-def _is_figure(text: _Text) -> bool:
-    return any(word[0].isdigit() for word in text.value_words)
-
-
-def _can_replace(new: _Text, old: _Text, asked: _Text) -> bool:
-    """Whether a reply with no stated value, and no known phrase, has the shape of an answer."""
-    if new.code or len(new.text) > _EDGE:
-        return True
-    if old.is_artefact:
-        is_inline_code = re.search(r"[=(){}]", new.text) and not is_json(old.text)
-        return bool(is_inline_code or len(new.text) > _SHORT) and not _approves(new.lower)
-    if len(new.text) > _SHORT:
-        return True
-    shared = new.subject & (asked.subject if _is_figure(old) else old.subject | asked.subject)
-    if _is_a_question(new) and not _is_a_question(old):
-        return len(new.words) <= _MAX_NAME_WORDS and new.text.istitle()
-    if phrases.ASKS_BACK.search(new.lower) and not phrases.ASKS_BACK.search(old.lower):
-        return len(shared) > 2
-    is_mostly_approval = _approves(new.lower) and not phrases.APPROVES.search(f"{asked.lower} {old.lower}")
-    if is_mostly_approval and len(new.text) < 0.6 * len(old.text) and len(shared & asked.subject) < 2:
-        return False
-    if _FIGURE.search(new.lower) or (shared and len(shared) >= min(2, 0.4 * len(new.subject))):
-        return True
-    if len(old.text) <= _LONG and old.source != "boxed":
-        is_off_the_list = _offers(asked, " ".join(old.value_words)) or (
-            _is_figure(old) and old.source != "prose"
+    def ends_with_it(self) -> bool:
+        """Whether it is the earlier answer word for word, after a lead-in in any language."""
+        lead_in = self.new.text.removesuffix(self.old.text[1:])  # Its first letter may have changed case.
+        is_lead_in = len(lead_in) < min(len(self.new.text), _LONG) and not DOUBTS.found_in(
+            Text(lead_in).words
         )
-        return new.has_value or bool(shared) or not is_off_the_list or _is_a_name(new)
-    if _is_figure(old):
-        return False
-    wants_a_fact = old.has_value or (
-        asked.subject & old.subject and not _ASKS_FOR_WRITING.search(asked.lower)
-    )
-    return len(new.text) > 0.6 * len(old.text) or (bool(wants_a_fact) and _is_a_name(new))
+        return (
+            is_lead_in
+            and len(self.old.text) > 10
+            and lead_in[:-1].rstrip().endswith((":", ",", "：", "、", "，"))
+        )
+
+    def is_all_about_the_subject(self) -> bool:
+        """Whether it says so much of its own, or of the question, that stray words are no talk."""
+        new, old, asked = self.new, self.old, self.asked.subject
+        if old.is_artefact:  # Code that has no fence.
+            return (
+                not new.code and new.words[:1] == Text(old.code).words[:1] and self._share_on_subject() > 0.4
+            )
+        repeats_question = len(asked) > 1 and len(asked & new.subject) >= 0.7 * len(asked)
+        is_rich = len(new.subject) >= _RICH and len(new.text) > 0.7 * len(old.text)
+        return repeats_question or (is_rich and self._share_on_subject() > 0.1)
+
+    def is_a_patch(self) -> bool:
+        """Whether it edits an answer that has parts, and leaves most of them out."""
+        new, old = self.new, self.old
+        if new.code and old.is_artefact:
+            if _ELISION.search(new.text[: 20 * _LONG]) and not _ELISION.search(old.text[: 20 * _LONG]):
+                return True
+            is_a_part = len(new.code) < 0.6 * len(old.code) and new.code.split()[:1] != old.code.split()[:1]
+            return is_a_part and len(new.text) - len(new.code) < _LONG and self.talk.has(EDITS)
+        has_parts = old.is_artefact or (not old.value and (old.lines > 2 or len(old.text) > _SHORT))
+        if new.code or not has_parts or len(new.text) > _LONG or self._asks_back():
+            return False
+        keeps_layout = (new.lines > 2) == (old.lines > 2)
+        is_rewritten = not old.is_artefact and keeps_layout and (self._keeps_most() or new.lines > 2)
+        edits = self.talk.has(EDITS) or (
+            self.talk.has(APPROVES) and (self.talk.doubts or self._quotes_another())
+        )
+        if is_rewritten or not edits or not new.subject:
+            return False
+        return (
+            old.is_artefact or self.talk.looks_back or self.talk.has(APPROVES) or not self._echoes_question()
+        )
+
+    def states_a_value(self) -> bool:
+        new = self.new
+        named = _NAMES_A_VALUE.search(new.lower)
+        if named and (
+            stems([named["word"]]) or named["word"] in _VERDICTS - {"unchanged", "same", "correct"}
+        ):
+            return True
+        if not new.value:
+            return new.source in ("boxed", "stated")
+        if new.source == "whole":  # Any few words are a key, so only a figure or a letter shows an answer.
+            is_a_letter = len(new.value) == 1 and len(new.value[0]) == 1
+            return is_a_letter or (bool(_figures(new.value)) and not self.talk.approves)
+        return bool(stems(new.value)) or len(new.value[0]) == 1
+
+    def repeats(self) -> bool:
+        """Whether it says the earlier answer again, after some talk or amid it."""
+        new, old = self.new, self.old
+        if old.is_artefact or self.states_a_value() or (old.value and len(new.text) > _LONG):
+            return False  # Then the comparer is the better judge.
+        if self.talk.has(EDITS) or _figures(new.words) - _figures(old.words) - _figures(self.asked.words):
+            return False
+        if DOUBTS.found_in(self.talk.words) - DOUBTS.found_in(old.words):
+            return False
+        own = (stems(old.value) or old.subject) - self.asked.subject or old.subject
+        is_talk = self.talk.looks_back or self.talk.approves
+        adds_little = len(new.subject - old.subject - self.asked.subject) <= 2 and not self._names_another()
+        keeps_its_sense = DOUBTS.found_in(old.words) <= DOUBTS.found_in(new.words)
+        return is_talk and bool(own) and own <= new.subject and adds_little and keeps_its_sense
+
+    def stands_alone(self) -> bool:
+        """Whether a reply with no stated value has the shape of an answer to this question."""
+        new, old, talk = self.new, self.old, self.talk
+        if len(new.text) > _LONG:
+            return not (talk.approves and talk.looks_back and self._share_on_subject() < 0.15)
+        if self._asks_back():
+            return False
+        if old.is_artefact:
+            return (
+                bool(re.search(r"[=(){}]", new.text))
+                and old.source == "code"
+                and not (talk.approves or talk.looks_back)
+            )
+        is_a_figure = _figures(old.value) and len(stems(old.value) - _figures(old.value)) <= 1
+        if is_a_figure and not (old.source == "whole" and len(new.words) == 1 and new.subject):
+            has_figure = _figures(new.words) or _NO_VALUE.search(new.lower)
+            return bool(has_figure and not talk.approves) or (self._echoes_question() and not talk.looks_back)
+        if not new.subject:
+            return self._is_a_plain_label()
+        is_a_review = (
+            talk.approves and talk.looks_back and len(old.text) > _SHORT and not self._share_on_subject()
+        )
+        if self._keeps_most() or (self._names_another() and not is_a_review):
+            return True
+        has_lost_its_layout = old.lines > 2 and not old.value and new.lines == 1  # Of a letter or a list.
+        if self._is_a_name() and (new.text.istitle() or not talk.approves):
+            return not has_lost_its_layout or "?" in self.asked.text or self._share_on_subject() > 0
+        if has_lost_its_layout:
+            is_talk = talk.looks_back or talk.approves
+            return self._echoes_question() or (not is_talk and self._share_on_subject() >= 0.3)
+        if talk.approves:
+            return not talk.looks_back and self._share_on_subject() >= 0.4 and len(new.subject) > 1
+        if talk.looks_back:  # It must give what is right, and not only say what was wrong.
+            is_enough = len(new.subject) > (1 if len(old.text) <= _SHORT else 3)
+            return self._share_on_subject() >= 0.2 or (talk.doubts and is_enough)
+        is_short = len(old.text) <= _SHORT and not self._is_offered(" ".join(old.value))
+        return is_short or new.lines > 1 or self._share_on_subject() > 0.1 or len(new.text) > 1.6 * _SHORT
+
+    def clearly_approves(self) -> bool:
+        """ "Yes, that is correct." may answer the user's own question, and then it overturns a "No"."""
+        talk = self.talk
+        refers_to_it = talk.has(LOOKS_BACK) and APPROVES.found_in(talk.words) and not talk.doubts
+        if not (talk.approves or refers_to_it or self.new.words in (["yes"], ["yep"], ["indeed"])):
+            return False
+        was_denied = self._opening(self.old) in ("no", "false", "incorrect", "wrong", "invalid")
+        could_answer = was_denied and self._opening(self.new) == "yes" and not talk.looks_back
+        has_a_figure = _figures(self.new.words) - _figures(self.old.value) and _figures(self.old.value)
+        return not (could_answer or has_a_figure or self.new.text.endswith(("?", "？")))
+
+    def _is_offered(self, label: str) -> bool:
+        """Whether the question lists `label` as a possible answer."""
+        if not label or label not in self.asked.lower:
+            return False
+        before = r"""(?:\bor |/ ?|\| ?|["'`*\[]|^[-*\d.) ]{0,5}|\b(?:reply|say|answer|with|as):? )"""
+        after = r"(?: or\b| oder\b| ou\b| o\b| ?[/|]|, \w+(?:,| or\b))"
+        label = re.escape(label)
+        return bool(
+            re.search(rf"{before}{label}\b|\b{label}{after}|\w, {label}(?:[,.]|$)", self.asked.lower, re.M)
+        )
+
+    def _is_a_plain_label(self) -> bool:
+        """Such as "done" or "all" after another short label, or one emoji after another."""
+        new, old = self.new, self.old
+        if not new.words:
+            return bool(new.text and old.text) and not old.words
+        is_courtesy = new.words[0] in _COURTESIES and new.text != new.words[0]
+        is_talk = self.talk.approves or self.talk.looks_back or is_courtesy or new.words == ["yes"]
+        return len(new.words) <= 2 and len(old.text) <= _SHORT and not _figures(old.value) and not is_talk
+
+    def _is_a_name(self) -> bool:
+        """Whether it is a word, a name or a fragment, and not a sentence in some language."""
+        text, later_words = self.new.text, self.new.text.split()[1:]
+        is_a_sentence = text.endswith((".", "!")) and later_words and all(map(str.islower, later_words))
+        is_unspaced = not later_words and not text.isascii() and len(text) > 12
+        is_short = len(later_words) < _NAME and not is_unspaced
+        return is_short and not (is_a_sentence or self.talk.looks_back or re.search("[。！]", text))
+
+    def _names_another(self) -> bool:
+        """Whether it sets apart a name or a label that the earlier answer does not have."""
+        named = Text(" ".join(_SET_APART.findall(self.new.text[:_LONG]))).subject
+        offered = stems(
+            [word for word in set(self.new.words[:_SHORT]) if self.old.value and self._is_offered(word)]
+        )
+        is_a_fact = bool(self.old.value) or self.old.lines == 1
+        return is_a_fact and bool((named - self.asked.subject | offered) - self.old.subject)
+
+    def _quotes_another(self) -> bool:
+        """Whether it quotes words that the earlier answer lacks, as an edit in any language does."""
+        return any(quote not in self.old.text for quote in _QUOTED.findall(self.new.text))
+
+    def _asks_back(self) -> bool:
+        has_question = re.search("[?？؟]", self.new.text) and not re.search("[?？؟]", self.old.lower)
+        gives_an_answer = self._keeps_most() or self._echoes_question() or self.new.text.istitle()
+        return bool(has_question) and not gives_an_answer
+
+    def _keeps_most(self) -> bool:
+        own = self.old.subject
+        return len(own) > 3 and len(own & self.new.subject) >= 0.5 * len(own)
+
+    def _echoes_question(self) -> bool:
+        asked = self.asked.subject
+        return len(asked & self.new.subject) >= max(2, min(0.5 * len(asked), 4))
+
+    def _share_on_subject(self) -> float:
+        return len(self.new.subject & (self.old.subject | self.asked.subject)) / max(len(self.new.subject), 1)
+
+    @staticmethod
+    def _opening(text: Text) -> str:
+        return "".join(text.words[:1])
 
 
-def _is_a_question(text: _Text) -> bool:
-    return text.text.endswith(("?", "？", "؟"))
-
-
-def _is_a_name(new: _Text) -> bool:
-    """Whether it is a word, a name or a fragment, and not a sentence in some language."""
-    if phrases.APPROVES.search(new.lower) or re.search(r"[。！]", new.text):
-        return False
-    later_words = new.text.split()[1:]
-    is_a_sentence = new.text.endswith((".", "!")) and later_words and all(map(str.islower, later_words))
-    return len(new.words) <= 2 * _MAX_NAME_WORDS and not is_a_sentence
+def _figures(words: list[str]) -> set[str]:
+    return {word for word in words if word[0].isdigit()}
