@@ -4,12 +4,13 @@ VENV ?= .venv
 PORT ?= 2024
 BIN := $(VENV)/bin
 SMOLLM2 := local:HuggingFaceTB/SmolLM2-135M-Instruct
+EVERYTHING := --editable '.[local,eval,server,providers]' --group dev --group serve
 INSTALL := $(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python --constraints constraints.txt
 
-.PHONY: demo serve test test-real bench deploy-tools lint pins
+.PHONY: demo serve test test-real test-newest bench deploy-tools lint pins
 
 demo: $(VENV)/.local
-	$(BIN)/think-twice ask "What is 17 times 6?" --model $(SMOLLM2) --max-rounds 4 --max-tokens 300
+	$(BIN)/think-twice ask "What is the capital of France?" --model $(SMOLLM2) --max-tokens 300
 
 serve: $(VENV)/.serve
 	@[ -n "$$THINK_TWICE_MODEL" ] || echo "THINK_TWICE_MODEL is not set, so this serves $(SMOLLM2). \
@@ -24,6 +25,12 @@ test: $(VENV)/.dev
 
 test-real: $(VENV)/.dev deploy-tools
 	$(BIN)/pytest -q -m real
+
+# The offline tests on the newest versions that pyproject.toml allows, in an environment of their own.
+test-newest: | $(BIN)/uv
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python .venv-newest
+	$(BIN)/uv pip install --quiet --compile-bytecode --python .venv-newest/bin/python --upgrade $(EVERYTHING)
+	.venv-newest/bin/pytest -q --numprocesses auto
 
 bench: $(VENV)/.dev
 	$(INSTALL) --no-deps langgraph-reflection==0.0.1
@@ -55,7 +62,7 @@ $(VENV)/.serve: pyproject.toml constraints.txt | $(BIN)/uv
 	touch $@
 
 $(VENV)/.dev: pyproject.toml constraints.txt | $(BIN)/uv
-	$(INSTALL) --editable '.[local,eval,server,providers]' --group dev --group serve
+	$(INSTALL) $(EVERYTHING)
 	touch $@
 
 .venv-deploy/.done: pyproject.toml constraints.txt | $(BIN)/uv

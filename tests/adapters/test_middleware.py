@@ -81,6 +81,12 @@ def test_tool_calls_pass_through_and_only_the_final_answer_is_rethought(mode, lo
     assert SECRET_THOUGHT not in repr((output, model.prompts))
 
 
+def test_a_tool_call_that_was_cut_off_is_asked_for_again(mode, lookup):
+    half = reply("", finish="length", tool_calls=calls("lookup", item="tick").tool_calls)
+    mode.invoke(agent_of(ScriptedModel([half, calls("lookup", item="ticket"), "1", "1"]), lookup), ASK)
+    assert lookup.metadata["runs"] == ["ticket"]
+
+
 def test_a_tool_call_after_an_answer_never_runs(mode, lookup):
     model = ScriptedModel([thought(1), calls("lookup", item="late")])
     output = mode.invoke(agent_of(model, lookup), ASK)

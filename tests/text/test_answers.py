@@ -16,7 +16,7 @@ PIECES += ["Label: ", "#### ", " km", "%", " = ", "So ", "previous answer", " is
 texts = st.one_of(st.lists(st.sampled_from(PIECES), max_size=14).map("".join), st.text(max_size=30))
 
 
-@pytest.mark.parametrize("name", ["answers", "answers-beyond-maths", "answer-forms"])
+@pytest.mark.parametrize("name", ["answers", "answers-beyond-maths", "answer-forms", "answers-2"])
 def test_labelled_pairs(name):
     cases = read_rows(ROOT / f"tests/cases/{name}.jsonl")
     assert [case for case in cases if same_answer(case["a"], case["b"]) != case["same"]] == []

@@ -117,7 +117,7 @@ class CallCodec:
         calls = [call for call in message.tool_calls if call["name"] in self.listed]
         if not calls:
             return None
-        if strip_reasoning(message).truncated:  # Its arguments may parse and still be incomplete.
+        if strip_reasoning(message).truncated:
             return store(clean_copy(message, ""))
         # A resumed run must hand over a message with the same id, by which its calls are cleared to run.
         messages = [message.model_copy(update={"id": message.id or str(uuid4())}), *response.result[1:]]

@@ -104,10 +104,10 @@ def encodable(value: Any) -> Any:
 def _status(message: AIMessage, reply: Reply) -> Status:
     if reply.refused:
         return "refused"
-    if message.tool_calls or (message.invalid_tool_calls and not reply.truncated):
-        return "tool_call"
-    if reply.truncated:
+    if reply.truncated:  # A call that was cut short may still parse, with some of its arguments missing.
         return "truncated"
+    if message.tool_calls or message.invalid_tool_calls:
+        return "tool_call"
     return "complete" if reply.answer else "empty"
 
 

@@ -42,6 +42,7 @@ _IS_OPERAND = re.compile(r"(?:\*\*)?+\)? ?(?:[-+×*·÷/x] ?[$(]?\w|[=(^]\S|= |\
 _ALGEBRA = re.compile(r"\b\d*[a-z](?:\^\d)? ?[-+^] ?\d*[a-z\d]\b[^=]{0,30}=[^=]*$|[-+] ?\d*[a-z] ?=[^=]*$")
 _NAMES = re.compile(
     r"[A-Z][a-z]+ (?:pays|gives|sends) [A-Z]|\d (?:Jan|Feb|Mar|Apr|May|Ju[nl]|Aug|Sep|Oct|Nov|Dec)"
+    r"|(?i:\b(?:version|release|section|chapter)\b)"
 )
 _LISTS_FIGURES = re.compile(
     r"\d\**(?: [a-z]+){0,2}(?:,| and|, and) \W{0,3}\d\S*(?: [a-z]+){0,3}\W*$|\d [a-z]+s \d"

@@ -35,7 +35,7 @@ _NAMES_A_VALUE = re.compile(
     r"\b(?:correct|right|actual|new) answer(?: is\b| should be\b|\W{0,2}:)\W*(?P<word>\w+)"
 )
 _SET_APART = re.compile(
-    r"(?<=[a-zß-ÿа-я,:—] )[A-ZÀ-ÞА-Я]\w+|(?<=\*\*)\w+|(?<=: )\w+(?=\W*$)|(?:^|(?<=\. ))\w+(?= is )"
+    r"(?<=[a-zß-ÿа-я,:—] )[A-ZÀ-ÞА-Я]\w+|(?<=\*\*)\W?\w+|(?<=: )\w+(?=\W*$)|(?:^|(?<=\. ))\w+(?= is )"
 )
 _QUOTED = re.compile(r"[`\"“„«「] ?([^`\"“”„«»「」\n]{1,80}?) ?[`\"”“»」]")
 _ELISION = re.compile(
@@ -65,10 +65,11 @@ def classify(reply: str, previous: str, question: str) -> LaterReply:
         return "refers_back" if later.talk.looks_back else "answer"
     if later.ends_with_it():
         return "restates"
-    if "<answer>" in new.text or later.is_all_about_the_subject():
-        return "restates" if later.repeats() else whole
-    if later.is_a_patch():
+    is_substantial = "<answer>" in new.text or later.is_all_about_the_subject()
+    if later.is_a_patch() and (later.points_at_the_text() or not is_substantial):
         return "patch"
+    if is_substantial:
+        return "restates" if later.repeats() else whole
     if new.code or later.states_a_value():
         return whole
     if later.repeats():
@@ -105,15 +106,18 @@ class _Later:
 
     def ends_with_it(self) -> bool:
         """Whether it is the earlier answer word for word, after a lead-in in any language."""
-        lead_in = self.new.text.removesuffix(self.old.text[1:])  # Its first letter may have changed case.
-        is_lead_in = len(lead_in) < min(len(self.new.text), _LONG) and not DOUBTS.found_in(
-            Text(lead_in).words
-        )
-        return (
-            is_lead_in
-            and len(self.old.text) > 10
-            and lead_in[:-1].rstrip().endswith((":", ",", "：", "、", "，"))
-        )
+        lead_in = self.new.text.removesuffix(self.old.text[1:])[:-1]  # Its first letter may change case.
+        if len(self.old.text) <= 10 or len(lead_in) >= min(len(self.new.text) - 1, _LONG):
+            return False
+        leads_in = lead_in.rstrip().endswith((":", ",", "：", "、", "，"))
+        is_talk = Talk(Text(lead_in), self.asked).looks_back
+        return (leads_in or is_talk) and not DOUBTS.found_in(Text(lead_in).words)
+
+    def points_at_the_text(self) -> bool:
+        """Whether it quotes a piece of the earlier answer, or speaks of it, in fewer words than that has."""
+        quotes = any(quote in self.old.text for quote in _QUOTED.findall(self.new.text))
+        points = quotes or "→" in self.new.text or (self.talk.has(LOOKS_BACK) and self.talk.has(EDITS))
+        return points and len(self.new.text) < 1.2 * len(self.old.text)
 
     def is_all_about_the_subject(self) -> bool:
         """Whether it says so much of its own, or of the question, that stray words are no talk."""
@@ -124,7 +128,8 @@ class _Later:
             )
         repeats_question = len(asked) > 1 and len(asked & new.subject) >= 0.7 * len(asked)
         is_rich = len(new.subject) >= _RICH and len(new.text) > 0.7 * len(old.text)
-        return repeats_question or (is_rich and self._share_on_subject() > 0.1)
+        is_a_review = self.talk.approves and self.talk.looks_back and len(new.text) <= _LONG
+        return repeats_question or (is_rich and not is_a_review and self._share_on_subject() > 0.1)
 
     def is_a_patch(self) -> bool:
         """Whether it edits an answer that has parts, and leaves most of them out."""
@@ -133,15 +138,19 @@ class _Later:
             if _ELISION.search(new.text[: 20 * _LONG]) and not _ELISION.search(old.text[: 20 * _LONG]):
                 return True
             is_a_part = len(new.code) < 0.6 * len(old.code) and new.code.split()[:1] != old.code.split()[:1]
-            return is_a_part and len(new.text) - len(new.code) < _LONG and self.talk.has(EDITS)
+            is_a_scrap = len(new.code) < 0.3 * len(old.code) and Text(new.code).subject <= old.subject
+            return (
+                is_a_part and len(new.text) - len(new.code) < _LONG and (self.talk.has(EDITS) or is_a_scrap)
+            )
         has_parts = old.is_artefact or (not old.value and (old.lines > 2 or len(old.text) > _SHORT))
         if new.code or not has_parts or len(new.text) > _LONG or self._asks_back():
             return False
         keeps_layout = (new.lines > 2) == (old.lines > 2)
         is_rewritten = not old.is_artefact and keeps_layout and (self._keeps_most() or new.lines > 2)
-        edits = self.talk.has(EDITS) or (
-            self.talk.has(APPROVES) and (self.talk.doubts or self._quotes_another())
-        )
+        approves_in_part = self.talk.has(APPROVES) or self.talk.finds_no_fault
+        edits = self.talk.has(EDITS) or (approves_in_part and (self.talk.doubts or self._quotes_another()))
+        if edits and self.points_at_the_text() and not self._keeps_most(0.8):
+            return True
         if is_rewritten or not edits or not new.subject:
             return False
         return (
@@ -193,7 +202,9 @@ class _Later:
         is_a_figure = _figures(old.value) and len(stems(old.value) - _figures(old.value)) <= 1
         if is_a_figure and not (old.source == "whole" and len(new.words) == 1 and new.subject):
             has_figure = _figures(new.words) or _NO_VALUE.search(new.lower)
-            return bool(has_figure and not talk.approves) or (self._echoes_question() and not talk.looks_back)
+            return bool(has_figure and (not talk.approves or self._names_another())) or (
+                self._echoes_question() and not talk.looks_back
+            )
         if not new.subject:
             return self._is_a_plain_label()
         is_a_review = (
@@ -210,8 +221,8 @@ class _Later:
         if talk.approves:
             return not talk.looks_back and self._share_on_subject() >= 0.4 and len(new.subject) > 1
         if talk.looks_back:  # It must give what is right, and not only say what was wrong.
-            is_enough = len(new.subject) > (1 if len(old.text) <= _SHORT else 3)
-            return self._share_on_subject() >= 0.2 or (talk.doubts and is_enough)
+            corrects_a_fact = talk.doubts and len(old.text) <= _SHORT and len(new.subject) > 1
+            return self._share_on_subject() >= 0.2 or corrects_a_fact
         is_short = len(old.text) <= _SHORT and not self._is_offered(" ".join(old.value))
         return is_short or new.lines > 1 or self._share_on_subject() > 0.1 or len(new.text) > 1.6 * _SHORT
 
@@ -261,7 +272,8 @@ class _Later:
             [word for word in set(self.new.words[:_SHORT]) if self.old.value and self._is_offered(word)]
         )
         is_a_fact = bool(self.old.value) or self.old.lines == 1
-        return is_a_fact and bool((named - self.asked.subject | offered) - self.old.subject)
+        topic = set() if self.old.value else self.asked.subject  # A label may well be in the question.
+        return is_a_fact and bool((named - topic | offered) - self.old.subject)
 
     def _quotes_another(self) -> bool:
         """Whether it quotes words that the earlier answer lacks, as an edit in any language does."""
@@ -272,9 +284,9 @@ class _Later:
         gives_an_answer = self._keeps_most() or self._echoes_question() or self.new.text.istitle()
         return bool(has_question) and not gives_an_answer
 
-    def _keeps_most(self) -> bool:
+    def _keeps_most(self, share: float = 0.5) -> bool:
         own = self.old.subject
-        return len(own) > 3 and len(own & self.new.subject) >= 0.5 * len(own)
+        return len(own) > 3 and len(own & self.new.subject) >= share * len(own)
 
     def _echoes_question(self) -> bool:
         asked = self.asked.subject

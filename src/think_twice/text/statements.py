@@ -29,7 +29,7 @@ _OPENER = re.compile(
     r"(?: (?:is|would be|should be|must be|ist|lautet|es|est)\b[*_]{0,2}(?:,? (?:therefore|thus"
     r"|indeed|still)\b,?)?:?"
     r"| ?:|(?<=\*)(?=\n)|(?<=# final answer)(?=\n)|(?<=# answer)(?=\n))"
-    r"|(?:答案|答え|정답)(?:是|为|は|은|:):?|<answer>|####(?= ?[-$\\\d])(?! ?\d+[.)] \S))",
+    r"|(?:答案|答え|정답)[*_]{0,2}(?:是|为|は|은|:):?|<answer>|####(?= ?[-$\\\d])(?! ?\d+[.)] \S))",
     re.I,
 )
 _OF_ANOTHER = re.compile(

@@ -15,7 +15,7 @@ _MAX_READ = 10_000  # Characters at each end of a text in which words are looked
 _UNSPACED = "\u3040-\u30ff\u4e00-\u9fff\uac00-\ud7af"  # Chinese, Japanese and Korean.
 _WORD = re.compile(rf"[{_UNSPACED}]+|\d+(?:[.,]\d+)*|[^\W\d_{_UNSPACED}]+(?:'[a-z]{{1,2}}\b)?")
 _IS_UNSPACED = re.compile(f"[{_UNSPACED}]")
-_QUOTATION = re.compile(r'"[^"\n]{12,300}"|“[^”\n]{12,300}”|`[^`\n]{1,300}`')
+_QUOTATION = re.compile(r'"[^"\n]{1,300}"|“[^”\n]{1,300}”|`[^`\n]{1,300}`')
 
 
 class Words:
@@ -33,58 +33,57 @@ class Words:
 
 LOOKS_BACK = Words(
     """previous* prior earlier original* initial* above before already again still same identical unchanged
-    revis* corrected correction* updated improved reiterat* recheck* reconsider* reflection critique feedback
-    recent sorry apolog* mentioned said stated quoted kept keeping stands remains stick* second re double
-    vorherig* vorig* früher* bisherig* ursprünglich* bereits nochmal* erneut bleib* gesagt entschuldig*
-    anterior* antes previ* dije indiqué disse mantengo mantenho sigue disculp* desculp* revisad* novamente
-    précédent* déjà toujours maintiens désolé* precedent* prima detto già ribadisco scus* eerder* nog
-    предыдущ* ранее прежн* прошл* уже выше извин* poprzedni* wcześniej* önceki sebelumnya السابقة पिछला
-    之前 先前 此前 上一 刚才 上面 上述 原来 仍然 再次 重新 抱歉 先ほど 前回 以前 前の 改めて 再度 上記
-    이전 앞서 다시 기존 위의"""
+    revis* corrected correction* updated improved reiterat* recheck* reconsider* reflection critique
+    feedback recent sorry apolog* mentioned said stated quoted kept keeping stands remains stick* second
+    re double vorherig* vorig* früher* bisherig* ursprünglich* bereits nochmal* erneut bleib* gesagt
+    entschuldig* anterior* antes previ* dije indiqué disse mantengo mantenho sigue disculp* desculp*
+    revisad* novamente précédent* déjà toujours maintiens désolé* precedent* prima detto già ribadisco
+    scus* eerder* nog предыдущ* ранее прежн* прошл* уже выше извин* poprzedni* wcześniej* önceki
+    sebelumnya السابقة पिछला 之前 先前 此前 上一 刚才 上面 上述 原来 仍然 再次 重新 抱歉 先ほど 前回 以前
+    前の 改めて 再度 上記 이전 앞서 다시 기존 위의"""
 )
 SPEAKS_AS_I = Words(
     "i i'm i've i'd i'll my me myself ich mein* je j'ai ma mi minha mia mijn я мой моё моя 我"
 )
 APPROVES = Words(
-    """correct correctly right accurate* valid fine good great perfect sound confirm* verified agree* exactly
-    lgtm excellent spot flawless stand stands holds unchanged same identical happy satisfied confident keep
-    keeping kept stick* works faithful appropriate matches
-    korrekt richtig stimmt genau passt bestätig* bleib* unverändert correcta correcto corret* exact* exat*
-    certa certo juste klopt juist perfe* parfait conferm* mantengo mantenho maintiens bien acuerdo d'accord
-    poprawn* doğru oikein stämmer správn* zgadza đúng верн* верен правильн* подтвержда* benar صحيح* सही
-    正确 没错 对的 无误 正しい 正解 そのまま 맞습니다 정확"""
+    """correct correctly right accurate* valid fine good great perfect sound confirm* verified agree*
+    exactly lgtm covers excellent spot flawless stand stands holds unchanged same identical happy
+    satisfied confident keep keeping kept stick* works faithful appropriate matches korrekt richtig
+    stimmt genau passt bestätig* bleib* unverändert correcta correcto corret* exact* exat* certa certo
+    juste klopt juist perfe* parfait conferm* mantengo mantenho maintiens bien acuerdo d'accord poprawn*
+    doğru oikein stämmer správn* zgadza đúng верн* верен правильн* подтвержда* benar صحيح* सही 正确 没错
+    对的 无误 正しい 正解 そのまま 맞습니다 정확"""
 )
 DOUBTS = Words(
     """not no never cannot isn't wasn't aren't don't doesn't didn't can't won't wrong* incorrect* inaccurate
-    invalid incomplete mistake* misread error* bug* flaw* missing missed forgot* overlook* disregard but however
-    except although instead actually almost mostly partly partially nearly largely revised corrected updated
-    improved reflection sorry apolog* maybe perhaps probably might unsure should apart rather
-    nicht falsch fehler* aber außer pero erreur* erro errad* pas mais sauf non sbagli* não mas niet maar
-    nie değil tidak не но неверн* ошиб* غير नहीं 不 错 錯 但 ではありません くない 誤 間違 않 아닙 잘못"""
+    invalid incomplete mistake* misread error* bug* flaw* missing missed forgot* overlook* disregard but
+    however except although instead actually almost mostly partly partially nearly largely revised
+    corrected updated improved reflection maybe perhaps probably might unsure should apart rather nicht
+    falsch fehler* aber außer pero erreur* erro errad* pas mais sauf non sbagli* não mas niet maar nie
+    değil tidak не но неверн* ошиб* غير नहीं 不 错 錯 但 ではありません くない 誤 間違 않 아닙 잘못"""
 )
 EDITS = Words(
-    """should ought instead except replac* chang* swap* switch remov* delet* drop renam* insert* add
-    adding addition additionally addendum append* also forgot* omitted missing missed typo fix
-    tweak* edit* correction rather rest remainder remaining else otherwise make move set shorten
-    mention include update adjust* außer statt anstatt ersetz* änder* ergänz* streich* excepto
-    salvo cambia* reemplaz* sustitu* añad* agreg* resto demás lugar vez troqu* substitu*
-    acrescent* sauf remplac* lieu reste ajout* supprim* invece sostitu* aggiung* vervang* вместо
-    замен* остальн* добав* исправ* 改为 改成 换成 替换 其余 其他 补充 変更 直して 追加 それ以外 대신 나머지 바꿔 바꾸 추가"""
+    """should ought instead except replac* chang* swap* switch remov* delet* drop renam* insert* add adding
+    addition additionally addendum append* also forgot* omitted missing missed typo fix tweak* edit*
+    correction* rather rest remainder remaining else otherwise make move set shorten mention include
+    update adjust* außer statt anstatt ersetz* änder* ergänz* streich* excepto salvo cambia* reemplaz*
+    sustitu* añad* agreg* resto demás lugar vez troqu* substitu* acrescent* sauf remplac* lieu reste
+    ajout* supprim* invece sostitu* aggiung* vervang* вместо замен* остальн* добав* исправ* 改为 改成
+    换成 替换 其余 其他 补充 変更 直して 追加 それ以外 대신 나머지 바꿔 바꾸 추가"""
 )
 # Grammar, courtesy, and the names for an answer and for checking one.
 FILLER = Words(
-    """a an the we you your it its it's this that that's these those there there's here here's is are
-    was were be been am do does did have has had will would can could and or so as at by for
-    from in of on to with upon after all each every both any anything everything nothing more
-    further very quite fully entirely than if completely absolutely indeed just now what which
-    how one overall therefore yes yep ok okay sure certainly course thanks thank please glad
-    help hope like want let know think believe say written given gave provided look* sound*
-    seems appears remain stay* check* review* verify* examined careful* find found see need*
-    necessary required complete clear well assistant* question understood noted done got out up
-    them they answer* response reply solution draft version attempt query code calculation
-    reasoning explanation approach analysis result conclusion classification label translation
-    summary implementation output choice assessment call step* work first last having ja die der
-    das ist war antwort sí la el es respuesta oui est réponse risposta sim resposta да ответ* 答案
+    """a an the we you your it its it's this that that's these those there there's here here's is are was
+    were be been am do does did have has had will would can could and or so as at by for from in of on to
+    with upon after all each every both any anything everything nothing more further very quite fully
+    entirely than if completely absolutely indeed just now what which how one overall therefore yes yep
+    ok okay sure certainly course thanks thank please glad help hope like want let know think believe say
+    written given gave provided look* sound* seems appears remain stay* check* review* verify* examined
+    careful* find found see need* necessary required complete clear well assistant* question understood
+    noted done got out up them they answer* response reply solution draft version attempt query code
+    calculation reasoning explanation approach analysis result conclusion classification label
+    translation summary implementation output choice assessment call step* work first last having ja die
+    der das ist war antwort sí la el es respuesta oui est réponse risposta sim resposta да ответ* 答案
     回答 答え 답변"""
 )
 _TALK = (LOOKS_BACK, SPEAKS_AS_I, APPROVES, DOUBTS, EDITS, FILLER)
@@ -95,12 +94,14 @@ _FINDS_NO_FAULT = re.compile(
     r"|keine?n?|nichts|sin|sem|nada|sans|aucune?|rien|non|nessuna?|не|нет|без)"
     r"(?: [\w']+){0,4}? (?:chang|error|mistak|issue|problem|revis|correctio|to correct|edit|modif|updat"
     r"|fix|bug|add|improve|wrong|different|änder|fehler|cambi|alter|corrig|ajout|измен|ошиб)\w*(?: or \w+)?"
-    r"|(?:没有?|无需|不需要?|不用)[^，。]{0,4}?(?:问题|错误?|修改|更改)|(?:問題|修正|変更|誤り|間違い)[^、。]{0,8}?(?:ありません|ない|不要)"
+    r"|(?:没有?|无需|不需要?|不用)[^，。]{0,4}?(?:问题|错误?|修改|更改)"
+    r"|(?:問題|修正|変更|誤り|間違い)[^、。]{0,8}?(?:ありません|ない|不要)"
     r"|(?:수정|문제|변경|오류)[^.]{0,10}?없\w*"
 )
 # These sound like approval or doubt, and are neither.
 _NEUTRAL = re.compile(
     r"(?:let me know|feel free|(?:though|but) i can|if you(?:'d| would)? )[^.!\n]*|^no,"
+    r"|(?:sorry|apolog)[^,.!]*, but|but (?=feel free)"
     r"|the (?:correct|right) (?:answer|option|choice)"
 )
 
