@@ -30,7 +30,9 @@ workflow = builder.add_edge(START, "label").compile(InMemorySaver())
 thread = {"configurable": {"thread_id": "ticket"}}
 
 instructions = ("system", "Which team should get this ticket? Reply with one word: billing or shipping.")
-result = workflow.invoke({"messages": [instructions, ("user", "I paid for express, but it came late.")]}, thread)
+result = workflow.invoke(
+    {"messages": [instructions, ("user", "I paid for express, but it came late.")]}, thread
+)
 if "__interrupt__" in result:
     team = input(f"The votes are {result['__interrupt__'][0].value}. Which team? ").strip()
     result = workflow.invoke(Command(resume=team), thread)

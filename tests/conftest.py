@@ -5,6 +5,7 @@ from types import SimpleNamespace
 import pytest
 
 from helpers import Mode
+from manual import Reader
 from think_twice.cli import main
 from wire import Wire
 
@@ -37,6 +38,11 @@ def command(capsys):
         return SimpleNamespace(returncode=status, stdout=printed.out, stderr=printed.err)
 
     return run
+
+
+@pytest.fixture
+def reader(wire, command, monkeypatch, tmp_path):
+    return Reader(wire, command, monkeypatch, tmp_path)
 
 
 @pytest.hookimpl(wrapper=True)

@@ -1,35 +1,31 @@
-"""The code in the README and the manual runs, against a scripted server, and their links lead somewhere."""
+"""The code in the README and the manual runs against a scripted server, and their links lead somewhere."""
 
 import re
-import shlex
 
 import pytest
 
-from helpers import ROOT, code_blocks, thought
-from think_twice import Options
-from think_twice.cli.arguments import build_parser
+from helpers import ROOT, code_blocks
+from think_twice import ThinkTwiceMiddleware, VoteOptions
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-NEEDS_A_SERVER = ROOT / "docs/server.md"  # Run by tests/real/test_server.py.
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
+NEEDS_A_SERVER = ROOT / "docs/server.md"  # tests/real/test_server.py runs it.
+
+
+def has_code(page):
+    return bool(code_blocks(page, "python") or code_blocks(page, "sh"))
 
 
 @pytest.mark.parametrize(
-    "page", [page for page in PAGES if page != NEEDS_A_SERVER], ids=lambda page: page.name
+    "page", [page for page in PAGES if has_code(page) and page != NEEDS_A_SERVER], ids=lambda page: page.name
 )
-def test_the_code_runs(page, wire, command, monkeypatch, tmp_path):
-    wire.play(lambda _: thought(102))
-    for name, value in (wire.env | {"OPENAI_BASE_URL": wire.url, "OPENAI_API_KEY": "none"}).items():
-        monkeypatch.setenv(name, value)
-    monkeypatch.chdir(tmp_path)
-    (tmp_path / "examples").symlink_to(ROOT / "examples")
-    exec(code_blocks(page, "python").replace("http://127.0.0.1:8000/v1", wire.url), {})
-    for line in re.findall(r"^think-twice (.*)", code_blocks(page, "sh"), re.M):
-        arguments = shlex.split(line, comments=True)
-        if "aime2024" in arguments:  # It would download them.
-            build_parser().parse_args(arguments)
-        else:
-            result = command(*arguments)
-            assert result.returncode == 0, result.stderr
+def test_the_code_runs(page, reader):
+    reader.follow(page)
+
+
+def test_no_code_hides_under_a_language_that_is_not_run():
+    for page in set(PAGES) - {NEEDS_A_SERVER}:
+        openers = re.findall(r"^```(.*)", page.read_text(), re.M)[::2]
+        assert set(openers) <= {"python", "sh", "text"}, page.name
 
 
 def test_links_lead_somewhere():
@@ -43,10 +39,17 @@ def test_links_lead_somewhere():
         assert target.exists(), link
         if anchor:
             headings = re.findall(r"^#+ (.*)", target.read_text(), re.M)
-            assert anchor in [heading.lower().replace(" ", "-") for heading in headings], link
+            assert anchor in [re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings], (
+                link
+            )
 
 
-def test_every_option_is_in_the_manual():
-    assert [
-        name for name in Options.__annotations__ if f"`{name}`" not in (ROOT / "docs/options.md").read_text()
-    ] == []
+def test_every_option_has_a_row_in_the_manual():
+    rows = "".join(
+        line.split("|")[1]
+        for name in ("options", "voting", "agents")
+        for line in (ROOT / f"docs/{name}.md").read_text().splitlines()
+        if line.startswith("|")
+    )
+    names = [*VoteOptions.__annotations__, *ThinkTwiceMiddleware.__init__.__kwdefaults__]
+    assert [name for name in names if f"`{name}`" not in rows] == []

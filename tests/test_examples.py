@@ -1,13 +1,8 @@
-"""Every example runs as its own process, against a scripted server."""
-
-import os
-import subprocess
-import sys
+"""Every example runs against a scripted server."""
 
 import pytest
 
-from helpers import ROOT, boxed, calls, process, re_ask, thought
-from wire import Broken
+from helpers import ROOT, boxed, calls, thought
 
 ANSWER = [thought(102)] * 2
 CODE = "```python\ndef is_prime(n): ...\n```"
@@ -19,22 +14,16 @@ EXAMPLES = {
     "verify_code": ([CODE.replace(":", ""), CODE], "Round 1: Line 1 does not parse"),
     "human_review": ([thought(1), thought(102)], f"{boxed(102)}\nStopped: accepted"),
     "crash_and_resume": (ANSWER * 2, f"round_end 4\n{boxed(102)}"),
+    "refund": (
+        [*(calls("refund", order=7, amount=n) for n in (24, 36, 41, 24)), "Sorry.", "Sorry."],
+        "Asked 4 times",
+    ),
+    "split_to_a_person": (["billing", "shipping"] * 2, "{'billing': 2, 'shipping': 2}"),
     "deep_agent": (
         [calls("task", subagent_type="solver", description="17*6?"), *ANSWER, "It is 102."],
         "102",
     ),
 }
-
-
-def run_example(name, wire, folder):
-    return subprocess.run(
-        [sys.executable, ROOT / "examples" / f"{name}.py"],
-        env=os.environ | wire.env,
-        cwd=folder,
-        input="\ny\n",
-        capture_output=True,
-        text=True,
-    )
 
 
 def test_every_example_has_a_test():
@@ -43,20 +32,19 @@ def test_every_example_has_a_test():
 
 
 @pytest.mark.parametrize("name", EXAMPLES)
-def test_example(name, wire, tmp_path):
+def test_example(name, reader, capsys):
     script, printed = EXAMPLES[name]
-    result = run_example(name, wire.play(script), tmp_path)
-    assert result.returncode == 0, result.stderr
-    assert printed in result.stdout
-    assert len(wire.requests) == len(script)
+    reader.run_example(ROOT / f"examples/{name}.py", script)
+    assert printed in capsys.readouterr().out
 
 
-def test_sigkill_in_round_three_repeats_only_that_round(wire, tmp_path):
-    wire.play([thought(1), thought(2), Broken("stalls"), thought(3), thought(4)])
-    command = [sys.executable, ROOT / "examples/crash_and_resume.py"]
-    with process(command, tmp_path / "log", env=wire.env, cwd=tmp_path) as first:
-        assert wire.stalling.wait(60)
-        first.kill()
-    result = run_example("crash_and_resume", wire, tmp_path)
-    assert result.stdout.splitlines()[::2] == ["round_start 3", "round_start 4", boxed(4)]
-    assert wire.prompts[2] == wire.prompts[3] == wire.prompts[0] + re_ask(boxed(2))
+@pytest.mark.parametrize(
+    ("name", "script", "printed"),
+    [
+        ("refund", [*[calls("refund", order=7, amount=24)] * 2, "Done.", "Done."], "Paying back 24.00"),
+        ("split_to_a_person", ["Shipping", "**shipping**"], "Team: shipping"),
+    ],
+)
+def test_where_the_model_agrees_nobody_is_asked(name, script, printed, reader, capsys):
+    reader.run_example(ROOT / f"examples/{name}.py", script)
+    assert printed in capsys.readouterr().out

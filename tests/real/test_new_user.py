@@ -1,0 +1,31 @@
+"""The README's first screen, as written, with the real model."""
+
+import subprocess
+import sys
+
+import pytest
+
+from helpers import ROOT, code_blocks
+
+pytestmark = pytest.mark.real
+
+
+def run(*command, cwd):
+    done = subprocess.run(command, cwd=cwd, capture_output=True, text=True, timeout=900)
+    assert done.returncode == 0, done.stderr
+    return done
+
+
+def test_the_demo_answers_with_no_download_bar_once_it_has_the_weights():
+    run("make", "--silent", "demo", cwd=ROOT)
+    done = run("make", "--silent", "demo", cwd=ROOT)
+    assert ("Agreement: " in done.stderr, "Fetching" in done.stderr) == (True, False)
+    assert done.stdout.strip()
+
+
+def test_the_example_prints_what_the_readme_says_after_installing_the_clone(tmp_path):
+    uv, python = ROOT / ".venv/bin/uv", tmp_path / "venv/bin/python"
+    run(uv, "venv", "--python", sys.executable, "venv", cwd=tmp_path)
+    run(uv, "pip", "install", "--python", python, "--constraints", "constraints.txt", ".[local]", cwd=ROOT)
+    example = code_blocks(ROOT / "README.md", "python").partition("from langchain.agents")[0]
+    assert run(python, "-c", example, cwd=tmp_path).stdout == code_blocks(ROOT / "README.md", "text")
