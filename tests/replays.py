@@ -63,6 +63,11 @@ def timed_run(out, script, count, *, wrap=lambda make: make(), **options):
 
     with without_report():
         evaluate(wrap(lambda: ScriptedModel(line)), rows, out=out, grader=is_right, **options)
+    return as_slow_as_long(out)
+
+
+def as_slow_as_long(out):
+    """A scripted model's own times are noise, which would decide the races."""
     timed = [each | {"seconds": each["output_tokens"] / TOKENS_A_SECOND} for each in results(out)]
     write_rows(out / "results.jsonl", timed)
     return out
@@ -75,7 +80,7 @@ def assert_as_predicted(found, script, count, samples, *, wrap=lambda make: make
             run for first in range(samples) for run in _runs(script, count, samples, first, arguments, wrap)
         ]
         actual = {name: fmean(run[name] for run in runs) for name in ("accuracy", "tokens", "seconds")}
-        assert {name: setting[name] for name in actual} == pytest.approx(actual), arguments
+        assert {name: setting[name] for name in actual} == pytest.approx(actual), (arguments, actual)
         if setting["arguments"] == found["by_agreement"]["arguments"]:
             labels = found["by_agreement"]["labels"]
             assert set(labels) == {run["agreement"] for run in runs}

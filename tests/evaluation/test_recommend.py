@@ -94,7 +94,9 @@ def fixed_in_round_two(question, sample, round_):
 def test_it_recommends_the_cheapest_setting_that_has_the_gain_and_fits_the_limits(command, tmp_path):
     out = timed_run(tmp_path, fixed_in_round_two, 10, rounds=3, samples=1)
     printed, found = recommended(command, out)
-    assert "Use 2 rounds: it gets 100.0% right, against 10.0% for one call. max_rounds=2 " in printed
+    assert (
+        "Use 2 rounds: it gets 100.0% right where one call gets 10.0%, for 2.0 times the tokens." in printed
+    )
     assert "takes 128 tokens and 2.0 seconds a question" in printed
     assert [each["tokens"] for each in found["settings"] if each["on_token_frontier"]] == [64, 128]
 
@@ -112,7 +114,7 @@ def test_a_race_is_chosen_where_one_call_is_too_slow(command, tmp_path):
 
     out = timed_run(tmp_path, one_is_slow_and_wrong, 10, rounds=1, samples=3)
     printed, found = recommended(command, out, "--seconds", 2)
-    assert "Use a race of up to 3 calls: it gets 100.0% right, against 66.7% for one call." in printed
+    assert "Use a race of up to 3 calls: it gets 100.0% right where one call gets 66.7%" in printed
     assert "max_chains=3, lead=2, parallel=3" in printed
     assert (found["chosen"]["tokens"], found["chosen"]["seconds"]) == (65 + 66 + 66, 66 / 64)
     assert found["held_out"]["gain"]["mean"] == pytest.approx(1 / 3)

@@ -6,6 +6,7 @@ import pytest
 
 from eval_runs import per_round, replayed, summary
 from helpers import data, recorded, shared, write_rows
+from replays import as_slow_as_long
 
 pytestmark = pytest.mark.real
 
@@ -24,7 +25,7 @@ def replay_chains(command, folder, method):
         return recorded(found["answer"], found["tokens"])
 
     replayed(command, write_rows(folder / "quiz.jsonl", rows), folder / "run", script, "--rounds", 5)
-    advice = command("recommend", folder / "run").stdout
+    advice = command("recommend", as_slow_as_long(folder / "run")).stdout
     print(method, advice)
     return folder / "run", advice
 

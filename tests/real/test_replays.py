@@ -1,4 +1,4 @@
-"""Every setting that `recommend` replays, against the real graph. It takes minutes."""
+"""Every setting that `recommend` replays, against the real graph."""
 
 import pytest
 

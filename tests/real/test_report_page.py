@@ -27,7 +27,7 @@ def test_the_report_in_chromium(command, tmp_path):
         page.on("console", lambda message: errors.append(message.text))
         page.goto((out / "report.html").as_uri())
         expect(page.locator("body > :first-child")).to_have_text(
-            "Use 2 rounds: it gets 100.0% right, against 33.3% for one call."
+            "Use 2 rounds: it gets 100.0% right where one call gets 33.3%, for 2.0 times the tokens."
         )
         expect(page.locator("svg .label")).to_have_text(["One call", "Recommended"] * 2)
         expect(page.locator(".program")).to_contain_text(repr(MARKUP))

@@ -62,7 +62,8 @@ def _asker(name: str, template: str, system: str | None) -> list[str]:
         *([f"        ('system', {system!r}),"] if system else []),
         f"        ('user', f{prompt!r}),",
         "    ]",
-        "    return graph.invoke({'messages': messages})['think_twice']  # Has 'answer' and 'agreement'.",
+        "    # The record holds 'answer' and 'agreement'.",
+        "    return graph.invoke({'messages': messages})['think_twice']",
     ]
 
 

@@ -1,8 +1,8 @@
 """What the loop would have done with a chain's recorded rounds. The rules are the product's own."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NoReturn
 
@@ -33,6 +33,8 @@ class Replayed:
     correct: bool
     tokens: int
     seconds: float
+    winners: dict[Hashable, int | None] = field(default_factory=dict)
+    """Of the votes that began with this chain, by how they ended. Many settings end alike."""
 
     @cached_property
     def record(self) -> Record:
@@ -72,7 +74,9 @@ class Recording:
     def _round(self, result: Result, is_plain: bool) -> Any:
         if is_plain:
             return {**result, "answer": _ANY_VALUE, "verified": None}
-        return {**self._replies.at(result["reply_at"])["record"], **result}
+        record = self._replies.at(result["reply_at"])["record"]
+        key = result["key"] if result["status"] == "complete" else record["key"]  # A dissent has one too.
+        return {**record, **result, "key": key}
 
 
 def samples_by_question(chains: Chains) -> dict[tuple[str, str], list[Sequence[Result]]]:

@@ -103,5 +103,8 @@ def _is_won(poll: Poll, reason: VoteEnd, order: Sequence[Replayed]) -> bool:
     grades = {order[number - 1].correct for group in contenders for number in group}
     if len(grades) == 1 and reason != "tool_call":
         return grades.pop()
-    winner = poll.winner()
+    ending, winners = (reason, *sorted(tuple(sorted(group)) for group in poll.groups)), order[0].winners
+    if ending not in winners:
+        winners[ending] = poll.winner()
+    winner = winners[ending]
     return winner is not None and order[winner - 1].correct

@@ -8,6 +8,7 @@ from think_twice.evaluation.analysis.statistics import FEWEST_QUESTIONS
 from think_twice.evaluation.analysis.verdict import points
 
 _OFTEN_CUT = 0.2
+_MUCH_CHEAPER = 0.8
 _ONE_CALL = {"max_rounds": 1}
 
 
@@ -15,10 +16,13 @@ def headline(summary: Json) -> str:
     found = summary["recommendation"]
     if not found:
         return "The run has not gone far enough to recommend a setting."
-    chosen, baseline = found["chosen"], found["one_call"]["accuracy"]
+    chosen, one_call = found["chosen"], found["one_call"]
     score = f"{chosen['accuracy']:.1%}"
     if chosen["arguments"] != _ONE_CALL:
-        return f"Use {in_words(chosen)}: it gets {score} right, against {baseline:.1%} for one call."
+        return (
+            f"Use {in_words(chosen)}: it gets {score} right where one call gets {one_call['accuracy']:.1%}, "
+            f"for {chosen['tokens'] / max(one_call['tokens'], 1):.1f} times the tokens."
+        )
     if found["questions"] < FEWEST_QUESTIONS:
         return f"One call gets {score} right, but there are too few questions to compare settings."
     scope = " within your limits" if found["budget"] or found["seconds"] else ""
@@ -29,10 +33,12 @@ def reasons(found: Json) -> Iterator[str]:
     """What the recommended setting gains and costs, and how far to trust that."""
     chosen, best, count = found["chosen"], found["most_accurate"], found["questions"]
     if chosen["arguments"] != _ONE_CALL:
-        yield f"The difference is {points(chosen['gain'])} on {_counted(count, 'question')}."
+        yield f"The difference is {points(chosen['gain'])} on {counted(count, 'question')}."
         yield f"The setting takes {_cost(chosen)} a question, and one call {_cost(found['one_call'])}."
         if found["held_out"]:
             yield _luck(found)
+        if not found["seconds"] and chosen["max_chains"] > 2 and not chosen["parallel"]:
+            yield "For a shorter wait, give the recommend command a limit with --seconds."
     elif count >= FEWEST_QUESTIONS:
         yield f"It takes {_cost(chosen)} a question."
         if best["arguments"] != _ONE_CALL:
@@ -54,8 +60,9 @@ def reasons(found: Json) -> Iterator[str]:
 def caveats(summary: Json) -> Iterator[str]:
     if missing := summary["missing_rounds"]:
         yield (
-            f"The run is unfinished, with {_counted(missing, 'round')} to go. No figure counts them, so "
-            "tables may cover different questions. Run the same evaluation again to finish it."
+            f"The run is unfinished, with {counted(missing, 'round')} to go. No figure counts them, so "
+            "scores may cover different replies. Each gain compares like with like. "
+            "Run the same evaluation again to finish it."
         )
     if any(each["truncation_rate"] > _OFTEN_CUT for each in summary["average"]["rounds"]):
         yield "Many replies were cut off, so these figures partly measure the limit. Raise --max-tokens."
@@ -83,9 +90,15 @@ def seconds(value: float) -> str:
     return f"{value:,.{0 if value >= 100 else 1 if value >= 1 else 2}f}"
 
 
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
 def _luck(found: Json) -> str:
     shortfall = 100 * (found["chosen"]["accuracy"] - found["held_out"]["accuracy"])
     change = f"{shortfall:.1f} points lower" if shortfall >= 0.05 else "no lower"
+    if shortfall >= 0.05 and found["held_out"]["tokens"] < _MUCH_CHEAPER * found["chosen"]["tokens"]:
+        change += ", partly because fewer questions led to cheaper choices"
     return (
         "The setting was chosen on these same questions, which can flatter it. When the choice was made on "
         f"some questions and tested on the others, the score was {change}."
@@ -94,7 +107,3 @@ def _luck(found: Json) -> str:
 
 def _cost(setting: Json) -> str:
     return f"{setting['tokens']:,.0f} tokens and {seconds(setting['seconds'])} seconds"
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"

@@ -11,8 +11,8 @@ _HIDDEN = "The provider hides the reasoning, or the model writes none, so words 
 _CHANGES = {"C-C": "stayed right", "C-I": "turned wrong", "I-C": "turned right", "I-I": "stayed wrong"}
 _AGREEMENTS = {
     "unanimous": "every answer was the same",
-    "settled": "the answers differed, then agreed",
-    "split": "they never came to agree",
+    "settled": "the answers differed, and then one prevailed",
+    "split": "the answers were still in dispute at the end",
     "unknown": "there were no two answers to compare",
 }
 _GAIN = "Gain (95% interval)"
