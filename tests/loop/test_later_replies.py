@@ -1,21 +1,22 @@
 """Whatever a later round says, the user gets an answer that stands alone."""
 
 import json
+from types import SimpleNamespace
 
 import pytest
 from langchain.agents import create_agent
 from langchain.agents.structured_output import ToolStrategy
+from langchain_core.runnables import RunnableLambda
 from pydantic import BaseModel
 
 import entry_points
 from entry_points import graph
 from helpers import ROOT, Mode, boxed, calls, re_ask, read_rows, round_of
-from think_twice import ThinkTwiceMiddleware
+from think_twice import ThinkTwiceMiddleware, create_think_twice
 from think_twice.testing import ScriptedModel
 
 SYNC = Mode(is_async=False)
 CASES = read_rows(ROOT / "tests/cases/later-replies.jsonl")
-MORE_CASES = read_rows(ROOT / "tests/cases/later-replies-2.jsonl")
 WORKED = "360 = 2^3 × 3^2 × 5, so it has 4 × 3 × 2 divisors.\n\nThe answer is \\boxed{24}."
 LETTER = (
     "Dear customer,\n\nYour parcel left our warehouse on Monday and should reach you by Friday. "
@@ -41,14 +42,23 @@ def check(case, entry_point, mode):
         assert case["value"] in text
         assert text != case["first"]
     else:
-        assert text == case.get("whole", case["first"])
+        assert text == case.get("whole", case["first"]), case["later"]
     if case["kind"] in ("remark", "patch"):
-        assert not any(case["later"] in prompt[-1].text for prompt in model.prompts)
+        assert not any(re_ask(case["later"]) in prompt[-1].text for prompt in model.prompts)
 
 
-@pytest.mark.parametrize("case", CASES + MORE_CASES, ids=lambda case: f"{case['kind']}: {case['why']}")
-def test_the_cases(case):
-    check(case, graph, SYNC)
+@pytest.mark.parametrize("name", ["later-replies", "later-replies-2"])
+def test_the_cases(name):
+    playing = SimpleNamespace(model=None)
+    one_graph = create_think_twice(RunnableLambda(lambda prompt: playing.model.invoke(prompt)))
+
+    def entry_point(mode, model, question):
+        playing.model = model
+        output = one_graph.invoke({"messages": question})
+        return output["messages"][-1].text, output["think_twice"]
+
+    for case in read_rows(ROOT / f"tests/cases/{name}.jsonl"):
+        check(case, entry_point, SYNC)
 
 
 @pytest.mark.parametrize("entry_point", entry_points.VOTERS)

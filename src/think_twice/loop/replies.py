@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NotRequired
 
 from langchain_core.messages import AIMessage, BaseMessage
+from pydantic import BaseModel
 from typing_extensions import TypedDict
 
 from think_twice.core.records import RECORD_KEY, Form, Status, WorkingRound, all_rounds
@@ -32,7 +33,7 @@ class CallOutcome(TypedDict):
 
 
 def store(message: BaseMessage) -> StoredReply:
-    return {"message": encodable(message.model_dump(exclude={"type"}, exclude_defaults=True))}
+    return {"message": encodable(_as_json(message))}
 
 
 def restore(reply: StoredReply) -> AIMessage:
@@ -87,7 +88,9 @@ def read_round(
         return round_ | facts, stored
     keeps_wrapper = visible.startswith("<answer>") and asks_for_answer_tags(question)
     text = visible if keeps_wrapper or reply.refused else reply.answer or ""
-    return round_ | facts | {"answer": reply.answer}, stored | store(clean_copy(message, text))
+    return round_ | facts | {"answer": reply.answer}, stored | {
+        "message": _as_json(clean_copy(message, text))
+    }
 
 
 def encodable(value: Any) -> Any:
@@ -98,7 +101,15 @@ def encodable(value: Any) -> Any:
         )
     if isinstance(value, dict):
         return {name: encodable(each) for name, each in value.items()}
-    return list(map(encodable, value)) if isinstance(value, list) else value
+    if isinstance(value, list):
+        return list(map(encodable, value))
+    return encodable(value.model_dump()) if isinstance(value, BaseModel) else value
+
+
+def _as_json(message: BaseMessage) -> dict[str, Any]:
+    """The fields that hold something. `model_dump` would take several times as long."""
+    fields = {name: value for name, value in vars(message).items() if value and name != "type"}
+    return {"content": message.content, **fields}
 
 
 def _status(message: AIMessage, reply: Reply) -> Status:

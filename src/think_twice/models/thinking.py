@@ -193,7 +193,7 @@ def _levels(model: Any) -> Sequence[str]:
 
 
 def _name(model: Any) -> str:
-    names = (getattr(model, field, None) for field in ("base_model_id", "model", "model_name"))
+    names = (vars(model).get(field) for field in ("base_model_id", "model", "model_name", "model_id"))
     return str(next(filter(None, names), "")).lower()
 
 

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 _MAX_PARSED_CODE = 20_000  # Characters. Longer programs compare as text.
 _MAX_LEAD_IN = 200  # Prose this short beside code only introduces it.
+_MAX_SHELL_LEAD_IN = 80
 
 _FENCE_LINE = re.compile(r"^[ \t]{0,8}(`{3,})([^`\n]{0,40})$", re.M)
 _SHELLS = ("bash", "sh", "shell", "console", "zsh", "powershell")
@@ -59,7 +60,7 @@ def is_substance(blocks: tuple[Block, ...], prose: str) -> bool:
     if not code.strip():
         return False
     if all(block.language in _SHELLS for block in blocks):  # Commands often end a piece of advice.
-        return len(code) >= 2 * words
+        return len(code) >= 2 * words or words <= _MAX_SHELL_LEAD_IN
     if words <= max(_MAX_LEAD_IN, len(code)):
         return True
     return words <= 8 * len(code) and (code.count("\n") >= 8 or bool(_PRESENTS_CODE.search(prose)))

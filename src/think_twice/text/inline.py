@@ -115,12 +115,10 @@ def unwrap(text: str, *, after_reasoning: bool) -> str:
 
 def _tags(text: str, family: Format, opener: re.Pattern[str], closer: re.Pattern[str]) -> list[_Tag]:
     """The tags of one family that give the text structure, without those that it only talks about."""
-    if family.needs_opener and not opener.match(text):
+    if not (opener.match(text) if family.needs_opener else opener.search(text) or closer.search(text)):
         return []
     found = [_Tag(*match.span(), True) for match in opener.finditer(text)]
     found += [_Tag(*match.span(), False) for match in closer.finditer(text)]
-    if not found:
-        return []
     found.sort()
     if family.needs_opener:  # Plain sentences: only the first pair can be trusted.
         return found[:2]

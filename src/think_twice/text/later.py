@@ -142,7 +142,7 @@ class _Later:
             return (
                 is_a_part and len(new.text) - len(new.code) < _LONG and (self.talk.has(EDITS) or is_a_scrap)
             )
-        has_parts = old.is_artefact or (not old.value and (old.lines > 2 or len(old.text) > _SHORT))
+        has_parts = old.is_artefact or (not old.value and (old.lines > 2 or len(old.subject) > _NAME))
         if new.code or not has_parts or len(new.text) > _LONG or self._asks_back():
             return False
         keeps_layout = (new.lines > 2) == (old.lines > 2)
@@ -176,12 +176,14 @@ class _Later:
         new, old = self.new, self.old
         if old.is_artefact or self.states_a_value() or (old.value and len(new.text) > _LONG):
             return False  # Then the comparer is the better judge.
+        is_talk = self.talk.looks_back or self.talk.approves
+        if old.words in (["yes"], ["no"]):
+            return self.talk.has(LOOKS_BACK) and self._opening(new) == old.words[0] and not self.talk.approves
         if self.talk.has(EDITS) or _figures(new.words) - _figures(old.words) - _figures(self.asked.words):
             return False
         if DOUBTS.found_in(self.talk.words) - DOUBTS.found_in(old.words):
             return False
         own = (stems(old.value) or old.subject) - self.asked.subject or old.subject
-        is_talk = self.talk.looks_back or self.talk.approves
         adds_little = len(new.subject - old.subject - self.asked.subject) <= 2 and not self._names_another()
         keeps_its_sense = DOUBTS.found_in(old.words) <= DOUBTS.found_in(new.words)
         return is_talk and bool(own) and own <= new.subject and adds_little and keeps_its_sense
