@@ -1,6 +1,8 @@
 """The middleware takes nothing from an agent: its guardrails, its models, its blocks or its streams."""
 
 import json
+from dataclasses import dataclass, field
+from itertools import count
 
 import pytest
 from langchain.agents import create_agent
@@ -9,7 +11,7 @@ from langchain.agents.structured_output import ProviderStrategy, ToolStrategy
 from langchain_core.messages import AIMessage, HumanMessage
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.types import Command, interrupt
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, RootModel
 
 import entry_points
 from helpers import SECRET_THOUGHT, Crash, boxed, calls, reply, round_of, thought, thread
@@ -209,3 +211,24 @@ def test_going_back_in_a_thread_asks_the_model_afresh():
     agent.invoke(ASK, thread())
     before = next(each for each in agent.get_state_history(thread()) if each.next == ("model",))
     assert agent.invoke(None, before.config)["messages"][-1].text == "2"
+
+
+@dataclass
+class Stamped:
+    n: int
+    serial: int = field(default_factory=count().__next__)
+
+
+@pytest.mark.parametrize(
+    ("schema", "text"),
+    [(RootModel[list[int]], "[1, 2]"), (RootModel[int], "5"), (Stamped, '{"n": 5}'), (Count, '{"n": 5}')],
+)
+def test_any_schema_that_the_agent_takes_can_agree(schema, text):
+    plain, ours = (
+        create_agent(
+            ScriptedModel([text] * 2), middleware=each, response_format=ProviderStrategy(schema)
+        ).invoke(ASK)
+        for each in ([], [ThinkTwiceMiddleware()])
+    )
+    assert type(ours["structured_response"]) is type(plain["structured_response"])
+    assert record_of(ours)["agreement"] == "unanimous"

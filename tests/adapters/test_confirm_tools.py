@@ -11,6 +11,7 @@ from langchain.agents import create_agent
 from langchain.agents.middleware import (
     AgentMiddleware,
     HumanInTheLoopMiddleware,
+    ModelFallbackMiddleware,
     ModelResponse,
     SummarizationMiddleware,
     ToolRetryMiddleware,
@@ -18,7 +19,7 @@ from langchain.agents.middleware import (
 )
 from langchain_core.caches import InMemoryCache
 from langchain_core.messages import AIMessage
-from langchain_core.tools import tool
+from langchain_core.tools import Tool, tool
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.types import Command, interrupt
 
@@ -110,6 +111,7 @@ def test_a_repeated_call_runs_once_and_reaches_the_agent_whole(mode, shop):
         ([refund(99), refund(10), refund(10)], {}, [10]),
         ([refund(10), "Yes, that is correct.", refund(10)], {}, [10]),
         ([refund(10), cut(), refund(10)], {}, [10]),
+        ([refund(10), '{"name": "refund", "args": {"order": 7, "amount": 10}}', refund(10)], {}, [10]),
         ([refund(10), refund(10)], {"when": lambda _: False}, [10]),
         ([refund(10), refund(10)], {"max_rounds": 2, "converge_after": 3}, [10]),
         ([refund(10), refund(10)], {"max_rounds": 2, "converge_after": None}, [10]),
@@ -188,6 +190,36 @@ def test_a_person_settles_a_split(mode, shop, decision, refunds, result):
         assert "Resume with" in mode.invoke(agent, bad, thread())["__interrupt__"][0].value["error"]
     [(status, text)] = results(mode.invoke(agent, decide(decision), thread()))
     assert (shop.refunds, status, result[1] in text, len(shop.model.prompts)) == (refunds, result[0], True, 4)
+
+
+def test_an_approval_never_covers_a_call_that_was_not_shown(mode, shop):
+    agent = shop.agent([refund(n) for n in (1, 2, 3, 4)] + DONE, saver=True, max_rounds=2)
+    mode.invoke(agent, ASK, thread())
+    agent.update_state(thread(), {})
+    [pause] = mode.invoke(agent, decide("approve"), thread())["__interrupt__"]
+    assert (pause.value["action_requests"][0]["args"]["amount"], shop.refunds) == (4, [])
+    mode.invoke(agent, decide(edit(5)), thread())
+    assert shop.refunds == [5]
+
+
+def test_the_re_ask_shows_the_whole_reply(shop):
+    shop.agent([both(refund(1), lookup()), both(refund(1), lookup()), *DONE]).invoke(ASK)
+    assert '"name": "lookup"' in shop.model.prompts[1][-1].text
+
+
+def test_an_argument_that_comes_under_another_name_still_has_to_match():
+    ran = []
+    sql = Tool(name="sql", description="Run SQL.", func=ran.append)
+    script = [calls("sql", **{"__arg1": text}) for text in ("SELECT 1", "DROP TABLE t")]
+    ours = ThinkTwiceMiddleware(confirm_tools={"sql": list(sql.args)}, max_rounds=2)
+    create_agent(ScriptedModel([*script, *DONE]), [sql], middleware=[ours]).invoke(ASK)
+    assert ran == []
+
+
+def test_a_fallback_cannot_turn_the_main_model_from_its_call(shop):
+    fallback = ModelFallbackMiddleware(ScriptedModel([lookup()]))
+    shop.agent([refund(1), OSError(), refund(1), *DONE], after=[fallback]).invoke(ASK)
+    assert (shop.refunds, shop.lookups) == ([1], [])
 
 
 def test_parallel_calls_are_decided_one_by_one(mode, shop):
@@ -301,7 +333,8 @@ def test_a_run_that_dies_inside_the_tool_does_not_run_it_again(mode, failure):
     assert (shop.refunds, status, "may or may not" in text) == ([10], "error", True)
 
 
-def test_a_tool_may_pause_and_the_users_own_retry_still_works(mode):
+@pytest.mark.parametrize("side", ["before", "after"])
+def test_a_tool_may_pause_and_the_users_own_retry_still_works(mode, side):
     failures = [OSError()]
 
     def pause_then_fail_once():
@@ -311,7 +344,7 @@ def test_a_tool_may_pause_and_the_users_own_retry_still_works(mode):
 
     shop = Shop(after_refund=pause_then_fail_once)
     agent = shop.agent(
-        [refund(10), refund(10), *DONE], saver=True, before=[ToolRetryMiddleware(initial_delay=0)]
+        [refund(10), refund(10), *DONE], saver=True, **{side: [ToolRetryMiddleware(initial_delay=0)]}
     )
     output = mode.invoke(agent, ASK, thread())
     while "__interrupt__" in output:
@@ -344,7 +377,7 @@ def test_a_vote_adds_no_call_for_another_tool(mode, shop):
 
 def test_in_a_deep_agent_and_not_through_its_sub_agent(mode, shop):
     delegate = calls("task", subagent_type="general-purpose", description="Refund it.")
-    model = ScriptedModel([delegate, refund(50), refund(10), refund(99), *DONE])
+    model = ScriptedModel([delegate, calls("refund", order=7, amount=50), refund(10), refund(99), *DONE])
     ours = ThinkTwiceMiddleware(confirm_tools=["refund"], max_rounds=2)
     agent = create_deep_agent(model, shop.tools, middleware=[ours], checkpointer=InMemorySaver())
     assert "__interrupt__" in mode.invoke(agent, ASK, thread())

@@ -1,6 +1,7 @@
 """`stream_drafts="reasoning"`: the drafts as reasoning blocks, and then the answer as text."""
 
 import operator
+import threading
 from functools import reduce
 
 import pytest
@@ -8,7 +9,7 @@ from langchain.agents import create_agent
 from langchain_openai import ChatOpenAI
 from langgraph.graph import START, MessagesState, StateGraph
 
-from helpers import calls, reply
+from helpers import calls, reply, round_of
 from think_twice import (
     ThinkTwiceMiddleware,
     create_think_twice,
@@ -19,8 +20,8 @@ from think_twice import (
 from think_twice.testing import ScriptedModel
 
 LIVE = {"stream_drafts": "reasoning"}
-SCRIPT = [reply("So \\boxed{1}", additional_kwargs={"reasoning_content": "Hmm. "}), "Again \\boxed{1}"]
-DRAFTS = ["Hmm. So \\boxed{1}", "Again \\boxed{1}"]
+SCRIPT = [reply("So \\boxed{1}", additional_kwargs={"reasoning_content": "Hmm. "}), "Surely \\boxed{1}"]
+DRAFTS = ["Hmm. So \\boxed{1}", "Surely \\boxed{1}"]
 
 
 def in_a_node(model):
@@ -77,3 +78,16 @@ def test_streaming_the_drafts_loses_no_usage(mode, wire):
     last = mode.messages(create_think_twice(model, **LIVE), {"messages": "Q"})[-1]
     assert all(request["stream"] for request in wire.requests)
     assert last.response_metadata["think_twice"]["usage"]["output_tokens"] == 600
+
+
+def test_a_reader_who_leaves_pays_for_no_further_round():
+    def script(prompt):
+        assert round_of(prompt) == 1 or has_left.wait(10)
+        return str(round_of(prompt))
+
+    has_left, model = threading.Event(), ScriptedModel(script)
+    chunks = with_think_twice(model, **LIVE).stream("Q")
+    next(chunks)
+    threading.Timer(0.05, has_left.set).start()
+    chunks.close()
+    assert len(model.prompts) <= 2

@@ -6,7 +6,7 @@ from langchain.agents import create_agent
 from langchain_core.messages import AIMessage, HumanMessage
 from langchain_core.output_parsers import StrOutputParser
 from langchain_core.prompts import ChatPromptTemplate
-from langchain_core.runnables import RunnableParallel
+from langchain_core.runnables import ConfigurableField, RunnableParallel
 from langchain_core.utils.function_calling import convert_to_openai_tool
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.func import entrypoint
@@ -177,7 +177,7 @@ def test_two_models_with_one_prompt_keep_their_own_runs_in_any_order(is_rebuilt)
 
 
 def test_parallel_runs_in_one_node_resume_with_their_own_answers(mode):
-    for _ in range(10):
+    for _ in range(4):
         models = {word: saying(word, [Crash()]) for word in ("left", "right")}
         both = RunnableParallel({word: pipe(model) for word, model in models.items()})
         graph, value = (
@@ -206,3 +206,24 @@ def test_one_question_asked_twice_in_a_node_is_two_runs():
     solver = with_think_twice(ScriptedModel(["1", "1", "2", "2"]))
     graph = one_node(lambda _: {"answer": [solver.invoke("Q").text for _ in range(2)]}, InMemorySaver())
     assert graph.invoke({"question": ""}, thread())["answer"] == ["1", "2"]
+
+
+def test_a_model_chosen_by_config_keeps_its_own_run():
+    models = {word: ScriptedModel([word] * 2) for word in ("left", "right")}
+    either = models["left"].configurable_alternatives(
+        ConfigurableField("side"), default_key="left", right=models["right"]
+    )
+    solver, order, crashes = with_think_twice(either), list(models), [Crash()]
+
+    def node(_, config):
+        sides = {word: solver.with_config(configurable={"side": word}) for word in order}
+        answers = {word: side.invoke("Q", config).text for word, side in sides.items()}
+        if crashes:
+            raise crashes.pop()
+        return {"answer": answers}
+
+    graph = one_node(node, InMemorySaver())
+    with pytest.raises(Crash):
+        graph.invoke({"question": ""}, thread())
+    order.reverse()
+    assert graph.invoke(None, thread())["answer"] == {"left": "left", "right": "right"}

@@ -9,6 +9,7 @@ from langchain.agents import create_agent
 from langchain.agents.middleware import ModelRetryMiddleware
 from langchain.agents.structured_output import ToolStrategy
 from langchain_core import exceptions
+from langchain_core.messages import ToolMessage
 from langchain_core.outputs import ChatGeneration, ChatResult
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import START, MessagesState, StateGraph
@@ -261,3 +262,22 @@ def test_parallel_alone_asks_for_a_vote_of_that_many_and_the_plain_graph_points_
     assert len(entry_points.runnable(SYNC, per_chain(*"123"), parallel=3, max_rounds=1)[1]["chains"]) == 3
     with pytest.raises(TypeError, match="create_think_twice_ensemble"):
         create_think_twice(ScriptedModel([]), parallel=3)
+
+
+def test_a_fallbacks_tool_calls_cannot_outvote_the_main_model():
+    model = per_chain("1", OSError(), OSError()).with_fallbacks([ScriptedModel(lambda _: calls("search"))])
+    assert ensemble(SYNC, model, max_chains=3, max_rounds=1)[0] == "1"
+
+
+def test_one_quick_tool_call_does_not_end_a_race(mode):
+    answered = threading.Event()
+    slower = after(answered.is_set, "7")
+    model = Field(lambda: threading.Timer(0.05, answered.set).start() or calls("search"), *[slower] * 3)
+    assert ensemble(mode, model, max_chains=4, parallel=4, max_rounds=1)[0] == "7"
+
+
+def test_one_silent_chain_does_not_wipe_out_an_agents_answer():
+    history = [("user", "Q"), calls("search"), ToolMessage("found", tool_call_id="call-1")]
+    ours = ThinkTwiceMiddleware(max_chains=3, max_rounds=1)
+    output = create_agent(per_chain("24", "", "24"), middleware=[ours]).invoke({"messages": history})
+    assert output["messages"][-1].text == "24"

@@ -13,7 +13,7 @@ from think_twice.adapters.schemas import Schema, plain, validated
 from think_twice.core.records import Form
 from think_twice.loop.replies import StoredReply, encodable, restore, store, with_text
 from think_twice.rules.comparing import canonical_json
-from think_twice.text.answers import json_value
+from think_twice.text.answers import is_json, json_value
 from think_twice.text.cleaning import clean_copy
 from think_twice.text.reasoning import strip_reasoning
 
@@ -65,22 +65,24 @@ class ObjectCodec:
     def encode(self, response: Response) -> StoredReply | None:
         message, *following = cast(list[AIMessage], response.result)
         value, calls = response.structured_response, message.tool_calls
-        if value is None or len(calls) > 1:
+        answer = strip_reasoning(message).answer or ""
+        if value is None or len(calls) > 1 or not (calls or is_bare_json(answer) or is_json(answer)):
             return None
         shown = _as_text(message, self.schema.join(calls[0]["name"], calls[0]["args"])) if calls else message
         original = {"following": messages_to_dict(following), "tool_calls": calls, "value": value}
-        return self._holding(store(shown), calls[0]["name"] if calls else None, original)
+        if calls:
+            return self._holding(store(shown), calls[0]["name"], calls[0]["args"], original)
+        return self._holding(store(shown), None, read_json(answer), original)
 
     def decode(self, reply: StoredReply) -> Response:
         message, original = restore(reply), reply["original"]
         calls, value = original["tool_calls"], original.get("value")
-        name, arguments = self.schema.split(json_value(message.text), calls[0]["name"] if calls else None)
+        name, arguments = self.schema.split(read_json(message.text), calls[0]["name"] if calls else None)
         if calls:
             message.content, message.tool_calls = "", [calls[0] | {"name": name, "args": arguments}]
-        else:  # As the provider gave it, with no fence round it.
-            message.content = message.content if message.text.startswith("{") else json.dumps(arguments)
-        if value is None or (isinstance(value, dict) and self.schema.is_known):
-            value = self.schema.parse(name, arguments)  # The checkpointer did not keep its class.
+        elif not is_bare_json(message.text):
+            message.content = json.dumps(arguments, ensure_ascii=False)
+        value = self.schema.parse(name, arguments) if value is None else value
         following = messages_from_dict(original["following"])
         for each in following:
             each.name = name
@@ -97,10 +99,10 @@ class ObjectCodec:
         for each in following:  # The output tool's result quotes the object.
             each.content = each.text.replace(str(old), str(value))
         original = reply["original"] | {"following": messages_to_dict(following), "value": value}
-        return self._holding(with_text(reply, text), name, original)
+        return self._holding(with_text(reply, text), name, arguments, original)
 
-    def _holding(self, reply: StoredReply, name: str | None, original: Any) -> StoredReply:
-        data = self.schema.join(name, plain(original["value"], self.schema.json_schema(name)))
+    def _holding(self, reply: StoredReply, name: str | None, given: Any, original: Any) -> StoredReply:
+        data = self.schema.join(name, plain(original["value"], given, self.schema.json_schema(name)))
         return {**reply, "form": "object", "validated": encodable(canonical_json(data)), "original": original}
 
 
@@ -121,7 +123,7 @@ class CallCodec:
             return store(clean_copy(message, ""))
         # A resumed run must hand over a message with the same id, by which its calls are cleared to run.
         messages = [message.model_copy(update={"id": message.id or str(uuid4())}), *response.result[1:]]
-        shown = [{"name": call["name"], "args": call["args"]} for call in calls]
+        shown = [{"name": call["name"], "args": call["args"]} for call in message.tool_calls]
         return {
             **store(_as_text(message, shown[0] if len(shown) == 1 else shown)),
             "form": "call",
@@ -140,9 +142,23 @@ class CallCodec:
 
     def _compared(self, call: ToolCall) -> str:
         arguments = call["args"] | validated(self.tools[call["name"]].tool_call_schema, call["args"])
-        if names := self.listed[call["name"]]:
-            arguments = {name: arguments.get(name) for name in names}
+        names = self.listed[call["name"]]
+        if names and arguments.keys() >= set(names):  # If one came under another name, all must match.
+            arguments = {name: arguments[name] for name in names}
         return canonical_json({"name": call["name"], "args": arguments})
+
+
+def is_bare_json(text: str) -> bool:
+    try:
+        json.loads(text)
+    except ValueError:
+        return False
+    return True
+
+
+def read_json(text: str) -> Any:
+    """The value of bare or fenced JSON. Raises `ValueError` for any other text."""
+    return json.loads(text) if is_bare_json(text) else json_value(text)
 
 
 def _as_text(message: AIMessage, value: Any) -> AIMessage:

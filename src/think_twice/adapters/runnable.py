@@ -2,6 +2,7 @@
 
 import asyncio
 import hashlib
+import threading
 from collections.abc import AsyncIterator, Iterator, Sequence
 from queue import SimpleQueue
 from typing import Any, Unpack
@@ -15,6 +16,7 @@ from langchain_core.runnables.config import ContextThreadPoolExecutor
 from think_twice.adapters.fingerprint import fingerprint
 from think_twice.adapters.thinker import Thinker
 from think_twice.core.options import VoteOptions, check_vote_options
+from think_twice.core.racing import CalledOff
 from think_twice.core.waiting import Waiting, arun, run
 from think_twice.ensemble.ledger import Ledger
 from think_twice.loop.asking import Model, ModelSource
@@ -37,12 +39,17 @@ def with_think_twice(
     checked = check_vote_options(options)
     source, thinker = ModelSource(model), Thinker(checked)
     identity = name or fingerprint(source.models, checked)
+    declared = {spec.id for each in source.models for spec in each.config_specs}
+
+    def choice_of_model(config: RunnableConfig) -> dict[str, Any]:
+        configurable = config.get("configurable", {})
+        return {key: configurable[key] for key in configurable if key in declared or key.endswith("model")}
 
     def answer(question: LanguageModelInput, config: RunnableConfig, extras: Any) -> Waiting[AIMessage]:
         messages = _messages(question)
         label = hashlib.sha256(ascii([(each.type, each.content) for each in messages]).encode()).hexdigest()
         ledger = yield from Ledger.of_node(config)
-        page = yield from ledger.open_page(fingerprint(identity, label))
+        page = yield from ledger.open_page(fingerprint(identity, label, choice_of_model(config)))
         with ledger.using(page):
             record, reply = yield from thinker.answer(source, messages, config, page, label=label, **extras)
         return final_message(reply, record)
@@ -84,11 +91,20 @@ class _WithLiveDrafts(Runnable[LanguageModelInput, AIMessage]):
         return await self.runnable.ainvoke(input, config, **kwargs)
 
     def stream(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> Iterator[AIMessage]:
-        blocks = SimpleQueue[Any]()
+        blocks, has_reader_left = SimpleQueue[Any](), threading.Event()
+
+        def show(block: Any) -> None:
+            if has_reader_left.is_set():
+                raise CalledOff
+            blocks.put(block)
+
         with ContextThreadPoolExecutor(1) as thread:
-            answer = thread.submit(self.invoke, input, config, show=blocks.put, **kwargs)
+            answer = thread.submit(self.invoke, input, config, show=show, **kwargs)
             answer.add_done_callback(lambda _: blocks.put(None))
-            yield from (AIMessageChunk(content=[block]) for block in iter(blocks.get, None))
+            try:
+                yield from (AIMessageChunk(content=[block]) for block in iter(blocks.get, None))
+            finally:
+                has_reader_left.set()
         yield _as_last_chunk(answer.result())
 
     async def astream(

@@ -7,7 +7,7 @@ from decimal import Decimal
 from typing import Any, Self
 
 from langchain.agents.structured_output import AutoStrategy, ProviderStrategy, ToolStrategy
-from pydantic import BaseModel, TypeAdapter
+from pydantic import BaseModel, RootModel, TypeAdapter
 from pydantic_core import to_jsonable_python
 
 
@@ -31,18 +31,19 @@ class Schema:
 
     def split(self, value: Any, name: str | None) -> tuple[str | None, Any]:
         """The name and the arguments in a joined value. Raises `ValueError` if it is none."""
+        if not name or len(self.variants) < 2:
+            return name, value
         if not isinstance(value, dict):
-            raise ValueError("A structured response is an object.")
-        if name and len(self.variants) > 1:
-            ((name, value),) = value.items()
-            if name not in self.variants:
-                raise ValueError(f"No variant is named {name}.")
-        return name, value
+            raise ValueError("A variant's name and its fields make an object.")
+        ((name, arguments),) = value.items()
+        return name, arguments
 
     def parse(self, name: str | None, arguments: Any) -> Any:
         schema = self.variants.get(name or "", self.schema)
         if schema is None or isinstance(schema, dict):  # LangChain does not validate these either.
             return arguments
+        if name and len(self.variants) > 1 and name not in self.variants:
+            raise ValueError(f"No variant is named {name}.")
         return TypeAdapter(schema).validate_python(arguments)
 
     def json_schema(self, name: str | None) -> Any:
@@ -60,25 +61,34 @@ def validated(schema: Any, arguments: dict[str, Any]) -> dict[str, Any]:
     """A tool's arguments as the tool would see them. Invalid ones stay as they are: the tool refuses them."""
     try:
         if isinstance(schema, dict):
-            return dict(plain(arguments, schema))
-        return dict(plain(TypeAdapter(schema).validate_python(arguments), {}))
-    except ValueError:
+            return dict(plain(arguments, arguments, schema))
+        return dict(plain(TypeAdapter(schema).validate_python(arguments), arguments, {}))
+    except (ValueError, TypeError):  # The second, for a schema of pydantic 1.
         return arguments
 
 
-def plain(value: Any, json_schema: Any) -> Any:
-    """A validated value as JSON, with its defaults filled in. Unlike a dump, it hides and drops nothing."""
+def plain(value: Any, given: Any, json_schema: Any) -> Any:
+    """What `given` was validated to, as JSON with its defaults. Unlike a dump, it hides nothing."""
     json_schema = json_schema if isinstance(json_schema, dict) else {}
+    if isinstance(value, RootModel):
+        value = value.root
     if isinstance(value, BaseModel) or (dataclasses.is_dataclass(value) and not isinstance(value, type)):
-        value = _fields_of(value)
+        value = _fields_of(value, given)
     if isinstance(value, Mapping):
         properties = {
             name: each for name, each in json_schema.get("properties", {}).items() if each is not True
         }
         defaults = {name: each["default"] for name, each in properties.items() if each and "default" in each}
-        return {str(name): plain(each, properties.get(name)) for name, each in {**defaults, **value}.items()}
+        parts = given if isinstance(given, dict) else {}
+        fields = {**defaults, **value}
+        return {
+            str(name): plain(each, parts.get(name), properties.get(name)) for name, each in fields.items()
+        }
     if isinstance(value, list | tuple | set | frozenset):
-        items = [plain(each, json_schema.get("items")) for each in value]
+        pairs = zip(
+            value, given if isinstance(given, list) and len(given) == len(value) else value, strict=True
+        )
+        items = [plain(*pair, json_schema.get("items")) for pair in pairs]
         return sorted(items, key=repr) if isinstance(value, set | frozenset) else items
     if isinstance(value, Decimal):
         return f"{value:f}".rstrip("0").rstrip(".") if "." in f"{value:f}" else f"{value:f}"
@@ -87,13 +97,18 @@ def plain(value: Any, json_schema: Any) -> Any:
     return to_jsonable_python(value, fallback=repr)
 
 
-def _fields_of(value: Any) -> dict[str, Any]:
-    if not isinstance(value, BaseModel):
-        return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
-    # A default that is made afresh, such as an id or a time, would keep any two answers from agreeing.
-    fields = {
-        field.alias or name: getattr(value, name)
-        for name, field in type(value).model_fields.items()
-        if name in value.model_fields_set or field.default_factory in (None, list, dict, set)
+def _fields_of(value: Any, given: Any) -> dict[str, Any]:
+    """Without defaults that are made afresh, such as an id or a time, which no two answers would share."""
+    steady = (None, dataclasses.MISSING, list, dict, set)
+    if isinstance(value, BaseModel):
+        fields = {
+            field.alias or name: getattr(value, name)
+            for name, field in type(value).model_fields.items()
+            if name in value.model_fields_set or field.default_factory in steady
+        }
+        return fields | (value.model_extra or {})
+    return {
+        field.name: getattr(value, field.name)
+        for field in dataclasses.fields(value)
+        if not isinstance(given, dict) or field.name in given or field.default_factory in steady
     }
-    return fields | (value.model_extra or {})

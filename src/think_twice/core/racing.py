@@ -55,6 +55,6 @@ def _finish(work: Waiting[T], outcome: futures.Future[T]) -> None:
     try:
         outcome.set_result(run(work))
     except CalledOff:
-        outcome.cancel()  # Keeping it would keep its frames, and so the request that they hold open.
+        outcome.set_exception(CalledOff())  # A new one: its frames would hold the request open.
     except BaseException as error:
         outcome.set_exception(error)

@@ -14,7 +14,7 @@ from uuid import NAMESPACE_OID, uuid5
 
 from langchain_core.runnables import RunnableConfig
 from langgraph.checkpoint.base import empty_checkpoint
-from langgraph.errors import GraphBubbleUp
+from langgraph.errors import GraphBubbleUp, GraphInterrupt
 from langgraph.runtime import get_runtime
 from langgraph.types import Interrupt, interrupt
 
@@ -98,16 +98,25 @@ class Ledger:
         LangGraph matches answers to a node's interrupts by their order, which chains running at once
         would change. So the questions are saved in a queue, and are always put in that order.
         """
+        while True:
+            yield from self._enqueue(key, request)
+            try:
+                self._hear(key)
+            except GraphInterrupt:
+                yield from self.put(f"shown/{len(self._answers)}", True)
+                raise
+            if f"shown/{list(self._answers).index(key)}" in self.entries:
+                return self._answers[key]
+            key += "again/"  # Nobody saw it: that answer was for a run that `update_state` has replaced.
+
+    def _enqueue(self, key: str, request: Interrupt) -> Waiting[None]:
         with self._lock:
             questions = self._questions()
-            is_new = key not in (asked for asked, *_ in questions)
+            if key in (asked for asked, *_ in questions):
+                return
             place, question = f"question/{len(questions)}", [key, request.value, request.response_schema]
-            if is_new:
-                self.entries[place] = question
-        if is_new:
-            yield from self.put(place, question)
-        self._hear(key)
-        return self._answers[key]
+            self.entries[place] = question
+        yield from self.put(place, question)
 
     def _hear(self, prefix: str) -> None:
         """Put the queue's questions, up to the last one whose key begins with `prefix`."""

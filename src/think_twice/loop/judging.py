@@ -15,7 +15,7 @@ from think_twice.core.waiting import Waiting, call
 from think_twice.loop.host import Host
 from think_twice.loop.replies import StoredReply, restore, with_text
 from think_twice.rules.comparing import Comparer, compared_text
-from think_twice.rules.returning import kind_of, repeating, weighed
+from think_twice.rules.returning import has_main_answer, kind_of, repeating, weighed
 
 
 @dataclass(frozen=True)
@@ -26,6 +26,8 @@ class Judge:
     config: RunnableConfig
 
     def judged(self, new: WorkingRound, earlier: Sequence[WorkingRound]) -> Waiting[WorkingRound]:
+        if new["status"] == "tool_call" and new.get("fallback") and has_main_answer(earlier):
+            return {**new, "status": "dissent"}
         if new["status"] != "complete":
             return new
         standing = last_complete(earlier)

@@ -47,5 +47,8 @@ def _agreement(
         return "settled"
     keys = [each["key"] for each in (first, *later)]
     comparer = Comparer.of(options)
-    differs = (not each["agrees"] and comparer.can_tell(*keys[n : n + 2]) for n, each in enumerate(later))
+    differs = (
+        not each["agrees"] and (each["answer"] is None or comparer.can_tell(*keys[n : n + 2]))
+        for n, each in enumerate(later)
+    )
     return "split" if any(differs) else "unknown"

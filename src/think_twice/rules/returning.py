@@ -1,5 +1,6 @@
 """Which reply to return. The user never saw the drafts, so it must stand alone."""
 
+import re
 from collections.abc import Sequence
 from typing import Any, cast
 
@@ -8,16 +9,22 @@ from think_twice.rules.comparing import Comparer, compared_text
 from think_twice.text.answers import is_json, is_sentence, json_value
 from think_twice.text.later import LaterReply, classify
 
+_TOOL_NAME = re.compile(r'"name": ?("[^"]+"),\s*"arg')
 _OF_THE_ANSWER = ("answer", "key", "verified", "feedback", "validated")
 
 
 def kind_of(new: WorkingRound, standing: WorkingRound, question: str, comparer: Comparer) -> LaterReply:
     """Whether a later reply is an answer, or only talk about the standing one."""
     text, before = new["answer"] or "", standing["answer"] or ""
-    if text == before or new.get("form") == "call":
+    if new.get("form") == "call":
         return "answer"
     if standing.get("form") == "call":  # Only a repeated call confirms, and any other text replaces it.
-        return "remark" if classify(text, before, question) == "endorses" else "answer"
+        is_a_copy = not new.get("form") and bool(
+            set(_TOOL_NAME.findall(text)) & set(_TOOL_NAME.findall(before))
+        )
+        return "remark" if is_a_copy or classify(text, before, question) == "endorses" else "answer"
+    if text == before:
+        return "answer"
     if is_json(before) and is_json(text) and (kind := _kind_of_fields(text, before, question)):
         return kind
     kind = classify(text, before, question)

@@ -80,7 +80,8 @@ class Poll:
         """Why the vote is over. Only a race ends while chains are running, and only with a winner."""
         if not self.running:
             return self._reason_to_start_none()
-        return self._decision() if self.options["parallel"] else None
+        decision = self._decision() if self.options["parallel"] else None
+        return None if decision == "tool_call" and self._margin() < self.options["lead"] else decision
 
     def winner(self) -> int | None:
         """The chain whose reply is returned."""
@@ -182,7 +183,10 @@ class Poll:
     def _tool_calls(self) -> int:
         """How many chains wanted a tool before they would answer."""
         chains = self.chains.values()
-        return sum(chain["answer"] is None and chain["stop_reason"] == "tool_call" for chain in chains)
+        callers = [each for each in chains if each["answer"] is None and each["stop_reason"] == "tool_call"]
+        if callers and any(has_main_answer(each["rounds"]) for each in chains):
+            return sum(not each["rounds"][-1].get("fallback") for each in callers)
+        return len(callers)
 
     def _is_mostly_prose(self) -> bool:
         comparer = Comparer.of(self.options)

@@ -60,7 +60,8 @@ def closing_figure(text: str) -> str | None:
         return None
     if not _is_worked(working, sentence):
         return None
-    if not working and not re.search(r"[a-z]{3}|\*\*", sentence):  # A lone equation may itself be the answer.
+    # A lone equation may itself be the answer.
+    if not working and not re.search(r"[a-z]{3}|= \*\*", sentence):
         return None
     clause = _LIST_MARKER.sub("", sentence)
     if "**" not in clause and (lead := _BEFORE_LAST_CLAUSE.match(clause)):

@@ -234,6 +234,8 @@ class _Later:
         refers_to_it = talk.has(LOOKS_BACK) and APPROVES.found_in(talk.words) and not talk.doubts
         if not (talk.approves or refers_to_it or self.new.words in (["yes"], ["yep"], ["indeed"])):
             return False
+        if len(self.new.subject) > _NAME and not talk.looks_back:  # A word of praise for something else.
+            return False
         was_denied = self._opening(self.old) in ("no", "false", "incorrect", "wrong", "invalid")
         could_answer = was_denied and self._opening(self.new) == "yes" and not talk.looks_back
         has_a_figure = _figures(self.new.words) - _figures(self.old.value) and _figures(self.old.value)

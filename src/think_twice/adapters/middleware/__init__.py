@@ -93,7 +93,7 @@ class ThinkTwiceMiddleware(AgentMiddleware[Any, Any]):
             page,
             opens_alone=may_need_no_vote or bool(agent.live_config),
         )
-        response = agent.codec(reply).decode(with_returned_text(reply, record))
+        response = agent.response(with_returned_text(reply, record))
         is_passed_through = record["stop_reason"] == "tool_call" and not any(
             each["status"] == "complete" for each in all_rounds(record)
         )

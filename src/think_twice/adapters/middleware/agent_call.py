@@ -9,14 +9,21 @@ from langchain_core.exceptions import ModelError
 from langchain_core.messages import AIMessage, BaseMessage
 from langchain_core.runnables import RunnableConfig, RunnableLambda
 
-from think_twice.adapters.codecs import CallCodec, Codec, ObjectCodec, Response, TextCodec
+from think_twice.adapters.codecs import (
+    CallCodec,
+    Codec,
+    ObjectCodec,
+    Response,
+    TextCodec,
+    is_bare_json,
+    read_json,
+)
 from think_twice.adapters.schemas import Schema
 from think_twice.core.errors import MistakeError
 from think_twice.core.waiting import Waiting, invoke
 from think_twice.loop.asking import Call, Watcher, prepared
 from think_twice.loop.events import with_handler
 from think_twice.loop.replies import StoredReply, store
-from think_twice.text.answers import json_value
 from think_twice.text.cleaning import clean_copy
 from think_twice.text.reasoning import strip_reasoning
 
@@ -62,6 +69,14 @@ class AgentCall:
         codecs = filter(None, [self.calls, self.objects, self.text])
         return next((each for each in codecs if each.form == reply.get("form")), self.text)
 
+    def response(self, reply: StoredReply) -> Response:
+        response = self.codec(reply).decode(reply)
+        value = response.structured_response
+        if isinstance(value, dict) and self.schema.is_known:  # A strict checkpointer saves no classes.
+            names = (each.name for each in response.result[1:] if each.name in self.schema.variants)
+            response.structured_response = self.schema.parse(next(names, None), value)
+        return response
+
     def rewritten(self, reply: StoredReply, text: str) -> StoredReply:
         return self.codec(reply).rewritten(reply, text)
 
@@ -83,14 +98,14 @@ class AgentCall:
         message, following = cast(AIMessage, response.result[0]), response.result[1:]
         reply, form = strip_reasoning(message), call.standing and call.standing.get("form")
         is_silent = not (reply.answer or reply.truncated or reply.refused or message.tool_calls)
-        if is_silent and not call.standing and call.question[-1].type == "tool":
+        if is_silent and call.is_first and call.question[-1].type == "tool":
             raise _NothingToRethink(ModelResponse([clean_copy(message, "")]), "The tools said it all.")
         if form == "call" and message.invalid_tool_calls and not message.tool_calls:
             return store(clean_copy(message, ""))  # A garbled repeat is no turn to another tool.
 
         needs_object = self.schema.is_known or form == "object" or bool(following)
         is_no_attempt = reply.refused or (not following and (bool(message.tool_calls) or reply.truncated))
-        if not needs_object or is_no_attempt or (form == "call" and not message.tool_calls):
+        if not needs_object or is_no_attempt:
             return self.text.encode(response)
         if call.standing:  # It does not fit the schema, so it must not replace an answer that does.
             return store(clean_copy(message, ""))
@@ -125,10 +140,10 @@ class AgentCall:
     def _salvaged(self, message: AIMessage) -> Response | None:
         """The agent parses native JSON before we can take the reasoning or a fence off it."""
         answer = strip_reasoning(message).answer or ""
-        if not self.schema.is_known or message.tool_calls or message.text.lstrip().startswith("{"):
+        if not self.schema.is_known or message.tool_calls or is_bare_json(message.text):
             return None
         try:
-            return ModelResponse([message], self.schema.parse(*self.schema.split(json_value(answer), None)))
+            return ModelResponse([message], self.schema.parse(None, read_json(answer)))
         except ValueError:
             return None
 

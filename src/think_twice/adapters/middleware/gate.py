@@ -13,6 +13,7 @@ from langchain_core.tracers.context import register_configure_hook
 from langgraph.errors import GraphBubbleUp, GraphInterrupt
 from typing_extensions import TypedDict
 
+from think_twice.adapters.fingerprint import fingerprint
 from think_twice.core.internals import checkpointer_of, node_memory
 from think_twice.core.waiting import Waiting, wait
 from think_twice.ensemble.ledger import Ledger
@@ -97,8 +98,8 @@ def _at_most_once(request: ToolCallRequest, work: Waiting[Any], clearance: Clear
         return (yield from work)
     memory = node_memory(config)
     if "started" not in memory:  # Otherwise this is the user's own retry.
-        position = clearance["calls"].index(request.tool_call["id"] or "")
-        ledger = yield from Ledger(config, f"{clearance['ledger']}.{position}").loaded()
+        call = fingerprint(request.tool_call["id"], request.tool_call["args"])
+        ledger = yield from Ledger(config, f"{clearance['ledger']}.{call}").loaded()
         attempt = next(n for n in count() if f"paused/{n}" not in ledger.entries)
         if f"started/{attempt}" in ledger.entries:
             return _error(request, _MAY_HAVE_RUN)
@@ -124,13 +125,19 @@ class _Guard(BaseCallbackHandler):
 
     def __init__(self, listed: Collection[str], call_id: str | None) -> None:
         self.listed, self.call_id = listed, call_id
-        self.has_started = False
+        self.running = 0
 
     def on_tool_start(self, serialized: dict[str, Any], input_str: str, **kwargs: Any) -> None:
-        is_the_call_itself = kwargs.get("tool_call_id") == self.call_id and not self.has_started
-        self.has_started = True
+        # A sub-agent's model may number its calls as the main one does, so the id alone proves nothing.
+        is_the_call_itself = kwargs.get("tool_call_id") == self.call_id and not self.running
         if serialized["name"] in self.listed and not is_the_call_itself:
             raise _Unconfirmed(serialized["name"])
+        self.running += 1
+
+    def on_tool_end(self, *args: Any, **kwargs: Any) -> None:
+        self.running -= 1
+
+    on_tool_error = on_tool_end
 
 
 _guard: ContextVar[BaseCallbackHandler | None] = ContextVar("think_twice_guard", default=None)
@@ -145,7 +152,7 @@ def _guarded(
     names = {*listed, *(outer.listed if isinstance(outer, _Guard) else ())}
     if request.tool_call["name"] in names and request.tool_call["name"] not in listed:
         raise _Unconfirmed(request.tool_call["name"])
-    token = _guard.set(_Guard(names, request.tool_call["id"]))
+    token = _guard.set(_Guard(names - {request.tool_call["name"]}, request.tool_call["id"]))
     try:
         return (yield from wait(handler, handler, request))
     except _Unconfirmed as stopped:
