@@ -34,7 +34,7 @@ def replayed(command, dataset, out, script, *flags, name="eval"):
 
 @contextmanager
 def without_report():
-    """Drawing a report takes far longer than a small run."""
+    """Replaying every setting for the report takes longer than a small run."""
     with pytest.MonkeyPatch.context() as patch:
         for module in ("cli.evaluate", "cli.report", "evaluation.api"):
             patch.setattr(f"think_twice.{module}.write_report", lambda folder: {})

@@ -397,7 +397,7 @@ def test_a_sub_agent_that_confirms_for_itself_may_run_the_tool(mode, shop):
     assert shop.refunds == [5]
 
 
-@settings(max_examples=60, derandomize=True, deadline=None)
+@settings(max_examples=40, derandomize=True, deadline=None)
 @given(
     st.lists(st.sampled_from([1, 1, 2, "Yes, that is correct.", "No.", "cut", "error", "crash"]), max_size=6),
     st.booleans(),

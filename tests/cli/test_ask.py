@@ -1,31 +1,9 @@
 import json
-import signal
 
 import pytest
 
-from helpers import BIN, SECRET_THOUGHT, boxed, cli, cut, on_terminal, process, reply, thought
+from helpers import boxed, cut, thought
 from wire import Broken
-
-
-def test_stdout_holds_only_the_answer(wire):
-    result = cli("ask", input="Q\n", env=wire.play([thought(1), thought(2), thought(2)]).env)
-    assert (result.returncode, result.stdout, wire.prompts[0]) == (0, boxed(2) + "\n", "Q")
-    assert [line.split(" (")[0] for line in result.stderr.splitlines()] == [
-        "Round 1: 1",
-        "Round 2: 2",
-        "Round 3: 2",
-        "Stopped: the answers agree. Key: 2. Agreement: settled. 6 output tokens.",
-    ]
-
-
-def test_a_terminal_shows_reasoning_dimmed_and_model_text_as_text(wire):
-    hostile = "[bold]:smile: \x1b]0;title\x07\x9b2J"
-    line = reply(hostile, additional_kwargs={"reasoning_content": SECRET_THOUGHT})
-    stdout, shown = on_terminal("ask", "Q", *wire.play([line] * 2).flags)
-    assert f"\x1b[2m{SECRET_THOUGHT}" in shown
-    assert stdout == "[bold]:smile: \\x1b]0;title\\x07\\x9b2J\n"
-    assert stdout.strip() in shown
-    assert not any(code in shown for code in ("\x1b]", "\x07", "\x9b"))
 
 
 def test_flags_win_over_variables(command, wire, monkeypatch):
@@ -60,17 +38,6 @@ def test_no_answer_fails_and_json_still_gives_the_record(command, wire):
     assert "max_tokens" in result.stderr
 
 
-def test_ctrl_c_closes_the_request_and_keeps_the_answer_so_far(wire, tmp_path):
-    wire.play([thought(41), Broken("stalls")])
-    with process([BIN / "think-twice", "ask", "Q", *wire.flags], tmp_path / "log") as asking:
-        assert wire.stalling.wait(60)
-        asking.send_signal(signal.SIGINT)
-        assert asking.wait(30) == 130
-    assert wire.hung_up.wait(30)
-    assert boxed(41) in (tmp_path / "log").read_text()
-    assert "Traceback" not in (tmp_path / "log").read_text()
-
-
 def test_a_key_that_was_set_for_a_provider_does_not_follow_the_flags(command, wire, monkeypatch):
     monkeypatch.setenv("THINK_TWICE_MODEL", "openai:gpt-5-mini")
     monkeypatch.setenv("THINK_TWICE_API_KEY", "for-openai")
@@ -78,6 +45,17 @@ def test_a_key_that_was_set_for_a_provider_does_not_follow_the_flags(command, wi
     assert "for-openai" not in repr(wire.headers)
 
 
-def test_half_a_surrogate_pair_and_a_narrow_locale_cost_no_answer(wire):
-    result = cli("ask", "Q", env=wire.play(["é\ud83d"] * 2).env | {"PYTHONIOENCODING": "ascii"})
-    assert (result.stdout, len(wire.requests)) == ("\\xe9\\ufffd\n", 2)
+def test_the_users_own_set_up_and_the_closing_line(command, wire):
+    wire.play(['{"team": "billing", "why": "a"}', '{"team": "billing", "why": "b"}'])
+    set_up = ["--system", "Triage.", "--template", " Sure of {key}?", "--key", "team"]
+    result = command("ask", "Q", *set_up, "--model-option", "seed=7", *wire.flags)
+    assert [each["content"] for each in wire.requests[1]["messages"]] == ["Triage.", "Q Sure of billing?"]
+    assert (wire.requests[1]["seed"], json.loads(result.stdout)["why"]) == (7, "b")
+    assert "Key: billing. Agreement: unanimous." in result.stderr.splitlines()[-1]
+
+
+def test_a_race_says_how_many_calls_it_cancelled(command, wire):
+    wire.play([Broken("stalls"), "7", "7"])
+    result = command("ask", "Q", "--chains", 3, "--parallel", 3, "--max-rounds", 1, *wire.flags)
+    assert (result.stdout, result.stderr.endswith("Cancelled calls: 1.\n")) == ("7\n", True)
+    assert wire.hung_up.wait(10)

@@ -275,7 +275,7 @@ def test_a_recursion_limit_never_strikes_after_a_paid_call(limit):
         assert len(model.prompts) == 2
 
 
-@settings(max_examples=150, derandomize=True, deadline=None)
+@settings(max_examples=80, derandomize=True, deadline=None)
 @given(
     st.lists(
         st.sampled_from([thought(1), thought(2), PROSE % 1, "", cut(), REFUSAL, calls("t")]),

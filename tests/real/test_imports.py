@@ -11,7 +11,7 @@ pytestmark = pytest.mark.real
     [
         (
             "from think_twice import *",
-            {"openai", "mistralrs", "math_verify", "fastapi", "matplotlib", "anthropic", "boto3"},
+            {"openai", "mistralrs", "math_verify", "fastapi", "anthropic", "boto3"},
         ),
         (
             "from think_twice.cli import main\ntry: main(['--help'])\nexcept SystemExit: pass",

@@ -77,10 +77,10 @@ def _graph(settings: Settings, options: dict[str, Any], *, shows_drafts: bool) -
 
 def _closing_line(record: dict[str, Any]) -> str:
     key = "" if record["key"] is None else f" Key: {one_line(record['key'])}."
-    cancelled = f", and {record['cancelled']} cancelled calls" if record.get("cancelled") else ""
+    cancelled = f" Cancelled calls: {record['cancelled']}." if record.get("cancelled") else ""
     return (
         f"Stopped: {_WHY[record['stop_reason']]}.{key} Agreement: {record['agreement']}. "
-        f"{record['usage']['output_tokens']:,} output tokens{cancelled}."
+        f"{record['usage']['output_tokens']:,} output tokens.{cancelled}"
     )
 
 
