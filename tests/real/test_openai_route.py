@@ -3,6 +3,7 @@
 import json
 import re
 import threading
+import time
 from http.client import HTTPConnection
 from itertools import count
 from unittest.mock import ANY
@@ -174,6 +175,18 @@ def test_no_thread_is_left_after_an_answer_or_an_error(server, client, stream):
     with pytest.raises(openai.APIError):
         complete(client, stream=stream)
     wait_until(lambda: traces(server) == before, 5)
+
+
+def test_no_thread_is_left_whenever_a_client_hangs_up(server):
+    before = traces(server)
+    server.wire.play(lambda prompt: thought(1) if prompt[-1].text == "Q" else Broken("stalls"))
+    for model in ("think-twice", "think-twice-ensemble"):
+        for seconds in (0, 0.01, 0.02, 0.04, 0.08, 0.16, 0.32, 1):
+            connection = HTTPConnection(server.url.removeprefix("http://"))
+            connection.request("POST", "/v1/chat/completions", json.dumps(CHAT | {"model": model}), SIGNED)
+            time.sleep(seconds)
+            connection.close()
+    wait_until(lambda: traces(server) == before, 30)
 
 
 def test_a_run_that_pauses_can_be_resumed_if_it_is_stored(server, client):

@@ -4,10 +4,12 @@ import asyncio
 import logging
 import os
 from collections.abc import AsyncIterator
+from contextlib import suppress
 from typing import Any
 
 import httpx
 from langgraph_sdk.client import LangGraphClient
+from langgraph_sdk.errors import NotFoundError
 from langgraph_sdk.schema import StreamPart
 
 from think_twice.server.client import as_api_errors
@@ -24,16 +26,13 @@ async def run_events(
     client: LangGraphClient, chat: ChatRequest, thread_id: str
 ) -> AsyncIterator[Json | Reply]:
     """Each round as it ends, then the reply. Closing this cancels the run."""
-    # A thread lets another instance take the run over. `langgraph dev` has no other instance, and keeps
-    # a deleted thread's values in memory, so there the run gets none.
-    needs_thread = chat.store or os.environ.get("LANGGRAPH_RUNTIME_EDITION") != "inmem"
-    run = _Run(client, chat, thread_id if needs_thread else None)
+    run = _Run(client, chat, thread_id)
     try:
         with as_api_errors():
             async for round_ in run.rounds():
                 yield round_
     finally:
-        if needs_thread and not chat.store:
+        if not chat.store:
             deletion = asyncio.create_task(run.delete_thread())
             _deletions.add(deletion)  # The event loop holds tasks only weakly.
             deletion.add_done_callback(_deletions.discard)
@@ -55,8 +54,13 @@ async def run_events(
 
 
 class _Run:
-    def __init__(self, client: LangGraphClient, chat: ChatRequest, thread_id: str | None) -> None:
-        self.client, self.chat, self.thread_id = client, chat, thread_id
+    def __init__(self, client: LangGraphClient, chat: ChatRequest, thread_id: str) -> None:
+        self.client, self.chat, self.label = client, chat, {"completion_id": f"chatcmpl-{thread_id}"}
+        # A thread lets another instance take the run over. `langgraph dev` has no other instance, and keeps
+        # a deleted thread's values in memory, so there the run is stateless.
+        is_dev_server = os.environ.get("LANGGRAPH_RUNTIME_EDITION") == "inmem"
+        self.thread_id = thread_id if chat.store or not is_dev_server else None
+        self.has_ended = False
         self.values: Json | None = None
         """The graph's output, once it has finished or paused."""
 
@@ -71,6 +75,7 @@ class _Run:
             input=self.chat.run_input(),
             config={"configurable": self.chat.configurable()},
             stream_mode=["custom"] if self.thread_id else ["custom", "values"],
+            metadata=self.label,
             stream_subgraphs=True,
             on_disconnect="cancel",
         ):
@@ -82,6 +87,7 @@ class _Run:
                 self.values = part.data
             elif part.event.startswith("custom") and _is_round(part.data):
                 yield part.data if _is_the_graphs_own(part) else part.data | {"answer": None}
+        self.has_ended = True
         if failure and self.thread_id:  # Aegra hides the cause from the stream, but not from `join`.
             cause = (await self.client.runs.join(self.thread_id, run_id)).get("__error__", failure)
             failure |= {"message": cause.get("message")}
@@ -91,18 +97,24 @@ class _Run:
             self.values = await self._final_values(self.thread_id)
 
     async def delete_thread(self) -> None:
-        assert self.thread_id
         try:
-            # A run that is still going would write to the thread after it had been deleted.
-            for run in await self.client.runs.list(self.thread_id) if self.values is None else []:
-                if run["status"] in ("pending", "running"):
-                    await self.client.runs.cancel(self.thread_id, run["run_id"], wait=True)
-        except httpx.HTTPError:
-            pass  # It ended meanwhile.
-        try:
-            await self.client.threads.delete(self.thread_id)
+            if self.thread_id:
+                await self._delete(self.thread_id)
+            elif not self.has_ended:  # The server forgets its own thread if the run never left the queue.
+                for thread in await self.client.threads.search(metadata=self.label):
+                    await self._delete(thread["thread_id"])
+        except NotFoundError:
+            pass
         except httpx.HTTPError as error:
-            logger.warning("Thread %s was not deleted: %r", self.thread_id, error)
+            logger.warning("The thread of %s was not deleted: %r", self.label, error)
+
+    async def _delete(self, thread_id: str) -> None:
+        # A run that is still going would write to the thread after it had been deleted.
+        with suppress(httpx.HTTPStatusError):  # It may end by itself meanwhile.
+            for run in [] if self.has_ended else await self.client.runs.list(thread_id):
+                if run["status"] in ("pending", "running"):
+                    await self.client.runs.cancel(thread_id, run["run_id"], wait=True)
+        await self.client.threads.delete(thread_id)
 
     async def _final_values(self, thread_id: str) -> Json | None:
         state: Any = await self.client.threads.get_state(thread_id)
