@@ -1,12 +1,19 @@
 """The middleware takes nothing from an agent: its guardrails, its models, its blocks or its streams."""
 
 import json
+import threading
 from dataclasses import dataclass, field
 from itertools import count
 
 import pytest
-from langchain.agents import create_agent
-from langchain.agents.middleware import AgentMiddleware, ModelFallbackMiddleware, ModelResponse, PIIMiddleware
+from langchain.agents import AgentState, create_agent
+from langchain.agents.middleware import (
+    AgentMiddleware,
+    ExtendedModelResponse,
+    ModelFallbackMiddleware,
+    ModelResponse,
+    PIIMiddleware,
+)
 from langchain.agents.structured_output import ProviderStrategy, ToolStrategy
 from langchain_core.messages import AIMessage, HumanMessage
 from langgraph.checkpoint.memory import InMemorySaver
@@ -14,7 +21,7 @@ from langgraph.types import Command, interrupt
 from pydantic import BaseModel, Field, RootModel
 
 import entry_points
-from helpers import SECRET_THOUGHT, Crash, boxed, calls, reply, round_of, thought, thread
+from helpers import SECRET_THOUGHT, Crash, boxed, calls, chain_of, reply, round_of, thought, thread
 from think_twice import ThinkTwiceMiddleware, create_think_twice
 from think_twice.testing import ScriptedModel
 
@@ -232,3 +239,32 @@ def test_any_schema_that_the_agent_takes_can_agree(schema, text):
     )
     assert type(ours["structured_response"]) is type(plain["structured_response"])
     assert record_of(ours)["agreement"] == "unanimous"
+
+
+class Noting(AgentMiddleware):
+    """Puts each reply in the state, as a deep agent's skills do with the tools that they showed."""
+
+    class state_schema(AgentState):
+        noted: str
+
+    def wrap_model_call(self, request, handler):
+        return self._noted(handler(request))
+
+    async def awrap_model_call(self, request, handler):
+        return self._noted(await handler(request))
+
+    def _noted(self, response):
+        return ExtendedModelResponse(response, Command(update={"noted": response.result[0].text}))
+
+
+def test_a_later_middlewares_update_is_that_of_the_returned_reply_in_a_vote(mode):
+    together = threading.Barrier(3, timeout=10)
+    model = ScriptedModel(lambda prompt: (together.wait(), "122"[chain_of(prompt) - 1])[1])
+    options = {"max_chains": 3, "lead": 3, "max_rounds": 1}
+    assert mode.invoke(agent_of(model, Noting(), options=options), ASK)["noted"] == "2"
+
+
+def test_a_later_middlewares_update_survives_a_resume_that_makes_no_call(mode):
+    agent = agent_of(ScriptedModel(["1"]), Noting(), options={"review": True}, checkpointer=InMemorySaver())
+    mode.invoke(agent, ASK, thread())
+    assert mode.invoke(agent, Command(resume={"action": "accept"}), thread())["noted"] == "1"

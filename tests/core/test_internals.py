@@ -4,9 +4,12 @@ import gc
 import re
 import weakref
 
+from langchain.agents import AgentState, create_agent
+from langchain.agents.middleware import AgentMiddleware, ExtendedModelResponse, wrap_model_call
 from langchain_core.callbacks import BaseCallbackHandler
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import START, MessagesState, StateGraph
+from langgraph.types import Command
 
 from helpers import ROOT, thread
 from think_twice import create_think_twice
@@ -70,6 +73,26 @@ def test_stream_listeners_are_recognised_and_make_a_model_stream():
     assert [each for each in seen if each != ""] == [False, True, "a ", "b"]
 
 
+def test_a_handlers_copy_collects_its_own_updates():
+    class Counted(AgentState):
+        calls: int
+
+    class Ours(AgentMiddleware):
+        def wrap_model_call(self, request, handler):
+            copy, updates = internals.with_own_updates(handler)
+            response = copy(request)
+            found.extend(updates)
+            return response
+
+    @wrap_model_call(state_schema=Counted)
+    def later(request, handler):
+        return ExtendedModelResponse(handler(request), Command(update={"calls": 1}))
+
+    found = []
+    output = create_agent(ScriptedModel(["1"]), middleware=[Ours(), later]).invoke(ASK)
+    assert ([each.update for each in found], "calls" in output) == ([{"calls": 1}], False)
+
+
 def test_rounds_are_saved_as_additions():
     def copies(rounds):
         saver, model = InMemorySaver(), ScriptedModel(["4711", *map(str, range(rounds))])
@@ -80,6 +103,8 @@ def test_rounds_are_saved_as_additions():
 
 
 def test_no_other_module_uses_them():
-    private = re.compile(r"__pregel|CONFIG_KEY|tap_output|DeltaChannel|(?:langgraph|langchain\w*)[\w.]*\._\w")
+    private = re.compile(
+        r"__pregel|CONFIG_KEY|accumulated_commands|tap_output|DeltaChannel|(?:langgraph|langchain\w*)[\w.]*\._\w"
+    )
     users = [path.name for path in (ROOT / "src").rglob("*.py") if private.search(path.read_text())]
     assert users == ["internals.py"]

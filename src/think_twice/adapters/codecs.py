@@ -1,4 +1,4 @@
-"""An agent's answer as text that the loop can carry and compare, and back. A new kind is one more codec."""
+"""An agent's answer as text that the loop can carry and compare, and back."""
 
 import json
 from collections.abc import Sequence

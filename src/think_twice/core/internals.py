@@ -1,6 +1,7 @@
 """Every use of LangGraph's and LangChain's private or beta API. `tests/core` fails when one changes."""
 
 from collections.abc import Callable
+from types import CellType, FunctionType
 from typing import Any, TypeVar, cast
 from weakref import WeakKeyDictionary
 
@@ -9,11 +10,13 @@ from langchain_core.runnables import RunnableConfig
 from langgraph.channels import DeltaChannel
 from langgraph.checkpoint.base import BaseCheckpointSaver
 from langgraph.constants import CONFIG_KEY_CHECKPOINTER
+from langgraph.types import Command
 
 T = TypeVar("T")
 Saver = BaseCheckpointSaver[Any]
 
 _SCRATCHPAD = "__pregel_scratchpad"
+_UPDATES = "accumulated_commands"
 _memories: WeakKeyDictionary[Callable[..., Any], dict[str, Any]] = WeakKeyDictionary()
 
 
@@ -36,6 +39,19 @@ def node_memory(config: RunnableConfig) -> dict[str, Any]:
     """A dictionary that all the calls in one execution of a node share, and that ends with it."""
     # The scratchpad lives just that long, but takes no weak reference. This closure in it does.
     return _memories.setdefault(config["configurable"][_SCRATCHPAD].get_null_resume, {})
+
+
+def with_own_updates(handler: Callable[..., T]) -> tuple[Callable[..., T], list[Command[Any]]]:
+    """A copy of a middleware's `handler`, and the list in which it collects later middleware's updates.
+
+    LangChain has one such list for all calls of a handler, so calls at once would mix their updates.
+    """
+    updates: list[Command[Any]] = []
+    if not isinstance(handler, FunctionType) or _UPDATES not in handler.__code__.co_freevars:
+        return handler, updates  # No middleware follows.
+    cells = dict(zip(handler.__code__.co_freevars, handler.__closure__ or (), strict=True))
+    closure = tuple((cells | {_UPDATES: CellType(updates)}).values())
+    return FunctionType(handler.__code__, handler.__globals__, closure=closure), updates
 
 
 def is_stream_listener(handler: BaseCallbackHandler) -> bool:

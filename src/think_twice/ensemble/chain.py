@@ -20,7 +20,7 @@ from think_twice.loop.asking import Call, Source
 from think_twice.loop.events import Show
 from think_twice.loop.graph import ENOUGH_STEPS, Graph
 from think_twice.loop.host import Host
-from think_twice.loop.replies import StoredReply
+from think_twice.loop.replies import CallOutcome, StoredReply
 
 
 class Outcome(NamedTuple):
@@ -54,6 +54,7 @@ class Chain(Host):
         super().__init__(job.source)
         self.job, self.number, self.race_end = job, number, race_end
         self.rounds: list[WorkingRound] = []
+        self.calls_begun = 0
         self.error: Exception | None = None
         self._position = "start"
 
@@ -84,6 +85,10 @@ class Chain(Host):
         result = yield from self.job.page.once(step, self._unless_called_off(work))
         self._position += "/done"
         return result
+
+    def ask(self, call: Call, **how: Any) -> Waiting[CallOutcome]:
+        self.calls_begun = call.round
+        return super().ask(call, **how)
 
     def saw(self, rounds: list[WorkingRound]) -> None:
         self.rounds = rounds

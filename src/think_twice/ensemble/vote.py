@@ -54,7 +54,7 @@ class Vote:
         finally:
             yield from self.race.call_off()
         assert reason is not None
-        record = self.poll.record(reason, (yield from self._cancelled()))
+        record = self.poll.record(reason, *(yield from self._losers()))
         return Outcome(record, self._reply(reason))
 
     def _line_up(self) -> Waiting[None]:
@@ -100,15 +100,16 @@ class Vote:
             with suppress(Exception):
                 yield from self.race.next_finisher({})
 
-    def _cancelled(self) -> Waiting[dict[int, Any]]:
+    def _losers(self) -> Waiting[tuple[dict[int, Any], int]]:
+        """The records of the chains that were still running, and how many were in the middle of a call."""
         if not self.poll.running:
-            return {}
-        if (saved := self.job.page.get("cancelled")) is None:
-            saved = [
-                make_record(self.chains[n].rounds, "cancelled", self.poll.options) for n in self.poll.running
-            ]
-            yield from self.job.page.put("cancelled", saved)
-        return dict(zip(self.poll.running, saved, strict=False))
+            return {}, 0
+        if (saved := self.job.page.get("losers")) is None:
+            chains = [self.chains[number] for number in self.poll.running]
+            records = [make_record(each.rounds, "cancelled", self.poll.options) for each in chains]
+            saved = [records, sum(each.calls_begun > len(each.rounds) for each in chains)]
+            yield from self.job.page.put("losers", saved)
+        return dict(zip(self.poll.running, saved[0], strict=True)), saved[1]
 
     def _reply(self, reason: str) -> Any:
         if winner := self.poll.winner():

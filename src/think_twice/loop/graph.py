@@ -1,8 +1,8 @@
 """The Think Twice graph. Every entry point runs it.
 
-START -> start -> think -> strip-reasoning -> END
-                    ^             |
-                    +-- re-ask <--+
+START -> start -> think -> strip-reasoning, judge, stop -> END
+                    ^                               |
+                    +------ re-ask, after review <--+
 """
 
 from collections.abc import Sequence
@@ -73,4 +73,5 @@ def build_graph(loop: Loop, checkpointer: Checkpointer = None, name: str = "thin
 
 
 def _next(state: State, config: RunnableConfig) -> str:
+    """A run has a record once it is over."""
     return "done" if state["think_twice"] else "again"

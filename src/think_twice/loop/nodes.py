@@ -1,4 +1,7 @@
-"""The method, step by step: think, strip the reasoning, judge the answer, then stop or ask again."""
+"""The method, step by step: think, strip the reasoning, judge the answer, then stop or ask again.
+
+Here `yield from` stands for `await`: see `core/waiting.py`. The standing answer is the latest whole one.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -35,7 +38,7 @@ STEPS_PER_ROUND = 3
 class Loop:
     options: VoteOptions
     host: Host | None = None
-    """Without one, each run brings its own in its config."""
+    """Makes the model calls. Without one, each run brings its own in its config."""
     nested: bool = False
     """Leave the final message, or the lack of an answer, to the code that runs this graph."""
 
@@ -64,11 +67,10 @@ class Loop:
             self._question(state), state["re_ask"], config, number, chain, last_complete(state["rounds"])
         )
         announce(chain, "round_start", {"round": number})
-        outcome = yield from self._host(config).ask(
-            call,
-            drafts=self.options["stream_drafts"],
-            keeps_errors=self.options["on_error"] == "keep" and (self.nested or call.standing is not None),
-        )
+        can_end_well = call.standing is not None or self.nested  # A vote has other chains.
+        keeps_errors = can_end_well and self.options["on_error"] == "keep"
+        host, drafts = self._host(config), self.options["stream_drafts"]
+        outcome = yield from host.ask(call, drafts=drafts, keeps_errors=keeps_errors)
         return {"raw": outcome}
 
     def strip_reasoning(self, state: State, config: RunnableConfig) -> Update:
@@ -97,7 +99,9 @@ class Loop:
     def review(self, state: State, config: RunnableConfig) -> Waiting[Update]:
         """With `review=True`, let a person accept or replace the standing answer."""
         rounds, reply, old = state["rounds"], state["standing"], last_complete(state["rounds"])
-        if not (self.options["review"] and reply and old) or old.get("form") == "call":
+        if not self.options["review"] or reply is None or old is None:
+            return {}
+        if old.get("form") == "call":  # `confirm_tools` asks about those.
             return {}
         is_accepted, edit = ask_reviewer(len(rounds), old["answer"], reply, self._host(config).source)
         new = (yield from self._judge(state, config).edited(old, edit)) if edit else old

@@ -21,6 +21,8 @@ class StoredReply(TypedDict):
     validated: NotRequired[str]
     original: NotRequired[Any]
     """Whatever is needed to turn that text back into the reply."""
+    updates: NotRequired[list[Any]]
+    """The changes to an agent's state that came with it, as pairs of key and value."""
 
 
 class CallOutcome(TypedDict):

@@ -110,8 +110,8 @@ class Poll:
 
         return min(votes, key=rank)
 
-    def record(self, reason: VoteEnd, cancelled: dict[int, Record]) -> VoteRecord:
-        chains = [chain for _, chain in sorted((self.chains | cancelled).items())]
+    def record(self, reason: VoteEnd, losers: dict[int, Record], cancelled_calls: int = 0) -> VoteRecord:
+        chains = [chain for _, chain in sorted((self.chains | losers).items())]
         winner = self.winner()
         won = self.chains.get(winner or 0)
         return {
@@ -126,7 +126,7 @@ class Poll:
                 for group in sorted(self.groups, key=lambda each: (winner not in each, -len(each), min(each)))
             ],
             "chains": chains,
-            "cancelled": len(cancelled),
+            "cancelled": cancelled_calls,
         }
 
     def tokens(self) -> int:

@@ -3,9 +3,10 @@
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from typing import Any, Unpack
 
-from langchain.agents.middleware import AgentMiddleware, ModelResponse, ToolCallRequest
+from langchain.agents.middleware import AgentMiddleware, ExtendedModelResponse, ModelResponse, ToolCallRequest
 from langchain_core.runnables import RunnableLambda
 from langgraph.config import get_config
+from langgraph.types import Command
 
 from think_twice.adapters.codecs import Response
 from think_twice.adapters.middleware.agent_call import AgentCall, HandBack, Request
@@ -16,6 +17,7 @@ from think_twice.core.options import VoteOptions, check_vote_options, without_dr
 from think_twice.core.records import RECORD_KEY, all_rounds, without_model_text
 from think_twice.core.waiting import Waiting, arun, call, invoke, run
 from think_twice.ensemble.ledger import Ledger, Page
+from think_twice.loop.asking import prepared
 from think_twice.loop.replies import with_returned_text
 from think_twice.text.cleaning import without_inline_reasoning
 
@@ -70,6 +72,7 @@ class ThinkTwiceMiddleware(AgentMiddleware[Any, Any]):
         config, calls = get_config(), self._confirmation.codec(request)
         rethinks_text = self.when is None or (yield from call(self.when, request))
         if not (rethinks_text or calls):
+            request = request.override(model=prepared(request.model, config))
             return _stripped((yield from invoke(RunnableLambda(handler, name="agent-model"), request, {})))
 
         agent = AgentCall(request, handler, calls, None if rethinks_text else config)
@@ -78,12 +81,14 @@ class ThinkTwiceMiddleware(AgentMiddleware[Any, Any]):
         page = yield from ledger.open_page("agent")
         with ledger.using(page):
             try:
-                response, record = yield from self._rethink(agent, page)
+                response, record, updates = yield from self._rethink(agent, page)
             except HandBack as signal:
-                response, record = _stripped(signal.response), None
-            return (yield from self._confirmation.settle(request, response, record, page))
+                response, record, updates = _stripped(signal.response), None, signal.updates
+            response, clearance = yield from self._confirmation.settle(request, response, record, page)
+        updates = [*map(tuple, updates), *clearance.items()]
+        return ExtendedModelResponse(response, Command(update=updates)) if updates else response
 
-    def _rethink(self, agent: AgentCall, page: Page) -> Waiting[tuple[Response, Any]]:
+    def _rethink(self, agent: AgentCall, page: Page) -> Waiting[tuple[Response, Any, list[Any]]]:
         # Most of an agent's turns are tool calls, and a vote should not multiply their cost.
         may_need_no_vote = bool(agent.request.tools) and not self._thinker.options["parallel"]
         record, reply = yield from self._thinker.answer(
@@ -100,7 +105,7 @@ class ThinkTwiceMiddleware(AgentMiddleware[Any, Any]):
         shown = record if self.full_record else without_model_text(record)
         for message in [] if is_passed_through else [response.result[0], response.result[-1]]:
             message.response_metadata = {**message.response_metadata, RECORD_KEY: shown}
-        return response, record
+        return response, record, reply.get("updates", [])
 
 
 def _stripped(response: Response) -> Response:

@@ -8,6 +8,7 @@ from langchain.agents.structured_output import StructuredOutputError
 from langchain_core.exceptions import ModelError
 from langchain_core.messages import AIMessage, BaseMessage
 from langchain_core.runnables import RunnableConfig, RunnableLambda
+from langgraph.types import Command
 
 from think_twice.adapters.codecs import (
     CallCodec,
@@ -20,6 +21,7 @@ from think_twice.adapters.codecs import (
 )
 from think_twice.adapters.schemas import Schema
 from think_twice.core.errors import MistakeError
+from think_twice.core.internals import with_own_updates
 from think_twice.core.waiting import Waiting, invoke
 from think_twice.loop.asking import Call, Watcher, prepared
 from think_twice.loop.events import with_handler
@@ -36,6 +38,7 @@ class HandBack(Exception):
     def __init__(self, response: Response, why: str) -> None:
         super().__init__(why)
         self.response = response
+        self.updates: list[Any] = []
 
 
 class _NothingToRethink(HandBack, MistakeError):
@@ -56,7 +59,7 @@ class AgentCall:
     ) -> None:
         """`live_config` is given where only tool calls are rethought, so that text streams as usual."""
         self.request, self.calls, self.live_config = request, calls, live_config
-        self.model: RunnableLambda[Request, Response] = RunnableLambda(handler, name="agent-model")
+        self.handler = handler
         self.schema = Schema(request.response_format)
         self.text, self.objects = TextCodec(), ObjectCodec(self.schema)
         self._re_asks: set[str | None] = set()
@@ -81,18 +84,26 @@ class AgentCall:
         return self.codec(reply).rewritten(reply, text)
 
     def ask(self, call: Call) -> Waiting[StoredReply]:
-        watcher = Watcher()
-        response = yield from self._call_model(call, watcher)
+        watcher, (handler, commands) = Watcher(), with_own_updates(self.handler)
+        try:
+            response = yield from self._call_model(call, handler, watcher)
+            reply = watcher.marked(self._encoded(response, call, watcher))
+        except HandBack as signal:
+            signal.updates = _updates_in(commands)
+            raise
+        return reply | {"updates": _updates_in(commands)} if commands else reply
+
+    def _encoded(self, response: Response, call: Call, watcher: Watcher) -> StoredReply:
         message = cast(AIMessage, response.result[0])
         if self._is_echo(call, watcher):
             return store(clean_copy(message, ""))
         # After an answer in text, a call is only a doubt: it never runs.
         may_call = call.standing is None or call.standing.get("form") == "call"
         if self.calls and may_call and (proposal := self.calls.encode(response)):
-            return watcher.marked(proposal)
+            return proposal
         if self.live_config and call.is_first:
             raise _NothingToRethink(response, "`when` skips this turn.")
-        return watcher.marked(self.objects.encode(response) or self._as_text(response, call))
+        return self.objects.encode(response) or self._as_text(response, call)
 
     def _as_text(self, response: Response, call: Call) -> StoredReply:
         message, following = cast(AIMessage, response.result[0]), response.result[1:]
@@ -114,20 +125,18 @@ class AgentCall:
         # The agent has its own way to ask for a correction.
         raise _Unusable(response, "The reply does not fit the response format.")
 
-    def _call_model(self, call: Call, watcher: Watcher) -> Waiting[Response]:
+    def _call_model(self, call: Call, handler: Callable[..., Any], watcher: Watcher) -> Waiting[Response]:
         """What the model itself replied, whatever the middleware after ours made of a failure."""
-        config = with_handler(
-            self.live_config if self.live_config and call.is_first else call.config, watcher
-        )
+        live_config = self.live_config if call.is_first else None
+        config = with_handler(live_config or call.config, watcher)
         model = prepared(self.request.model, config)
-        if (
-            self.calls and not call.is_first and hasattr(model, "cache")
-        ):  # A cache would confirm its own reply.
-            model = model.model_copy(update={"cache": False})
+        if self.calls and not call.is_first and hasattr(model, "cache"):
+            model = model.model_copy(update={"cache": False})  # A cache would confirm its own reply.
         prompt: Any = call.prompt_for(model)[1 if self.request.system_message else 0 :]
+        request = self.request.override(model=model, messages=prompt)
         try:
-            response = yield from invoke(
-                self.model, self.request.override(model=model, messages=prompt), config
+            response: Response = yield from invoke(
+                RunnableLambda(handler, name="agent-model"), request, config
             )
         except StructuredOutputError as error:
             return self._salvaged(error.ai_message) or _cut_or_emptied(error, call)
@@ -154,6 +163,13 @@ class AgentCall:
             return True
         self._re_asks.add(call.re_ask)
         return False
+
+
+def _updates_in(commands: list[Command[Any]]) -> list[Any]:
+    updates = (
+        each.update.items() if isinstance(each.update, dict) else each.update or () for each in commands
+    )
+    return [list(pair) for update in updates for pair in update]
 
 
 def _cut_or_emptied(error: StructuredOutputError, call: Call) -> Response:

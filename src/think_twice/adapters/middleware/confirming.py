@@ -5,10 +5,10 @@ from collections.abc import Mapping, Sequence
 from typing import Any, cast
 from uuid import uuid4
 
-from langchain.agents.middleware import ExtendedModelResponse, ModelResponse
+from langchain.agents.middleware import ModelResponse
 from langchain_core.messages import AIMessage, ToolCall
 from langchain_core.tools import BaseTool
-from langgraph.types import Command, Interrupt
+from langgraph.types import Interrupt
 
 from think_twice.adapters.codecs import CallCodec, Response
 from think_twice.adapters.middleware.agent_call import Request
@@ -57,11 +57,13 @@ class Confirmation:
         open_tools = {name: arguments for name, arguments in self.listed.items() if name not in blocked}
         return CallCodec(open_tools, tools) if self.listed else None
 
-    def settle(self, request: Request, response: Response, record: Any, page: Page) -> Waiting[Any]:
-        """The response, with the clearance that its calls need at the gate."""
+    def settle(
+        self, request: Request, response: Response, record: Any, page: Page
+    ) -> Waiting[tuple[Response, dict[str, Clearance]]]:
+        """The response, and the state's update that clears its calls at the gate."""
         message, blocked = cast(AIMessage, response.result[0]), blocked_tools(request.state)
         if not self.listed or not getattr(message, "tool_calls", None):
-            return response
+            return response, {}
         is_confirmed = bool(record and record["stop_reason"] == "converged")
         doubtful = [
             call
@@ -91,7 +93,7 @@ class Confirmation:
             "ledger": page.ledger.name,
         }
         response = ModelResponse([message, *response.result[1:]], response.structured_response)
-        return ExtendedModelResponse(response, Command(update={STATE_KEY: clearance}))
+        return response, {STATE_KEY: clearance}
 
 
 def _is_names(names: object) -> bool:
