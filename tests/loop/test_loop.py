@@ -5,6 +5,7 @@ import json
 import pickle
 import time
 
+import httpx
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -298,3 +299,8 @@ def test_the_loop_ends_within_its_limits_on_the_last_complete_answer(script, rou
     answers = [None] + [each["answer"] for each in record["rounds"] if each["status"] == "complete"]
     assert record["answer"] == answers[-1]
     assert SECRET_THOUGHT not in repr(model.prompts)
+
+
+def test_a_connection_error_without_a_request_keeps_the_answer(ask):
+    record, message, _ = ask(["1", httpx.ConnectError("refused")])
+    assert (message.text, "refused" in record["rounds"][1]["error"]) == ("1", True)

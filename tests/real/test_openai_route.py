@@ -47,8 +47,7 @@ def traces(server):
 
 
 def test_models(client):
-    # Nothing that a server tells about a vote shows whether it has a review.
-    names = {model.id for model in client.models.list()} - {"reviewed_vote"}
+    names = {model.id for model in client.models.list()}
     assert names == {"think-twice", "think-twice-ensemble", "own", "plain", "refunds", "extractor"}
 
 

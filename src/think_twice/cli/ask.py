@@ -78,8 +78,9 @@ def _graph(settings: Settings, options: dict[str, Any], *, shows_drafts: bool) -
 def _closing_line(record: dict[str, Any]) -> str:
     key = "" if record["key"] is None else f" Key: {one_line(record['key'])}."
     cancelled = f" Cancelled calls: {record['cancelled']}." if record.get("cancelled") else ""
+    why = _WHY.get(record["stop_reason"], record["stop_reason"])
     return (
-        f"Stopped: {_WHY.get(record['stop_reason'], record['stop_reason'])}.{key} Agreement: {record['agreement']}. "
+        f"Stopped: {why}.{key} Agreement: {record['agreement']}. "
         f"{record['usage']['output_tokens']:,} output tokens.{cancelled}"
     )
 

@@ -161,7 +161,10 @@ def describe(error: BaseException, kind: type[ModelError] | None = None) -> str:
 
 def _secrets(error: BaseException) -> Iterator[str]:
     """Servers may echo the key that they refuse, so look for it in the request and the environment."""
-    headers = getattr(getattr(error, "request", None), "headers", {})
+    try:
+        headers = getattr(getattr(error, "request", None), "headers", {})
+    except RuntimeError:  # httpx raises this for an error that has no request.
+        headers = {}
     for name, value in (*headers.items(), *os.environ.items()):
         secret = value.removeprefix("Bearer ")
         if _SECRET_NAME.search(name) and len(secret) >= 6:

@@ -68,7 +68,8 @@ def create_think_twice_ensemble(
     graph: StateGraph[Any, ThinkTwiceContext, Any, Any] = StateGraph(
         EnsembleState, context_schema=ThinkTwiceContext, input_schema=Input, output_schema=Output
     )
-    graph.add_node("start", Node(start)).add_node("vote", Node(vote))
+    pauses = {"__interrupt": "review"} if checked["review"] else None  # As LangGraph marks a node that stops.
+    graph.add_node("start", Node(start)).add_node("vote", Node(vote), metadata=pauses)
     graph.add_edge(START, "start").add_edge("start", "vote").add_edge("vote", END)
     old_chain = checkpoint_0_1.chain_node(
         loop, lambda config: Host(source).attached_to(config) | ENOUGH_STEPS

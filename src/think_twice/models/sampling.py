@@ -1,6 +1,5 @@
 """Change how any chat model samples, for one run."""
 
-import math
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -85,7 +84,10 @@ def _with_sampling(model: BaseChatModel, sampling: Sampling) -> AnyRunnable:
     settings = sampling.model_dump(exclude_none=True)
     if sampling.response_format == {"type": "text"}:
         del settings["response_format"]
-    if sampling.max_tokens and sampling.max_tokens >= (_own_limit(model) or math.inf):
+    own_limit = _own_limit(model)
+    if sampling.max_tokens and own_limit is None:
+        settings["max_tokens"] = min(sampling.max_tokens, PAPER_MAX_TOKENS)
+    elif sampling.max_tokens and own_limit and sampling.max_tokens >= own_limit:
         del settings["max_tokens"]
     if isinstance(model, ChunkedModel):
         return model.with_settings(settings)
