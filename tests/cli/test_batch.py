@@ -107,6 +107,25 @@ def test_a_workbook_keeps_its_types_and_formats(batch, tmp_path):
     assert ([cell.value for cell in row[:6]], row[2].number_format) == ([*cells, "yes"], "0%")
 
 
+def test_a_workbooks_cells_are_asked_as_excel_shows_them(batch, tmp_path):
+    book = openpyxl.Workbook()
+    book.active.append(["question", "zip"])
+    book.active.append(["Two_x000D_\nlines", 2134])
+    book.active["B2"].number_format = "00000"
+    book.save(tmp_path / "in.xlsx")
+    result = batch(lambda _: "yes", "in.xlsx", "out.csv", "--prompt", "{question} {zip}")
+    assert result.prompts[0][0].text == "Two\nlines 02134"
+
+
+def test_a_subject_goes_with_its_body_and_other_columns_are_named(batch, tmp_path):
+    (tmp_path / "in.csv").write_text(
+        "id,question,subject,body,customer\n1,Which team?,Refund,See above,Ann\n"
+    )
+    result = batch(lambda _: "yes", "in.csv")
+    assert result.prompts[0][0].text == "Which team?\n\nRefund\n\nSee above"
+    assert "Not shown to the model: customer." in result.stderr
+
+
 def test_text_never_becomes_a_formula(batch, tmp_path):
     write_rows(tmp_path / "in.jsonl", [{"question": f"=Q{number}"} for number in range(3)])
     answers = ["=1+1", "-7", "@SUM(1)\x1b" + "a" * 40_000]
@@ -178,11 +197,18 @@ def test_only_new_and_changed_rows_are_asked(batch, tmp_path):
         ("question\nQ\n", "out.pdf", [], "must be a .csv"),
         ("question\nQ\n", "out.csv", ["--template", "Again."], "template must be"),
         ("id,question\n1,Q\n2,\n", "out.csv", [], "line 3: no `question`"),
+        (
+            "question,item\nIn stock?,pen\nIn stock?,ink\n",
+            "out.csv",
+            [],
+            "line 3: cannot tell whether `item`",
+        ),
+        ("item,2024\npen,5\n", "out.csv", ["--prompt", "{item} {2024}"], "cannot fill in `2024`"),
         ("id,ticket\n1,Help\n", "out.csv", [], "Its first row is: id, ticket. Rename a column"),
         ("id,ticket\n1,Help\n", "out.csv", ["--prompt", "Triage this."], "names no column"),
         (f"question\n{'Q' * 40_000}\n", "out.xlsx", [], "line 2: `question` is too long"),
     ],
-    ids=range(8),
+    ids=range(10),
 )
 def test_mistakes_cost_no_call_and_harm_no_file(batch, tmp_path, content, out, flags, cause):
     (tmp_path / "in.csv").write_text(content)

@@ -32,5 +32,14 @@ def test_a_row_holds_the_very_messages_that_were_sent(command, wire, tmp_path):
 
 def test_a_file_that_is_not_ours_is_not_overwritten(command, wire, tmp_path):
     dataset = questions(tmp_path)
-    assert "Choose another --out" in command("corrections", dataset, "--out", dataset, *wire.flags).stderr
+    assert "choose another --out" in command("corrections", dataset, "--out", dataset, *wire.flags).stderr
     assert len(read_rows(dataset)) == 2
+
+
+def test_an_edited_output_is_not_overwritten(command, wire, tmp_path):
+    out = tmp_path / "fixes.jsonl"
+    arguments = ["corrections", questions(tmp_path, 1), "--out", out, *wire.play([thought(1)]).flags]
+    assert command(*arguments).returncode == 0
+    out.write_text("my edits")
+    assert "Move it away" in command(*arguments).stderr
+    assert out.read_text() == "my edits"

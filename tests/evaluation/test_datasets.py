@@ -11,7 +11,7 @@ import pyarrow
 import pyarrow.parquet
 import pytest
 
-from eval_runs import without_report
+from eval_runs import grades, without_report
 from helpers import ROOT, cut, read_rows, write_rows
 from think_twice.evaluation.datasets import sources as datasets
 from think_twice.evaluation.folder import RunFolder
@@ -123,7 +123,18 @@ def test_files_as_people_save_them(load, tmp_path, name, content):
         ("q.csv", "story,question,answer\nAnn has five pears and eats one.,Left?,4\n", "`story` is part"),
         ("q.csv", "question,A,B,C,answer\nWhich?,x,,z,A\n", "no empty one"),
         ("q.csv", "question,A,B,C,answer\nWhich?,x,y,z,1\n", "could mean option A or B"),
-        ("q.csv", "question,choices,answer\nWhich?,['x' 'y'],A\n", "2 to 26 options"),
+        ("q.csv", "question,choices,answer\nWhich?,['x'],A\n", "2 to 26 options"),
+        ("q.csv", "question,word,answer\nA noun?,cat,yes\nA noun?,ran,no\n", "the row asks the same as"),
+        ("q.csv", "question,source,answer\nIn French?,cat,chat\nIn French?,dog,chien\n", "`source` is part"),
+        ("q.csv", "question,city,answer\nIs the city big?,Rome,yes\nAn old city?,Ur,yes\n", "speaks of it"),
+        ("q.jsonl", '{"inputs": {"question": "Q", "to": "fr"}, "outputs": {"answer": 1}}', "`to` is part"),
+        ("q.csv", "language,input,__expected\nFrench,Hello,Bonjour\n", "`language` is part"),
+        ("q.csv", "question,answer,key,agreement,output_tokens\nQ,1,1,split,9\n", "the model's own"),
+        ("q.csv", "question,opa,opb,answer\nWhich?,x,y,B\n", "`opa` is part"),
+        ("q.csv", "prompt,query,answer\nTranslate.,cat,chat\n", "`query` is part"),
+        ("q.csv", "question,premise,hypothesis,label\nSo?,It rains.,It is wet.,yes\n", "`hypothesis` is"),
+        ("q.csv", 'question,answer\nQ,"1,25,000"\n', "one number or a list"),
+        ("q.xlsx", workbook(["context", "question", "answer"], ["=D9", "Q", 1]), "a formula with no value"),
         ("q.csv", "question,__expected\nQ,contains: 4\n", "only equality"),
         ("q.jsonl", '{"question": "Q", "image": "1.png", "answer": 1}', "`image` is part"),
         ("q.jsonl", '{"input": "Q", "choices": ["x", "y"], "target": ["A", "B"]}', "several options"),
@@ -159,6 +170,8 @@ CHOICES = {
     "MMLU": {"question": "Which?", "subject": "logic", "choices": ["x", "y"], "answer": 1},
     "MMLU's CSV": "Which?,x,y,B\n",
     "a list from pandas": "question,choices,answer\nWhich?,\"['x', 'y']\",1.0\n",
+    "a list from NumPy": "question,choices,answer\nWhich?,\"['x'\n 'y']\",1\n",
+    "beside another letter": "question,choice1,choice2,D,answer\nWhich?,x,y,5,2\n",
     "ARC on the hub": {"id": "a", "question": "Which?", "choices": ARC, "answerKey": "2"},
     "ARC": {
         "question": {"stem": "Which?", "choices": [{"text": "x", "label": "A"}, {"text": "y", "label": "B"}]},
@@ -198,6 +211,27 @@ def test_short_texts(load, tmp_path, layout):
     assert found["prompt"].startswith("Capital?\nEnd with")
 
 
+def test_codes_are_labels_and_not_algebra(load, tmp_path):
+    assert [each["kind"] for each in load(one_row(tmp_path, "question,label\nQ,P1\nR,E11.9\n"))] == [
+        "text"
+    ] * 2
+
+
+def test_alternatives_from_numpy_are_not_joined(load, tmp_path):
+    (found,) = load(one_row(tmp_path, """question,answers\nQ,"['NYC' ""York's twin""]"\n"""))
+    assert (found["answer"], found["alternatives"]) == ("NYC", ["York's twin"])
+
+
+def test_a_repeated_question_and_a_short_column_are_no_mistake(load, tmp_path):
+    assert len(load(one_row(tmp_path, "question,level,answer\nWhat level?,1,a\nQ,2,b\nQ,3,b\n"))) == 3
+
+
+def test_under_the_users_prompt_an_options_text_is_right_too(command, wire, tmp_path):
+    rows, replies = [{"choices": ["cat", "dog"], "answer": 1}] * 4, ["dog", "Answer: B", "cat", "Answer: A"]
+    found = grades(command, wire, tmp_path, rows, replies, "--prompt", "{question} {choices}")
+    assert found == [True, True, False, False]
+
+
 def test_a_conversation_is_sent_as_it_is(load, tmp_path):
     (found,) = load(one_row(tmp_path, {"input": CONVERSATION, "ideal": ["Paris", "Lutetia"]}))
     assert [(each.type, each.text) for each in load.model.prompts[0]] == [
@@ -205,7 +239,6 @@ def test_a_conversation_is_sent_as_it_is(load, tmp_path):
         ("human", "Capital?"),
     ]
     assert (found["answer"], found["alternatives"]) == ("Paris", ["Lutetia"])
-    assert RunFolder(tmp_path / "run").set_up().system == "Be brief."
 
 
 @pytest.mark.parametrize(
@@ -253,6 +286,7 @@ def test_a_prompt_is_used_whole_and_recorded(load, tmp_path):
     [
         ("\t", {"2,5": "2.5", "1 234": "1234", "1.234,5": "1234.5", "-0,125": "-0.125", "3, 5": "3, 5"}),
         (";", {"1\u00a0234,5": "1234.5", "12,5 %": "12.5 %", "1.234.567": "1234567", "1 1/2": "1 1/2"}),
+        (";", {"1,5E+03": "1500"}),
         (",", {"1.234": "1.234", '"1,234.5"': "1234.5", "１２.５": "12.5", "−7": "-7", "1.2E+04": "12000"}),
     ],
 )

@@ -177,3 +177,9 @@ def test_the_users_set_up_is_sent_shown_and_recorded(command, wire, arguments, o
 def test_a_second_process_is_refused(command, arguments, out):
     with RunFolder(out).locked():
         assert "Another process" in command(*arguments).stderr
+
+
+def test_someone_elses_report_is_not_overwritten(command, wire, tmp_path):
+    (tmp_path / "report.html").write_text("mine")
+    assert "holds report.html" in command("eval", questions(tmp_path), "--out", tmp_path, *wire.flags).stderr
+    assert (tmp_path / "report.html").read_text() == "mine"

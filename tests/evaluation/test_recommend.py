@@ -143,3 +143,16 @@ def test_an_unfinished_run_is_judged_on_the_chains_that_it_finished(command, tmp
         write_rows(out / "results.jsonl", left)
         assert "No chain has all its rounds" in command("recommend", out).stderr
         assert "not gone far enough" in command("report", out).stdout
+
+
+@pytest.mark.parametrize("examples", [("2", "2"), ("2", "3")])
+def test_the_printed_code_sends_the_rows_earlier_messages(command, wire, tmp_path, examples):
+    turns = [[("system", "Add."), ("user", "1+1"), ("assistant", each), ("user", "Q")] for each in examples]
+    rows = [{"input": [{"role": r, "content": text} for r, text in each], "ideal": "1"} for each in turns]
+    flags = ["--rounds", 1, "--samples", 1, "--concurrency", 1, "--system", "Be brief.", *wire.flags]
+    wire.play(lambda _: "7")
+    result = command("eval", write_rows(tmp_path / "q.jsonl", rows), "--out", tmp_path / "run", *flags)
+    assert "No answer to q was graded right" in result.stdout
+    earlier = [] if examples[0] == examples[1] else [turns[0][:-1]]
+    pasted(command, tmp_path / "run")["ask"]("Q", *earlier)
+    assert (len(wire.requests), wire.requests[-1]["messages"]) == (3, wire.requests[0]["messages"])

@@ -18,7 +18,7 @@ def run(arguments: Namespace) -> int:
     settings = Settings.read(vars(arguments))
     flags = {"template": arguments.template, "key": arguments.key}
     options = given_options({**settings.options(), **settings.vote(), **flags})
-    jobs = read_jobs(arguments.file, arguments.prompt, arguments.system)
+    jobs, left_out = read_jobs(arguments.file, arguments.prompt, arguments.system)
     batch = Batch(arguments.file, arguments.out, jobs, settings.load_model(), options)
     sampling = settings.sampling()
     sampling.pop("max_tokens", None)  # It may be raised for the rows that were cut off.
@@ -28,7 +28,7 @@ def run(arguments: Namespace) -> int:
         batch.prepare(
             {"model": settings.model, "base_url": settings.base_url, "sampling": sampling, **set_up}
         )
-        show_prompt("The first prompt", jobs[0].messages)
+        show_prompt("The first prompt", jobs[0].messages, left_out)
         with resumable(batch.path), Meter("rows", len(jobs) - len(batch.waiting()), len(jobs)) as meter:
             halted = asyncio.run(batch.run(arguments.concurrency, meter.count))
         batch.write()

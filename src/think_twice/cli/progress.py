@@ -1,7 +1,7 @@
 """What a long run shows: its first prompt, its progress, and what went wrong."""
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import timedelta
 from pathlib import Path
@@ -19,7 +19,7 @@ def say(text: str) -> None:
     console(stderr=True).print(printable(text), soft_wrap=True)
 
 
-def show_prompt(title: str, messages: Sequence[Message]) -> None:
+def show_prompt(title: str, messages: Sequence[Message], left_out: Collection[str]) -> None:
     """Shown before any token is spent, so that a misread file is seen at once."""
     say(f"{title}:")
     for message in messages:
@@ -28,6 +28,8 @@ def show_prompt(title: str, messages: Sequence[Message]) -> None:
             text = f"{text[:half]}\n[… {len(text) - 2 * half:,} more characters …]\n{text[-half:]}"
         label = f"[{message['role']}] " if len(messages) > 1 else ""
         say("\n".join(f"  | {line}" for line in f"{label}{text}".split("\n")))
+    if left_out:
+        say(f"Not shown to the model: {', '.join(left_out)}. To show a column, name it in --prompt.")
 
 
 @contextmanager

@@ -49,10 +49,12 @@ def read_request(command: Command, specs: Sequence[str], arguments: Namespace) -
 def finish(run: Run) -> list[str]:
     """Returns what went wrong."""
     firsts = {question.benchmark: question for question in reversed(run.folder.questions())}
-    for name, first in reversed(firsts.items()):
+    for dataset in run.request.datasets:
+        first = firsts[dataset.name]
         against = "its tests" if first.kind == "code" else one_line(first.answer)
         messages = as_messages(first.prompt, first.earlier, run.folder.plan["settings"].get("system"))
-        show_prompt(f"The first prompt of {name}, graded as {first.kind} against {against}", messages)
+        title = f"The first prompt of {dataset.name}, graded as {first.kind} against {against}"
+        show_prompt(title, messages, dataset.left_out.columns)
     with resumable(run.folder.path):
         return asyncio.run(_with_progress(run))
 

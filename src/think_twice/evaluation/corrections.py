@@ -3,7 +3,6 @@
 import json
 from collections import Counter
 from collections.abc import Sequence
-from pathlib import Path
 
 from langchain_core.messages import AIMessage
 
@@ -12,24 +11,22 @@ from think_twice.core.records import last_complete
 from think_twice.evaluation.folder import RunFolder
 from think_twice.evaluation.results import Result
 from think_twice.rules.prompt import re_ask_text
-from think_twice.runs.folder import replacing
+from think_twice.runs.folder import Output
 from think_twice.runs.prompts import as_messages
 from think_twice.text.reasoning import strip_reasoning
 
 
-def write_corrections(folder: RunFolder, out: Path) -> Counter[str]:
+def write_corrections(folder: RunFolder, out: Output) -> Counter[str]:
     """Writes one row for each corrected chain, and counts the chains by what became of them."""
     counts = Counter(dict.fromkeys(("corrected", "right at once", "never right"), 0))
     settings = folder.plan["settings"]
-    with replacing(out) as draft, draft.open("w", encoding="utf-8", errors="replace") as file:
+    with out.replacing() as draft, draft.open("w", encoding="utf-8", errors="replace") as file:
         for chain, results in folder.chains().items():
             # After a regrading, a chain may have gone on past an answer that now counts as right.
             results = results[: next((each["round"] for each in results if each["correct"]), None)]
             if not (results and results[-1]["correct"]):
                 counts["never right" if len(results) == folder.plan["rounds"] else "unfinished"] += 1
-            elif not last_complete(
-                results[:-1]
-            ):  # Any earlier round was cut off, so it got the plain question.
+            elif not last_complete(results[:-1]):  # After only cut-off rounds, it got the plain question.
                 counts["right at once"] += 1
             elif (reply := _reply_text(folder, results)) is None:
                 counts["left out because reasoning and answer cannot be told apart"] += 1

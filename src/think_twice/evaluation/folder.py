@@ -17,6 +17,7 @@ from think_twice.evaluation.plan import Command, Plan, Request, SetUp, changes, 
 from think_twice.evaluation.results import ChainId, Result, chain_id
 from think_twice.runs.folder import FORMAT, Folder, changed_settings, replacing
 from think_twice.runs.journal import Journal
+from think_twice.runs.prompts import Message
 
 _PACKAGES = ("think-twice", "langgraph", "langchain-core", "math-verify")
 
@@ -43,15 +44,17 @@ class RunFolder(Folder):
     def set_up(self) -> SetUp:
         """What a program must do to get the answers that this run measured."""
         settings = self.plan["settings"]
-        openings = [each.earlier[0] if each.earlier else {} for each in self.questions()]
-        is_shared = openings[0].get("role") == "system" and all(each == openings[0] for each in openings)
-        systems = [settings.get("system"), openings[0]["content"] if is_shared else None]
+        openings: dict[str, list[Message] | None] = {}
+        for question in self.questions():
+            if openings.setdefault(question.benchmark, question.earlier) != question.earlier:
+                openings[question.benchmark] = None
         return SetUp(
             model=settings["model"],
             is_model_object=settings.get("is_model_object", False),
             base_url=settings["base_url"],
             model_options=settings["sampling"],
-            system="\n\n".join(filter(None, systems)) or None,
+            system=settings.get("system"),
+            openings=openings,
             prompts=self.plan["prompts"],
             options={name: settings[name] for name in ("template", "key") if name in settings},
             functions=settings.get("functions", {}),
@@ -62,7 +65,8 @@ class RunFolder(Folder):
 
         Returns whether its grades are out of date. Then the new plan is not saved until they are redone.
         """
-        self.refuse_strangers(self.replies.path, self.results.path, self._questions.path)
+        reports = self.path / "summary.json", self.path / "report.html"
+        self.refuse_strangers(self.replies.path, self.results.path, self._questions.path, *reports)
         old = self.plan if self.exists() else None
         if old and old["command"] not in get_args(Command):
             raise FileExistsError(f"{self.path} holds a run of `{old['command']}`. Choose another --out.")

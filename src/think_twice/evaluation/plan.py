@@ -8,6 +8,7 @@ from typing_extensions import TypedDict
 
 from think_twice.evaluation.datasets.sources import Dataset
 from think_twice.loop.asking import Model
+from think_twice.runs.prompts import Message
 
 Command = Literal["eval", "corrections"]
 OwnGrader = Callable[[str, Any], bool]
@@ -72,6 +73,8 @@ class SetUp(NamedTuple):
     base_url: str | None
     model_options: dict[str, Any]
     system: str | None
+    openings: dict[str, list[Message] | None]
+    """For each dataset, the messages that its rows hold before the prompt, or None if they differ."""
     prompts: dict[str, str]
     """For each dataset, the format string of the user's message: `{question}` or the file's own columns."""
     options: dict[str, Any]

@@ -30,7 +30,7 @@ def opened(folder: RunFolder, request: Request) -> Iterator["Run"]:
 
 class Run:
     def __init__(self, folder: RunFolder, request: Request, grading: Grading, needs_regrading: bool) -> None:
-        self.folder, self._request, self._grading = folder, request, grading
+        self.folder, self.request, self._grading = folder, request, grading
         self._needs_regrading = needs_regrading
         self.chains: dict[ChainId, list[Result]] = {}
         fixed = {"max_rounds": folder.plan["rounds"], "converge_after": None, "on_error": "raise"}
@@ -45,12 +45,12 @@ class Run:
 
     def rounds_left(self, chain: ChainId) -> int:
         results = self.chains[chain]
-        is_corrected = self._request.command == "corrections" and any(each["correct"] for each in results)
+        is_corrected = self.request.command == "corrections" and any(each["correct"] for each in results)
         return 0 if is_corrected else self.folder.plan["rounds"] - len(results)
 
     async def finish(self, on_result: Callable[[Result], None] = lambda _: None) -> list[str]:
         """Ask for every round that the folder lacks. Returns what went wrong."""
-        runner = Runner(self.folder.path, self._request.concurrency, has_worked=any(self.chains.values()))
+        runner = Runner(self.folder.path, self.request.concurrency, has_worked=any(self.chains.values()))
 
         async def work(chain: ChainId) -> None:
             try:
@@ -84,7 +84,7 @@ class Run:
     async def _replies(self, chain: ChainId) -> AsyncGenerator[StoredReply, None]:
         """The graph takes its next step only when the next reply is asked for."""
         question = self.folder.question(chain)
-        messages = as_messages(question.prompt, question.earlier, self._request.system)
+        messages = as_messages(question.prompt, question.earlier, self.request.system)
         earlier = [self.folder.replies.at(result["reply_at"])["record"] for result in self.chains[chain]]
         task: Any = {"messages": messages, "earlier_rounds": earlier, "chain": chain.sample}
         updates: Any = self._graph.astream(task, ENOUGH_STEPS, stream_mode="updates")

@@ -1,5 +1,6 @@
 """The folder in which a run keeps what it has paid for, so that the same command can resume it."""
 
+import hashlib
 import json
 import os
 from collections.abc import Iterator, Mapping
@@ -8,6 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from filelock import FileLock, Timeout
+
+from think_twice.runs.journal import Journal
 
 FORMAT = 2
 
@@ -44,14 +47,44 @@ class Folder:
         with replacing(self._plan_path) as draft:
             draft.write_text(json.dumps(plan, indent=2) + "\n")
 
-    def refuse_strangers(self, *journals: Path) -> None:
-        """Before a run starts here, files with its journals' names can only be someone else's."""
-        if not self.exists() and (found := [path for path in journals if path.exists()]):
+    def refuse_strangers(self, *files: Path) -> None:
+        """Before a run starts here, files with the names of its own can only be someone else's."""
+        if not self.exists() and (found := [path for path in files if path.exists()]):
             raise FileExistsError(f"{self.path} holds {found[0].name} but no run. Choose another --out.")
 
     def refuse_change(self, changes: Iterator[str]) -> None:
         if change := next(changes, None):
             raise ValueError(f"{self.path} holds another run: {change}. Undo that, or choose another --out.")
+
+
+class Output:
+    """A file that a run writes outside its folder, and may replace only while it is as the run left it."""
+
+    def __init__(self, path: Path) -> None:
+        self.path, self.folder = path, path.with_name(f"{path.name}.run")
+        self.digests = Journal(self.folder / "written.jsonl")
+
+    def refuse_anothers(self) -> None:
+        if self.path.exists() and _digest(self.path) not in [digest for _, digest in self.digests]:
+            raise FileExistsError(
+                f"{self.path} is not as think-twice wrote it. Move it away, or choose another --out."
+            )
+
+    def own(self, file: Path) -> None:
+        self.digests.drop_torn_line()
+        self.digests.append(_digest(file))
+
+    @contextmanager
+    def replacing(self) -> Iterator[Path]:
+        self.refuse_anothers()
+        with replacing(self.path) as draft:
+            yield draft
+            self.own(draft)
+
+
+def _digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def given_options(options: Mapping[str, Any]) -> dict[str, Any]:

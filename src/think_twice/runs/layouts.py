@@ -8,7 +8,7 @@ import unicodedata
 from string import ascii_uppercase
 from typing import Any, NamedTuple
 
-from think_twice.runs.tables.rows import Row, as_text, column_name, is_blank
+from think_twice.runs.tables.rows import UNCALCULATED, Row, as_text, column_name, is_blank
 
 # Every layout that is read, as the names that each part may have. The first name that a row has is taken.
 COLUMNS = {
@@ -17,6 +17,7 @@ COLUMNS = {
         *("input", "inputs", "messages"),  # Inspect, OpenAI evals, LangSmith
     ),
     "before the question": ("context", "passage", "premise"),
+    "above a body": ("subject", "title"),
     "after the question": ("body", "input"),  # Alpaca has `input` beside `instruction`.
     "options": ("choices", "options"),  # MMLU, ARC, Inspect
     "reference": (
@@ -27,16 +28,19 @@ COLUMNS = {
     ),
     "id": ("id", "question_id", "unique_id", "record id", "problem_id"),
     "tests": ("tests", "public_test_cases", "private_test_cases"),  # LiveCodeBench
-    "attachment": ("image", "images", "audio", "files"),
+    "often asked": ("text", "sentence", "hypothesis", "image", "images", "audio", "files"),
+    "seldom asked": ("comment", "comments", "source", "subject", "category", "topic", "tags"),
     "never asked": (
         *("solution", "explanation", "rationale", "reasoning", "cot_content", "question_title", "metadata"),
-        *("note", "notes", "comment", "comments", "source", "subject", "category", "topic", "tags"),
+        *("note", "notes"),
     ),
 }
-_OPTION_COLUMN = re.compile(r"(?:choice|option|ending)[ _-]?([a-z]|\d\d?)|([a-j])")
+_OPTION_COLUMN = re.compile(r"(?:choice|option|ending)[ _-]?([a-z]|\d\d?)")
+_LETTER_COLUMN = re.compile(r"([a-j])")
 _GPQA_OPTIONS = ("correct answer", "incorrect answer 1", "incorrect answer 2", "incorrect answer 3")
 # LangSmith's CSV export, and pandas' names for nested cells.
 _FLATTENED = re.compile(r"(inputs?|outputs?)[._](.+)")
+_QUOTED = re.compile(r"""('(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")(\s+(?=['"]))?""")
 _SPREADSHEET_ERROR = re.compile(r"#(?:N/A|NAME\?|REF!|VALUE!|DIV/0!|NUM!|NULL!|SPILL!|#+)")
 
 
@@ -58,9 +62,10 @@ class Fields:
     def __init__(self, row: Row) -> None:
         self.place, self.origin = row.place, row.origin
         self.values: dict[str, Any] = {}
+        self.inputs: set[str] = set()
+        """The names that the file itself calls inputs."""
         for header, value in row.cells.items():
-            is_percentage = "%" in row.number_formats.get(header, "") and isinstance(value, int | float)
-            self._add(column_name(header), f"{value * 100:.12g}%" if is_percentage else value)
+            self._add(column_name(header), _as_displayed(value, row.number_formats.get(header, "")))
 
     def _add(self, name: str, value: Any) -> None:
         if name in ("inputs", "outputs") and isinstance(value, str) and value.lstrip().startswith("{"):
@@ -69,6 +74,7 @@ class Fields:
             for inner, each in value.items():
                 inner = "question" if inner == "stem" else column_name(inner)  # ARC's original form
                 self._add(f"outputs.{inner}" if name == "outputs" else inner, each)
+                self.inputs |= {inner} if name in ("input", "inputs", "vars") else set()
             if len(value) == 1 and (name == "outputs" or not self.column("question")):
                 self.values[name if name == "outputs" else "question"] = next(iter(value.values()))
             return
@@ -86,6 +92,8 @@ class Fields:
         if isinstance(value, list) and all(isinstance(each, str) for each in value):
             value = "\n\n".join(value)
         text = cell_text(value)
+        if text == UNCALCULATED:
+            raise ValueError(f"{self.place}: `{name}` is a formula with no value. Save the file from Excel.")
         if _SPREADSHEET_ERROR.fullmatch(text):
             raise ValueError(f"{self.place}: `{name}` is the spreadsheet error {text}.")
         return text
@@ -105,8 +113,10 @@ class Fields:
         try:
             return json.loads(text)
         except ValueError:
+            # pandas writes a list as Python does, or as NumPy does: without commas, so Python would join it.
+            literal = _QUOTED.sub(lambda item: item[1] + ("," if item[2] else ""), text.strip())
             try:
-                return ast.literal_eval(text.strip())  # pandas writes a list as Python does.
+                return ast.literal_eval(literal)
             except (ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
                 raise ValueError(f'{self.place}: `{name}` is not valid JSON, such as ["a", "b"].') from None
 
@@ -135,8 +145,8 @@ class Fields:
         return Options(list(map(cell_text, listed)), list(map(cell_text, labels)), [name])
 
     def _option_columns(self) -> Options:
-        matches = filter(None, map(_OPTION_COLUMN.fullmatch, self.values))
-        named = {(match[1] or match[2]).upper(): match[0] for match in matches}
+        pattern = _OPTION_COLUMN if any(map(_OPTION_COLUMN.fullmatch, self.values)) else _LETTER_COLUMN
+        named = {match[1].upper(): match[0] for match in map(pattern.fullmatch, self.values) if match}
         labels = sorted(named, key=lambda label: (len(label), label))
         if len(labels) < 2 or labels[0] not in ("A", "0", "1"):
             return Options([], [], [])
@@ -144,6 +154,15 @@ class Fields:
         while texts and not texts[-1]:  # This question has fewer options than some other.
             texts.pop()
         return Options(texts, labels[: len(texts)], list(named.values()))
+
+
+def _as_displayed(value: Any, number_format: str) -> Any:
+    """A workbook's number, where its format changes what it says: a percentage, or a code's leading zeros."""
+    if isinstance(value, int | float) and "%" in number_format:
+        return f"{value * 100:.12g}%"
+    if type(value) is int and re.fullmatch("00+", number_format):
+        return str(value).zfill(len(number_format))
+    return value
 
 
 def cell_text(value: object) -> str:

@@ -2,15 +2,14 @@
 
 import re
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from think_twice.runs.layouts import COLUMNS, Fields, cell_text
-from think_twice.runs.tables.rows import as_text, column_name, is_blank
+from think_twice.runs.left_out import cells_left_out
+from think_twice.runs.tables.rows import column_name
 from think_twice.runs.templates import as_format_string, fill, placeholders
 
-_WORD = re.compile(r"[\u3040-\u9fff]{1,2}|[^\s\u3040-\u9fff]+")
-_RUNNING_TEXT_WORDS = 5
 _ROLES = {"human": "user", "ai": "assistant", "developer": "system"}
 
 Message = dict[str, str]
@@ -25,10 +24,16 @@ class Asked:
     """The messages before the prompt, where the row holds a conversation."""
     is_verbatim: bool
     """The user wrote the whole prompt, so nothing may be added to it."""
+    left_out: dict[str, str] = field(default_factory=dict)
+    """The cells that are not shown, though nobody said so."""
 
     @property
     def prompt(self) -> str:
         return fill(self.template, self.values)
+
+    @property
+    def whole(self) -> str:
+        return "\n".join([*(message["content"] for message in self.earlier), self.prompt])
 
 
 def sought_columns(prompt: str | None) -> Collection[str]:
@@ -59,12 +64,13 @@ def ask(fields: Fields, prompt: str | None, reference: str | None, *, is_known: 
     def beside(part: str) -> dict[str, str]:
         return {each: fields.text(each) for each in COLUMNS[part] if each not in (name, reference)}
 
-    parts = beside("before the question") | {"question": question} | beside("after the question")
+    title = beside("above a body") if "body" in fields.values else {}
+    parts = beside("before the question") | {"question": question} | title | beside("after the question")
     values = {each: text for each, text in (parts | {"choices": options.listed()}).items() if text}
-    if not is_known:
-        _refuse_unknown_text(fields, [name, *values, *options.columns, reference])
+    left_out = {} if is_known else cells_left_out(fields, [name, *values, *options.columns, reference])
     template = "\n\n".join(f"{{{each}}}" for each in values)
-    return Asked(template, values, conversation[:-1], is_verbatim=bool(conversation) and not options.texts)
+    is_verbatim = bool(conversation) and not options.texts
+    return Asked(template, values, conversation[:-1], is_verbatim, left_out)
 
 
 def _conversation(fields: Fields, name: str) -> list[Message]:
@@ -107,24 +113,12 @@ def _from_template(fields: Fields, prompt: str) -> Asked:
                 f"{fields.place}: --prompt names `{placeholder}`, but the row has "
                 f"{', '.join(fields.values)}. Double the braces that are plain text."
             )
+    for name in fields.values.keys() - map(column_name, values):
+        if name and f"{{{name}}}" in prompt.lower().replace("{{", ""):
+            raise ValueError(f"--prompt cannot fill in `{name}`. Rename that column, using only letters.")
     if not any(values.values()):
         raise ValueError(f"{fields.place}: no `{next(iter(values))}`, so there is nothing to ask.")
     return Asked(as_format_string(prompt), values, earlier, is_verbatim=True)
-
-
-def _refuse_unknown_text(fields: Fields, used: list[str | None]) -> None:
-    """Leaving such a column out could drop part of the question. Putting it in could give the answer away."""
-    known = {*used, *COLUMNS["id"], *COLUMNS["never asked"], "starter_code"}
-    for_grading = ("__", "outputs.", *COLUMNS["tests"])  # promptfoo's and LangSmith's, and test cases.
-    known_values = [fields.values.get(name or "") for name in used]
-    for name, value in fields.values.items():
-        if name in known or name.startswith(for_grading) or is_blank(value) or value in known_values:
-            continue
-        if name in COLUMNS["attachment"] or len(_WORD.findall(as_text(value))) >= _RUNNING_TEXT_WORDS:
-            raise ValueError(
-                f"{fields.place}: cannot tell whether `{name}` is part of the question. Say what to ask, "
-                f"as in --prompt '{{{name}}} {{question}}'. To leave it out, you can also rename it `notes`."
-            )
 
 
 def as_messages(prompt: str, earlier: list[Message], system: str | None) -> list[Message]:

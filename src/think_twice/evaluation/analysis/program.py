@@ -8,10 +8,11 @@ from typing import Any
 
 from think_twice.evaluation.analysis.settings import Setting
 from think_twice.evaluation.plan import SetUp
+from think_twice.runs.prompts import Message
 
 _WIDTH = 88
 _BRACES = re.compile(r"\{\{|\}\}|\{([^{}]*)\}|[{}]")
-_OWN_NAMES = ("graph", "model", "messages", "load_model")
+_OWN_NAMES = ("graph", "model", "messages", "earlier", "load_model")
 
 
 def program(set_up: SetUp, setting: Setting) -> str:
@@ -25,12 +26,14 @@ def program(set_up: SetUp, setting: Setting) -> str:
         arguments.append(f"{option}={function}")
     lines.append(_call(f"graph = {factory}", arguments))
 
-    are_alike = len(set(set_up.prompts.values())) == 1
-    askers: dict[str, str] = {}
-    for dataset, template in set_up.prompts.items():
-        askers["ask" if are_alike else _new_name(f"ask_{dataset}", askers)] = template
-    for name, template in askers.items():
-        lines += ["", "", *_asker(name, template, set_up.system)]
+    ways = {dataset: (template, set_up.openings[dataset]) for dataset, template in set_up.prompts.items()}
+    first = next(iter(ways.values()))
+    are_alike = all(way == first for way in ways.values())
+    askers: dict[str, tuple[str, list[Message] | None]] = {}
+    for dataset, way in ways.items():
+        askers["ask" if are_alike else _new_name(f"ask_{dataset}", askers)] = way
+    for name, (template, opening) in askers.items():
+        lines += ["", "", *_asker(name, template, set_up.system, opening)]
     return "\n".join(lines)
 
 
@@ -43,7 +46,7 @@ def _model(set_up: SetUp) -> list[str]:
     return ["# Add api_key=... if the server needs one.", call] if server else [call]
 
 
-def _asker(name: str, template: str, system: str | None) -> list[str]:
+def _asker(name: str, template: str, system: str | None, opening: list[Message] | None) -> list[str]:
     """A function of the template's fields. A column's name may be any text, so each gets a safe one."""
     parameters: dict[str, str] = {}
 
@@ -55,11 +58,17 @@ def _asker(name: str, template: str, system: str | None) -> list[str]:
         return f"{{{parameters[part[1]]}}}"
 
     prompt = _BRACES.sub(renamed, template)
+    arguments = list(parameters.values())
+    earlier = [f"        {(each['role'], each['content'])!r}," for each in opening or []]
+    if opening is None:
+        arguments.append("earlier")
+        earlier = ["        *earlier,  # The row's messages before its last, which the score depends on."]
     return [
-        f"def {name}({', '.join(parameters.values())}):",
+        f"def {name}({', '.join(arguments)}):",
         *(["    # choices has a line for each option: 'A) ...\\nB) ...'"] if "choices" in parameters else []),
         "    messages = [",
         *([f"        ('system', {system!r}),"] if system else []),
+        *earlier,
         f"        ('user', f{prompt!r}),",
         "    ]",
         "    # The record holds 'answer' and 'agreement'.",

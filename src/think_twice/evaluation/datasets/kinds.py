@@ -13,6 +13,7 @@ Shape = Literal["choice", "whole number", "math", "label", "other text"]
 
 _LISTS_OPTIONS = re.compile(r"\b[Aa][).:].*\b[Bb][).:]", re.S)
 _ALGEBRA = re.compile(r"(?!.*[a-zA-Z]{3})(?=.*\d)[\w\s+*/^=<>()\[\]{},.$%!−-]+")
+_CODE = re.compile(r"[A-Z]{1,2}\d[A-Z\d.]*")  # Such as P1 or E11.9, which algebra would multiply out.
 _DATE = re.compile(r"\d+([-/.])\d\d?\1\d+")
 _MOST_WORDS_OF_A_LABEL = 5
 _NEARLY_ALL = 0.9  # A few maths answers are words, and a few names hold digits.
@@ -24,7 +25,7 @@ def shape_of(prompt: str, answer: str, *, has_options: bool) -> Shape:
     value = final_value(answer)
     if value.isdecimal():
         return "whole number"
-    if value.startswith('{"'):
+    if value.startswith('{"') or _CODE.fullmatch(value):
         return "label"
     is_formula = _ALGEBRA.fullmatch(value) or is_typed_number(value)
     if "\\" in value or (is_formula and not _DATE.match(value)):

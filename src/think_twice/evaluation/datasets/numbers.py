@@ -11,6 +11,7 @@ _PLAIN |= dict.fromkeys((0xA0, 0x2009, 0x202F), " ")
 _NUMBER = re.compile(r"([-+]?[$€£]? ?)(\d+(?:[.,' ]\d+)*)( ?(?:[%€]|[^\W\d_]{1,10}))?")
 _GROUPED = re.compile(r"([1-9]\d{0,2}(?:([.,' ])\d{3})(?:\2\d{3})*)(?:(?!\2)[.,](\d+))?")
 _THREE_PLACES = re.compile(r"[1-9]\d{0,2}([.,])\d{3}")
+_IN_LAKHS = re.compile(r"[1-9]\d?(?:,\d\d)+,\d{3}(?:\.\d+)?")
 _DECIMAL_COMMA = re.compile(r"\d+,\d+")
 
 
@@ -28,8 +29,8 @@ def has_decimal_comma(text: str) -> bool:
 def plain_number(text: str, origin: Origin, *, others_have_decimal_commas: bool) -> str:
     """`text` with a decimal point and no grouping, if it is one number. Raises `ValueError` if in doubt."""
     text = text.translate(_PLAIN)
-    if re.fullmatch(r"-?\d(?:\.\d+)?[eE][-+]\d\d", text):  # As spreadsheets and Python write it.
-        return f"{Decimal(text).normalize():f}"
+    if re.fullmatch(r"-?\d(?:[.,]\d+)?[eE][-+]\d\d", text):  # As spreadsheets and Python write it.
+        return f"{Decimal(text.replace(',', '.')).normalize():f}"
     if origin.is_sheet and re.fullmatch(r"\(\d+(?:\.\d+)?\)|[\d.,]+-", text):
         digits = text.strip("()-")
         raise ValueError(f"{text} could be a negative number. Write -{digits} or {digits}.")
@@ -54,6 +55,9 @@ def _plain_digits(digits: str, origin: Origin, others_have_decimal_commas: bool)
         return (
             digits if is_maybe_a_list else re.sub(r"\D", "", found[1]) + (f".{found[3]}" if found[3] else "")
         )
+    if origin.is_sheet and _IN_LAKHS.fullmatch(digits):
+        whole, listed = digits.replace(",", ""), digits.replace(",", ", ")
+        raise ValueError(f"{digits} could be one number or a list. Write {whole} or {listed}.")
     if origin.is_sheet and _DECIMAL_COMMA.fullmatch(digits):
         if not may_use_decimal_comma:
             decimal, listed = digits.replace(",", "."), digits.replace(",", ", ")

@@ -8,8 +8,9 @@ from datetime import date
 from think_twice.evaluation.datasets.cases import decode_cases
 from think_twice.evaluation.datasets.kinds import kind_of, shape_of
 from think_twice.evaluation.datasets.numbers import has_decimal_comma, plain_number
-from think_twice.evaluation.datasets.questions import Kind, Question, format_instruction
+from think_twice.evaluation.datasets.questions import LETTERS, Kind, Question, format_instruction
 from think_twice.evaluation.datasets.references import (
+    LETTER,
     Choice,
     as_given,
     final_value,
@@ -18,6 +19,7 @@ from think_twice.evaluation.datasets.references import (
     references,
 )
 from think_twice.runs.layouts import COLUMNS, Fields
+from think_twice.runs.left_out import LeftOut
 from think_twice.runs.prompts import Asked, ask
 from think_twice.runs.tables.rows import column_name
 
@@ -42,7 +44,7 @@ class Reader:
     def __init__(self, name: str, rows: Callable[[], Iterator[Fields]], reading: Reading, is_known: bool):
         self.name, self.rows, self.reading, self.is_known = name, rows, reading, is_known
 
-    def questions(self) -> Iterator[tuple[str, Question]]:
+    def questions(self, left_out: LeftOut) -> Iterator[tuple[str, Question]]:
         """Each question, with its place in the file."""
         kind = "text" if self.reading.has_grader else self.reading.kind or self._infer_kind()
         letters = iter(letters_of(list(map(self._choice, self.rows()))) if kind == "choice" else [])
@@ -51,9 +53,10 @@ class Reader:
             question = Question(self.name, fields.text(fields.column("id")) or str(number), kind, "")
             asked = self._asked(fields)
             if kind == "choice":
-                question = replace(question, answer=next(letters))
+                question = _with_letter(question, next(letters), fields, asked)
             else:
                 question = self._with_reference(question, fields, commas)
+            left_out.add(fields.place, asked.whole, asked.left_out, question.answer)
             asked = self._with_instruction(asked, fields, question)
             question = replace(question, prompt=asked.prompt, earlier=asked.earlier, template=asked.template)
             yield fields.place, question
@@ -133,6 +136,15 @@ class Reader:
             prompt, answer = self._asked(fields).prompt, self._references(fields)[0]
             shapes.append((shape_of(prompt, answer, has_options=bool(fields.options().texts)), fields.place))
         return kind_of(shapes, self.name, has_key=bool(self.reading.key))
+
+
+def _with_letter(question: Question, letter: str, fields: Fields, asked: Asked) -> Question:
+    """The user's own prompt may not ask for a letter, so there the option's text is right too."""
+    texts = fields.options().texts
+    accepts_text = asked.is_verbatim and texts and not any(map(LETTER.fullmatch, texts))
+    return replace(
+        question, answer=letter, alternatives=[texts[LETTERS.index(letter)]] if accepts_text else []
+    )
 
 
 def _tests(fields: Fields) -> tuple[list[str], str | None]:

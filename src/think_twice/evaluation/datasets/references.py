@@ -24,6 +24,8 @@ class Choice(NamedTuple):
 
 
 def reference_column(fields: Fields, given: str | None) -> str:
+    if not given and {"answer", "agreement", "output_tokens"} <= fields.values.keys():
+        raise ValueError(f"{fields.place}: `answer` is the model's own, from `batch`. Pass --answer-column.")
     return column_name(given) if given else fields.column("reference") or "answer"
 
 

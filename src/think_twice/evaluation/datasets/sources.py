@@ -1,7 +1,7 @@
 """The paper's benchmarks by name, and the user's own files."""
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -13,6 +13,7 @@ from think_twice.core.errors import describe
 from think_twice.evaluation.datasets.questions import Kind, Question
 from think_twice.evaluation.datasets.reading import Reader, Reading
 from think_twice.runs.layouts import Fields
+from think_twice.runs.left_out import LeftOut
 from think_twice.runs.prompts import sought_columns
 from think_twice.runs.tables import format_of
 from think_twice.runs.tables.json_files import object_row
@@ -52,17 +53,20 @@ class Dataset:
     samples: int = DEFAULT_SAMPLES
     months: tuple[str, str] | None = None
     is_benchmark: bool = False
+    left_out: LeftOut = field(default_factory=LeftOut)
+    """Filled in as the questions are read."""
 
     def questions(self, limit: int | None = None) -> Iterator[Question]:
         reader = Reader(self.name, self.rows, self.reading, self.is_benchmark)
         places: dict[str, str] = {}
-        for place, question in islice(reader.questions(), limit):
+        for place, question in islice(reader.questions(self.left_out), limit):
             if question.id in places:
                 raise ValueError(f"{place}: the id {question.id!r} is also at {places[question.id]}.")
             places[question.id] = place
             yield question
         if not places:
             raise ValueError(f"There are no questions in {self.source}.")
+        self.left_out.refuse_named(self.source)
 
     def rows(self) -> Iterator[Fields]:
         for fields in map(Fields, self.read(sought_columns(self.reading.prompt))):

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 from think_twice.evaluation.datasets.questions import Question
+from think_twice.evaluation.datasets.references import LETTER
 from think_twice.evaluation.graders.code import passes_tests
 from think_twice.evaluation.graders.maths import MathGrader
 from think_twice.evaluation.graders.sandbox import Sandbox
@@ -18,9 +19,9 @@ class Grader:
         match question.kind:
             case "math":
                 return self.maths.is_correct(question.answer, answer)
-            case "choice":
+            case "choice" if LETTER.fullmatch(question.answer):
                 return same_letter(question.answer, answer)
             case "code":
                 return passes_tests(question, answer, self.sandbox)
-            case "text":
+            case "text" | "choice":
                 return same_words(question.answer, answer)

@@ -66,6 +66,12 @@ def caveats(summary: Json) -> Iterator[str]:
         )
     if any(each["truncation_rate"] > _OFTEN_CUT for each in summary["average"]["rounds"]):
         yield "Many replies were cut off, so these figures partly measure the limit. Raise --max-tokens."
+    for name, benchmark in summary["benchmarks"].items():
+        if benchmark["rounds"] and not any(each["kept_accuracy"] for each in benchmark["rounds"]):
+            yield (
+                f"No answer to {name} was graded right. Compare replies.jsonl with questions.jsonl: "
+                "the prompt may not ask for the form that the right answers have."
+            )
     if summary["tokens_are_estimated"]:
         yield "The provider did not report usage for some rounds, so their tokens are estimated from length."
 

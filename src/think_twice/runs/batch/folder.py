@@ -1,6 +1,5 @@
 """A batch's saved answers, and the table that it writes from them."""
 
-import hashlib
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
@@ -13,7 +12,7 @@ from think_twice.adapters.runnable import with_think_twice
 from think_twice.core.options import check_vote_options
 from think_twice.runs.batch.calls import SavedCalls
 from think_twice.runs.batch.jobs import Job, Outcome, think
-from think_twice.runs.folder import FORMAT, Folder, changed_settings, replacing
+from think_twice.runs.folder import FORMAT, Folder, Output, changed_settings
 from think_twice.runs.journal import Journal
 from think_twice.runs.runner import Runner
 from think_twice.runs.tables import format_of
@@ -41,20 +40,20 @@ class Batch(Folder):
         if out.exists() and out.samefile(source):
             raise FileExistsError(f"{out} is the input. Choose another --out.")
         self._format = format_of(out)
-        super().__init__(out.with_name(f"{out.name}.run"))
+        self._output = Output(out)
+        super().__init__(self._output.folder)
         self.source, self.out, self.jobs = source, out, jobs
         self._model, self._options = model, options
         self._most_chains = check_vote_options(options)["max_chains"]
         self._outcomes = Journal(self.path / "answers.jsonl")
         self._calls = Journal(self.path / "calls.jsonl")
-        self._written = Journal(self.path / "written.jsonl")
         self._standing: dict[str, _Standing] = {}
         self._tokens: dict[str, dict[int, int]] = defaultdict(dict)
-        self._refuse_anothers_output()
+        self._output.refuse_anothers()
 
     def prepare(self, settings: Mapping[str, Any]) -> None:
         """Start a batch in the locked folder, or check that this is the one that is there already."""
-        journals = (self._outcomes, self._calls, self._written)
+        journals = (self._outcomes, self._calls, self._output.digests)
         self.refuse_strangers(*(journal.path for journal in journals))
         plan = {"format": FORMAT, "command": "batch", "settings": {"input": self.source.name, **settings}}
         if self.exists():
@@ -94,10 +93,8 @@ class Batch(Folder):
         return runner.halted
 
     def write(self) -> None:
-        self._refuse_anothers_output()
-        with replacing(self.out) as draft:
+        with self._output.replacing() as draft:
             self._write_rows(draft)
-            self._written.append(_digest(draft))
         if not self.waiting():
             self._calls.path.unlink(missing_ok=True)  # Only a row that is not finished needs its calls.
 
@@ -118,12 +115,6 @@ class Batch(Folder):
             offset, outcome["next_attempt"], outcome["agreement"], outcome["error"]
         )
         self._tokens[job][outcome["attempt"]] = outcome["output_tokens"]
-
-    def _refuse_anothers_output(self) -> None:
-        if self.out.exists() and _digest(self.out) not in [digest for _, digest in self._written]:
-            raise FileExistsError(
-                f"{self.out} is not as think-twice wrote it. Move it away, or choose another --out."
-            )
 
     def _write_rows(self, path: Path) -> None:
         columns = list(dict.fromkeys(name for job in self.jobs for name in job.row.cells))
@@ -153,8 +144,3 @@ class Batch(Folder):
         gap = f"\n[… too long for a cell. All of it is in {self._outcomes.path} …]\n"
         half = (most - len(gap)) // 2
         return value[:half] + gap + value[-half:]
-
-
-def _digest(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()

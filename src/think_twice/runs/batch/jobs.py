@@ -14,7 +14,8 @@ from typing_extensions import TypedDict
 from think_twice.core.errors import NoAnswerError, describe
 from think_twice.core.records import RECORD_KEY
 from think_twice.runs.batch.calls import SavedCalls
-from think_twice.runs.layouts import Fields
+from think_twice.runs.layouts import Fields, cell_text
+from think_twice.runs.left_out import LeftOut
 from think_twice.runs.prompts import Message, as_messages, ask, sought_columns
 from think_twice.runs.tables import format_of
 from think_twice.runs.tables.rows import Row
@@ -39,21 +40,24 @@ class Outcome(TypedDict):
     error: str | None
 
 
-def read_jobs(path: Path, prompt: str | None, system: str | None) -> list[Job]:
-    """Checks every row."""
+def read_jobs(path: Path, prompt: str | None, system: str | None) -> tuple[list[Job], list[str]]:
+    """Checks every row. Also gives the columns that are not shown."""
     if not path.is_file():
         raise FileNotFoundError(f"{path} is not a file.")
-    jobs, seen = [], Counter[str]()
+    jobs, seen, left_out = [], Counter[str](), LeftOut()
     for row in format_of(path).read(path, sought_columns(prompt)):
         fields = Fields(row)
-        asked = ask(fields, prompt, fields.column("reference"))
+        reference = fields.column("reference")
+        asked = ask(fields, prompt, reference)
+        left_out.add(row.place, asked.whole, asked.left_out, cell_text(fields.values.get(reference or "")))
         messages = as_messages(asked.prompt, asked.earlier, system)
         digest = hashlib.sha256(json.dumps(messages).encode()).hexdigest()[:32]
         seen[digest] += 1
         jobs.append(Job(f"{digest}-{seen[digest]}", row, messages))
     if not jobs:
         raise ValueError(f"{path} has no questions.")
-    return jobs
+    left_out.refuse_named(path)
+    return jobs, list(left_out.columns)
 
 
 async def think(thinker: Runnable[Any, AIMessage], calls: SavedCalls, job: Job, attempt: int) -> Outcome:

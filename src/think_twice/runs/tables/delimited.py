@@ -27,7 +27,8 @@ _DELIMITERS = ",;\t|"
 _NO_DELIMITER = "\x1f"  # For a file with one column, whose commas are all text.
 # What spreadsheets save. Given every encoding, chardet takes a lone £ for something exotic.
 _ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]
-_ENCODINGS += ["cp1250", "cp1251", "cp1252", "cp932", "cp949", "gb18030", "big5"]
+_ENCODINGS += [*(f"cp{page}" for page in range(1250, 1258)), "mac-roman", "cp874"]
+_ENCODINGS += ["cp932", "cp949", "gb18030", "big5"]
 _FORMULA = re.compile(r"(?![-+]\d+(?:[.,/]\d+)?\Z)(?:\s*[=+@-]|[\t\r])")
 
 
@@ -82,7 +83,7 @@ def _find_header(path: Path, lines: list[str], sought: Collection[str]) -> tuple
         for index in range(min(len(lines), HEADER_WITHIN))
     ]
     opening = [line for line, _ in readings]
-    if header := implied_header([Line(str(path), cells) for cells in csv.reader(lines)]):
+    if header := implied_header([Line(str(path), cells) for cells in csv.reader(lines)], sought):
         return header, 0, ","
     index = find_header(opening, sought)
     if index is None:

@@ -8,6 +8,8 @@ from typing import Any, NamedTuple, Self
 
 HEADER_WITHIN = 50
 """How many rows are searched for the header."""
+UNCALCULATED = "#UNCALCULATED!"
+"""Stands for a formula that was saved without its value."""
 
 
 class Origin(NamedTuple):
@@ -94,12 +96,12 @@ def find_header(lines: Sequence[Line], sought: Collection[str]) -> int | None:
     return max(widths, key=widths.__getitem__) if widths[first] == 1 or is_above_a_gap else first
 
 
-def implied_header(lines: Sequence[Line]) -> Line | None:
+def implied_header(lines: Sequence[Line], sought: Collection[str]) -> Line | None:
     """MMLU's CSV files have no header. Each row is a question, its options and a letter."""
     rows = [line.cells for line in lines if not all(map(is_blank, line.cells))]
     letters = list("ABCDEFGHIJ"[: len(rows[0]) - 2]) if rows and len(rows[0]) >= 4 else []
     fits = letters and all(len(row) == len(letters) + 2 and row[-1] in letters for row in rows)
-    is_a_header = letters and column_name(rows[0][0]) == "question"
+    is_a_header = letters and any(column_name(cell) in sought for cell in rows[0])
     return Line(lines[0].place, ["question", *letters, "answer"]) if fits and not is_a_header else None
 
 

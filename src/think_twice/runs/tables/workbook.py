@@ -12,6 +12,7 @@ from openpyxl.worksheet.worksheet import Worksheet
 
 from think_twice.runs.tables.rows import (
     HEADER_WITHIN,
+    UNCALCULATED,
     Line,
     Origin,
     Row,
@@ -26,16 +27,13 @@ LONGEST_TEXT = 32_767
 
 _MOST_CELLS = 5_000_000
 _EXACT_BELOW = 10**15  # Excel rounds a longer number, such as an id.
+_SPELLED = re.compile(r"_x(00[01][0-9A-F])_")
 _NOT_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
 def read(path: Path, sought: Collection[str]) -> Iterator[Row]:
     """The one sheet that has a table, with each formula's last value."""
-    try:
-        with warnings.catch_warnings(action="ignore"):  # They are about styles, which are not read.
-            book = load_workbook(path, data_only=True)
-    except Exception as error:  # A damaged file can fail anywhere in the zip and XML readers.
-        raise ValueError(f"Cannot read {path} as a workbook: {error}") from None
+    book = _with_values(path)
     sheets = {sheet.title: _lines(path, sheet) for sheet in book.worksheets if sheet.sheet_state == "visible"}
     headers = {title: find_header(lines[:HEADER_WITHIN], sought) for title, lines in sheets.items()}
     tables = [(title, index) for title, index in headers.items() if index is not None]
@@ -67,18 +65,53 @@ def write(path: Path, columns: Sequence[str], rows: Iterable[Row]) -> None:
     book.save(path)
 
 
+def _load(path: Path, *, data_only: bool) -> Workbook:
+    try:
+        with warnings.catch_warnings(action="ignore"):  # They are about styles, which are not read.
+            return load_workbook(path, data_only=data_only)
+    except Exception as error:  # A damaged file can fail anywhere in the zip and XML readers.
+        raise ValueError(f"Cannot read {path} as a workbook: {error}") from None
+
+
+def _with_values(path: Path) -> Workbook:
+    """Programs other than spreadsheets save a formula without its value, which must not pass for empty."""
+    book = _load(path, data_only=False)
+    sheets = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"]
+    for sheet in sheets:
+        if sheet.max_row * sheet.max_column > _MOST_CELLS:
+            raise ValueError(
+                f"{path}: sheet {sheet.title} spans over {_MOST_CELLS:,} cells. Save it as .csv."
+            )
+    formulas = [
+        cell for sheet in sheets for row in sheet.iter_rows() for cell in row if cell.data_type == "f"
+    ]
+    book = _load(path, data_only=True) if formulas else book
+    for formula in formulas:
+        cell = book[formula.parent.title][formula.coordinate]
+        if cell.value is None and cell.data_type == "n":
+            cell.value = UNCALCULATED
+    return book
+
+
 def _lines(path: Path, sheet: Worksheet) -> list[Line]:
-    if sheet.max_row * sheet.max_column > _MOST_CELLS:
-        raise ValueError(f"{path}: sheet {sheet.title} spans over {_MOST_CELLS:,} cells. Save it as .csv.")
     for merged in list(sheet.merged_cells.ranges):  # A cell that spans several rows belongs to each.
         sheet.unmerge_cells(merged.coord)
         value = sheet.cell(merged.min_row, merged.min_col).value
         for number in range(merged.min_row, merged.max_row + 1):
             sheet.cell(number, merged.min_col, value)
     return [
-        Line(f"{path}, row {number}", [cell.value for cell in cells], [cell.number_format for cell in cells])
+        Line(
+            f"{path}, row {number}",
+            [_read(cell.value) for cell in cells],
+            [cell.number_format for cell in cells],
+        )
         for number, cells in enumerate(sheet.iter_rows(), 1)
     ]
+
+
+def _read(value: Any) -> Any:
+    """Excel spells a carriage return `_x000D_`, and so every other control character."""
+    return _SPELLED.sub(lambda found: chr(int(found[1], 16)), value) if isinstance(value, str) else value
 
 
 def _storable(value: Any) -> Any:
