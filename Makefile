@@ -10,7 +10,8 @@ INSTALL := $(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/pyth
 .PHONY: demo serve test test-real test-newest bench deploy-tools lint pins
 
 demo: $(VENV)/.local
-	$(BIN)/think-twice ask "What is the capital of France?" --model $(SMOLLM2) --max-tokens 300
+	$(BIN)/think-twice ask "What is the capital of France?" --model $(SMOLLM2) --max-tokens 300 \
+		--model-option temperature=0
 
 serve: $(VENV)/.serve
 	@[ -n "$$THINK_TWICE_MODEL" ] || echo "THINK_TWICE_MODEL is not set, so this serves $(SMOLLM2). \

@@ -18,10 +18,10 @@ TOKENS_PER_SECOND = 5000
 PACE = 0.2  # Seconds between questions, so that they do not queue for the processor.
 GRACE = 0.5  # Seconds after a vote's end by which the server must have seen its losers go.
 SETTINGS = {
-    "a full vote of eight": {"lead": 8},
-    "parallel=None": {},
-    "parallel=4": {"parallel": 4},
     "parallel=8": {"parallel": 8},
+    "parallel=4": {"parallel": 4},
+    "parallel=None": {},
+    "a full vote of eight": {"lead": 8},
 }
 
 

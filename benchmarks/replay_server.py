@@ -11,7 +11,7 @@ import time
 from collections import Counter
 from contextlib import suppress
 
-TICK = 0.1
+TICK = 0.25
 asked, ended, open_requests = Counter(), [], Counter()
 
 

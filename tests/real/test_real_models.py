@@ -49,7 +49,7 @@ def test_llama_cpp_reasoning_is_never_carried_and_the_prefix_is_cached(llama, re
     rounds = graph.invoke({"messages": QUESTION}, {"callbacks": [calls]})["think_twice"]["rounds"]
     assert any(strip_reasoning(reply).reasoning for reply in calls.replies)
     first = next(each for each in rounds if each["status"] == "complete")
-    assert calls.prompts[-1] == QUESTION + re_ask(first["answer"])
+    assert calls.prompts[first["round"]] == QUESTION + re_ask(first["answer"])
     raw = calls.replies[first["round"] - 1]
     inline, _, after = raw.text.removesuffix("</think>").rpartition("</think>")
     reasoning = inline if reasoning_format == "none" else raw.additional_kwargs["reasoning_content"]
@@ -112,7 +112,8 @@ def test_chat_openai_against_llama_cpp(llama, mode, entry_point):
         runnable = ChatPromptTemplate(["{question}"]) | with_think_twice(model, **options)
     message = mode.invoke(runnable, QUESTION, {"callbacks": [calls]})
     rounds = message.response_metadata["think_twice"]["rounds"]
-    first, last = [each["answer"] for each in rounds if each["status"] == "complete"]
+    first, *_, last = [each for each in rounds if each["status"] == "complete"]
     assert any("</think>" in reply.text for reply in calls.replies)
-    assert (calls.prompts[-1], message.text) == (QUESTION + re_ask(first), last)
-    assert last == strip_reasoning(calls.replies[-1]).answer
+    assert calls.prompts[first["round"]] == QUESTION + re_ask(first["answer"])
+    assert last.get("said", last["answer"]) == strip_reasoning(calls.replies[-1]).answer
+    assert message.text == last["answer"]

@@ -42,6 +42,8 @@ def test_labelled_pairs(name):
         ("The answer is complicated. Buy." + ESSAY, "The answer is complicated. Rent." + ESSAY),
         ("[0.10000000000000000001]", "[0.1]"),
         ("5 mW", "5 MW"),
+        ("Summary\n\nSales rose." + ESSAY, "Summary\n\nSales fell." + ESSAY),
+        ("Yes.\n\nWait, it is not." + ESSAY, "Yes."),
     ],
 )
 def test_different_answers(a, b):
@@ -65,6 +67,8 @@ def test_different_answers(a, b):
         ("120/80", "120/80"),
         (f"x = {boxed(2)} m and y = {boxed(5)} m", "x=2 m; y=5 m"),
         ("Sales fell by **12%**." + ESSAY, None),
+        ("billing\n\nThe customer was charged twice." + ESSAY, "billing"),
+        ("**No.**\n\nIt is not safe." + ESSAY, "no"),
         (ESSAY, None),
         ("", None),
     ],

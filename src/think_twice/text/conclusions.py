@@ -40,6 +40,8 @@ _PICKS_AN_OPTION = re.compile(
     r"(?:\b[Oo]ption \(?([A-J])\)? is (?:the )?(?:only )?(?:correct|right|best)"
     r"|\b(?:choose|pick|select|go with|corresponds to|matches) option \(?([A-J])\b\)?\.?$)"
 )
+_LABEL_LINE = re.compile(r"\*{0,2}([a-z][a-z_-]{2,30}|(?i:yes|no))\.?\*{0,2}\.? *\n\n(?=[A-Z*])")
+_CHANGES_ITS_MIND = re.compile(r"\b(?:wait|actually|correction|on second thought)\b", re.I)
 _HEDGES = re.compile(r"\b(?:not|never|wrong|incorrect|worst|if|unless)\b|n't")
 _IT_IS = re.compile(r"(?:It|That)(?: is|'s) (?=\W{0,3}\d)")
 
@@ -174,6 +176,14 @@ def _closing_pick(reply: Reply) -> Conclusion | None:
     return Conclusion("stated", (name[1],)) if name and not _HEDGES.search(name[0]) else None
 
 
+def _opening_label(reply: Reply) -> Conclusion | None:
+    """A word with a capital is more likely a title, unless it is yes or no."""
+    found = _LABEL_LINE.match(reply.text)
+    if not found or _CHANGES_ITS_MIND.search(reply.text[:_MAX_LABELLED]):
+        return None
+    return Conclusion("stated", (found[1],))
+
+
 def _short_reply(reply: Reply) -> Conclusion | None:
     if not reply.text or len(reply.text) > MAX_PHRASE or "\n" in reply.text:
         return None
@@ -192,6 +202,7 @@ READERS: tuple[Callable[[Reply], Conclusion | None], ...] = (
     _opening_choice,
     _closing_pick,
     _closing_figure,
+    _opening_label,
     _short_reply,
 )
 
