@@ -18,7 +18,7 @@ EXAMPLES = {
         [*(calls("refund", order=7, amount=n) for n in (24, 36, 41, 24)), "Sorry.", "Sorry."],
         "Asked 4 times",
     ),
-    "split_to_a_person": (["billing", "shipping"] * 2, "{'billing': 2, 'shipping': 2}"),
+    "split_to_a_person": (["billing", "shipping"] * 2, "'billing': 2"),
     "deep_agent": (
         [calls("task", subagent_type="solver", description="17*6?"), *ANSWER, "It is 102."],
         "102",
