@@ -2,6 +2,7 @@
 
 import re
 from enum import Enum, auto
+from functools import lru_cache
 
 
 class Cause(Enum):
@@ -49,6 +50,7 @@ _CAUSES = {name: cause for cause, names in _ENDINGS.items() for name in names.sp
 _NAME = re.compile("|".join(sorted(_CAUSES, key=len, reverse=True)))
 
 
+@lru_cache(maxsize=64)
 def cause_of(ending: str | None) -> Cause | None:
     """`None` for an ending that no provider documents."""
     # Merged stream chunks join their endings, as in "lengthlength". The first that is not ordinary counts.

@@ -24,6 +24,9 @@ Json = dict[str, Any]
 class LoopKeys(TypedDict, total=False):
     kept: Json | None
     """Now `standing`."""
+
+
+class SubgraphKeys(TypedDict, total=False):
     stamp: list[str]
     """The caller's label for a subgraph's run, and the id of the call that began it."""
 

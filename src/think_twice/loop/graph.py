@@ -19,7 +19,18 @@ from think_twice.core.waiting import Node
 from think_twice.loop.asking import Model, ModelSource
 from think_twice.loop.host import Host
 from think_twice.loop.nodes import STEPS_PER_ROUND, Loop
-from think_twice.loop.state import Input, NestedInput, NestedOutput, Output, StartState, State, in_one_step
+from think_twice.loop.state import (
+    Input,
+    NestedInput,
+    NestedOutput,
+    NestedStartState,
+    NestedState,
+    Output,
+    SavedState,
+    StartState,
+    State,
+    in_one_step,
+)
 
 Graph = CompiledStateGraph[Any, ThinkTwiceContext, Any, Any]
 
@@ -49,14 +60,14 @@ def create_think_twice(
 
 def build_graph(loop: Loop, checkpointer: Checkpointer = None, name: str = "think-twice") -> Graph:
     graph: StateGraph[Any, ThinkTwiceContext, Any, Any] = StateGraph(
-        State,
+        NestedState if loop.nested else SavedState,
         context_schema=ThinkTwiceContext,
         input_schema=NestedInput if loop.nested else Input,
         output_schema=NestedOutput if loop.nested else Output,
     )
     # Judging, stopping and review share a step with their neighbours. As steps of their own, they would
     # cost a checkpoint each, and fewer rounds would fit under LangChain's recursion limit of 25.
-    graph.add_node("start", Node(loop.start), input_schema=StartState)
+    graph.add_node("start", Node(loop.start), input_schema=NestedStartState if loop.nested else StartState)
     graph.add_node("think", in_one_step(loop.think))
     graph.add_node("strip-reasoning", in_one_step(loop.strip_reasoning, loop.judge, loop.stop))
     graph.add_node("re-ask", in_one_step(loop.review, loop.re_ask))

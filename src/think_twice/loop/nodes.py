@@ -25,7 +25,7 @@ from think_twice.loop.host import Host
 from think_twice.loop.judging import Judge, standing_reply
 from think_twice.loop.replies import CallOutcome, final_message, read_round, store
 from think_twice.loop.review import ask_reviewer
-from think_twice.loop.state import StartState, State, Update
+from think_twice.loop.state import NestedStartState, State, Update
 from think_twice.rules.agreement import make_record
 from think_twice.rules.conversation import check_question
 from think_twice.rules.prompt import re_ask_text
@@ -42,7 +42,7 @@ class Loop:
     nested: bool = False
     """Leave the final message, or the lack of an answer, to the code that runs this graph."""
 
-    def start(self, state: StartState, config: RunnableConfig) -> Update:
+    def start(self, state: NestedStartState, config: RunnableConfig) -> Update:
         """Forget the last turn, and refuse a run that could not finish before it costs anything."""
         check_question(state["messages"])
         context = get_runtime().context
@@ -144,7 +144,7 @@ def _draft(messages: Sequence[BaseMessage]) -> CallOutcome:
     return {"reply": store(draft), "seconds": 0.0, "is_draft": True}
 
 
-def _check_steps(needed: int, state: StartState, config: RunnableConfig) -> None:
+def _check_steps(needed: int, state: NestedStartState, config: RunnableConfig) -> None:
     if needed > state["steps_left"]:
         raise GraphRecursionError(
             f"This run may take {needed} steps, which recursion_limit={config.get('recursion_limit')} does "

@@ -31,22 +31,7 @@ class Output(Input):
     think_twice: dict[str, Any] | None
 
 
-class NestedInput(Input, checkpoint_0_1.LoopKeys, total=False):
-    """What our own entry points may also pass."""
-
-    chain: int
-    limits: dict[str, Any]
-    earlier_rounds: list[WorkingRound]
-
-
-class NestedOutput(checkpoint_0_1.LoopKeys):
-    think_twice: dict[str, Any]
-    standing: StoredReply | None
-
-
-class State(Output, checkpoint_0_1.LoopKeys):
-    chain: NotRequired[int]
-    earlier_rounds: NotRequired[list[WorkingRound]]
+class SavedState(Output, checkpoint_0_1.LoopKeys):
     limits: dict[str, Any]
     """What this run's context asked for. Kept here because contexts are not checkpointed."""
     re_ask: str | None
@@ -56,12 +41,41 @@ class State(Output, checkpoint_0_1.LoopKeys):
     rounds: Annotated[list[WorkingRound], growing_list()]
     standing: StoredReply | None
     """The reply to return, as things stand."""
+
+
+class _FromCaller(checkpoint_0_1.SubgraphKeys, total=False):
+    """What our own entry points may also pass. The plain graph has no such keys, as each costs time."""
+
+    chain: int
+    earlier_rounds: list[WorkingRound]
+
+
+class NestedInput(Input, _FromCaller):
+    limits: NotRequired[dict[str, Any]]
+
+
+class NestedState(SavedState, _FromCaller):
+    pass
+
+
+class NestedOutput(checkpoint_0_1.LoopKeys, checkpoint_0_1.SubgraphKeys):
+    think_twice: dict[str, Any]
+    standing: StoredReply | None
+
+
+class State(NestedState):
+    """All that a node may see."""
+
     candidate: NotRequired[StoredReply | None]
     """The newest reply, on its way from stripping to judging. It is never saved."""
 
 
-class StartState(State):
+class StartState(Input):
     steps_left: RemainingSteps
+
+
+class NestedStartState(NestedInput, StartState):
+    pass
 
 
 def in_one_step(*stages: Callable[[State, RunnableConfig], Update | Waiting[Update]]) -> Node:

@@ -26,7 +26,7 @@ def build_prompt(
         last = stripped  # Reasoning alone in the last turn is a start for the model to go on from.
     if re_ask is None:
         return [*earlier, last]
-    role = getattr(last, "role", last.type)
+    role = vars(last).get("role", last.type)
     if role == "tool":
         return [*earlier, last, AIMessage(AFTER_TOOLS), HumanMessage(re_ask)]
     if role not in ("human", "user"):

@@ -62,7 +62,7 @@ def without_inline_reasoning(message: Message) -> Message:
 
     So is a turn that calls a tool, because some models need their reasoning back with the result.
     """
-    if not isinstance(message, AIMessage) and getattr(message, "role", None) != "assistant":
+    if not isinstance(message, AIMessage) and vars(message).get("role") != "assistant":
         return message
     if _calls_a_tool(message):
         return message

@@ -46,9 +46,6 @@ WRAPPERS = (
 END_OF_TURN = ("<|return|>", "<|end|>", "<|close|>message<|sep|>", "<turn|>")
 
 _PATTERNS = [(family, re.compile(family.opener), re.compile(family.closer)) for family in FORMATS]
-_MARKERS = [marker for family in FORMATS for marker in (family.opener, family.closer)]
-_ANY_MARKER = re.compile("|".join(marker for marker in _MARKERS if not marker.startswith(r"\A")))
-_ANY_START = re.compile("|".join(marker for marker in _MARKERS if marker.startswith(r"\A")))
 _FENCE = re.compile(r"```+|~~~+")
 _AFTER_A_WORD = re.compile(r"(?:[^\W\d]|,) $|[(/]$")
 _SENTENCE_GOES_ON = re.compile(r" [a-z(]|[.,;:)?!](?:\s|$)")
@@ -73,8 +70,8 @@ class _Tag(NamedTuple):
 def split_inline(text: str) -> Split:
     """Split `text` at the tags of the family that appears first."""
     text = text.strip()
-    may_have_tags = (_ANY_START.match(text) or _ANY_MARKER.search(text)) and not _is_json(text)
-    families = [tags for pattern in _PATTERNS if (tags := _tags(text, *pattern))] if may_have_tags else []
+    present = (each for each in _PATTERNS if each[2].search(text) or each[1].search(text))
+    families = [] if _is_json(text) else [tags for pattern in present if (tags := _tags(text, *pattern))]
     if not families:
         return Split(_GEMMA_LABEL.sub("", text), "", marked=False)
 
@@ -115,7 +112,7 @@ def unwrap(text: str, *, after_reasoning: bool) -> str:
 
 def _tags(text: str, family: Format, opener: re.Pattern[str], closer: re.Pattern[str]) -> list[_Tag]:
     """The tags of one family that give the text structure, without those that it only talks about."""
-    if not (opener.match(text) if family.needs_opener else opener.search(text) or closer.search(text)):
+    if family.needs_opener and not opener.match(text):
         return []
     found = [_Tag(*match.span(), True) for match in opener.finditer(text)]
     found += [_Tag(*match.span(), False) for match in closer.finditer(text)]
