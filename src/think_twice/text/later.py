@@ -139,9 +139,8 @@ class _Later:
                 return True
             is_a_part = len(new.code) < 0.6 * len(old.code) and new.code.split()[:1] != old.code.split()[:1]
             is_a_scrap = len(new.code) < 0.3 * len(old.code) and Text(new.code).subject <= old.subject
-            return (
-                is_a_part and len(new.text) - len(new.code) < _LONG and (self.talk.has(EDITS) or is_a_scrap)
-            )
+            is_introduced = bool(self.talk.words) and len(new.text) - len(new.code) < _LONG
+            return is_a_part and is_introduced and (self.talk.has(EDITS) or is_a_scrap)
         has_parts = old.is_artefact or (not old.value and (old.lines > 2 or len(old.subject) > _NAME))
         if new.code or not has_parts or len(new.text) > _LONG or self._asks_back():
             return False
