@@ -13,7 +13,7 @@ from think_twice.adapters.schemas import Schema, plain, validated
 from think_twice.core.records import Form
 from think_twice.loop.replies import StoredReply, encodable, restore, store, with_text
 from think_twice.rules.comparing import canonical_json
-from think_twice.text.answers import is_json, json_value
+from think_twice.text.answers import json_value
 from think_twice.text.cleaning import clean_copy
 from think_twice.text.reasoning import strip_reasoning
 
@@ -65,14 +65,18 @@ class ObjectCodec:
     def encode(self, response: Response) -> StoredReply | None:
         message, *following = cast(list[AIMessage], response.result)
         value, calls = response.structured_response, message.tool_calls
-        answer = strip_reasoning(message).answer or ""
-        if value is None or len(calls) > 1 or not (calls or is_bare_json(answer) or is_json(answer)):
+        if value is None or len(calls) > 1:
             return None
-        shown = _as_text(message, self.schema.join(calls[0]["name"], calls[0]["args"])) if calls else message
         original = {"following": messages_to_dict(following), "tool_calls": calls, "value": value}
         if calls:
-            return self._holding(store(shown), calls[0]["name"], calls[0]["args"], original)
-        return self._holding(store(shown), None, read_json(answer), original)
+            name, arguments = calls[0]["name"], calls[0]["args"]
+            shown = _as_text(message, self.schema.join(name, arguments))
+            return self._holding(store(shown), name, arguments, original)
+        try:
+            given = read_json(strip_reasoning(message).answer or "")
+        except ValueError:
+            return None
+        return self._holding(store(message), None, given, original)
 
     def decode(self, reply: StoredReply) -> Response:
         message, original = restore(reply), reply["original"]

@@ -2,16 +2,16 @@
 
 import asyncio
 from argparse import Namespace
+from typing import get_args
 
 from think_twice.cli.progress import Meter, exit_status, resumable, show_prompt
 from think_twice.cli.terminal import printable
+from think_twice.core.records import Agreement
 from think_twice.runs.batch.folder import Batch
 from think_twice.runs.batch.jobs import read_jobs
 from think_twice.runs.folder import given_options
 from think_twice.runs.runner import most_common
 from think_twice.settings import Settings
-
-_AGREEMENTS = ("unanimous", "settled", "split", "unknown")
 
 
 def run(arguments: Namespace) -> int:
@@ -34,7 +34,7 @@ def run(arguments: Namespace) -> int:
         batch.write()
 
     agreements, errors = batch.agreements(), batch.errors()
-    counts = ", ".join(f"{agreements[name]:,} {name}" for name in _AGREEMENTS)
+    counts = ", ".join(f"{agreements[name]:,} {name}" for name in get_args(Agreement))
     print(printable(f"{counts}. {batch.output_tokens():,} output tokens. Wrote {arguments.out}."))
     total = [f"{errors.total():,} of {len(jobs):,} rows are marked with an error:"] if errors else []
     return exit_status([*total, *most_common(errors), *filter(None, [halted])])

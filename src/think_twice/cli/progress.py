@@ -10,6 +10,7 @@ from rich.progress import BarColumn, Progress, TextColumn
 
 from think_twice.cli.terminal import console, printable
 from think_twice.runs.prompts import Message
+from think_twice.text.excerpts import shortened
 
 _LOG_EVERY_SECONDS = 30
 _MOST_CHARACTERS_SHOWN = 1500
@@ -23,9 +24,7 @@ def show_prompt(title: str, messages: Sequence[Message], left_out: Collection[st
     """Shown before any token is spent, so that a misread file is seen at once."""
     say(f"{title}:")
     for message in messages:
-        text, half = message["content"], _MOST_CHARACTERS_SHOWN // 2
-        if len(text) > _MOST_CHARACTERS_SHOWN:
-            text = f"{text[:half]}\n[… {len(text) - 2 * half:,} more characters …]\n{text[-half:]}"
+        text = shortened(message["content"], _MOST_CHARACTERS_SHOWN)
         label = f"[{message['role']}] " if len(messages) > 1 else ""
         say("\n".join(f"  | {line}" for line in f"{label}{text}".split("\n")))
     if left_out:

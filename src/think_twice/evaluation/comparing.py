@@ -2,12 +2,12 @@
 
 import asyncio
 import hashlib
-import inspect
 from collections import defaultdict
 from collections.abc import Mapping
 from typing import Any
 
 from think_twice.core.options import check_options
+from think_twice.core.waiting import arun, call
 from think_twice.evaluation.folder import RunFolder
 from think_twice.evaluation.results import ChainId, Comparison, Result, StoredReply, chain_id
 from think_twice.rules.comparing import Comparer
@@ -56,8 +56,7 @@ class Comparing:
         async with self._turns[question]:
             for first in self._firsts[question]:
                 theirs = self.folder.replies.at(first)["record"]["answer"]
-                verdict = await asyncio.to_thread(self.comparer.same, theirs, answer)
-                if await verdict if inspect.isawaitable(verdict) else verdict:
+                if await arun(call(self.comparer.same, theirs, answer)):
                     return first
             self._firsts[question].append(reply_at)
         return reply_at

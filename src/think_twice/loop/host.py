@@ -45,7 +45,7 @@ class Host:
         self, call: Call, *, drafts: bool | Literal["reasoning"], keeps_errors: bool
     ) -> Waiting[CallOutcome]:
         call = call._replace(config=self._call_config(call, drafts))
-        return self.once(f"{call.round}/reply/{_short(call.re_ask)}", self._timed(call, keeps_errors))
+        return self.once(step_name(f"{call.round}/reply", call.re_ask), self._timed(call, keeps_errors))
 
     def consult(self, name: str, work: Callable[[], Waiting[T]], config: RunnableConfig) -> Waiting[T]:
         """Run one of the user's functions. Any model call inside it stays out of the streams."""
@@ -99,5 +99,6 @@ class Host:
         return with_handler(config, Relay(show, block, self.is_over))
 
 
-def _short(text: str | None) -> str:
-    return format(zlib.crc32(ascii(text).encode()), "x")
+def step_name(place: str, arguments: object) -> str:
+    """What a step is saved under. With other arguments it is another step, and is done again."""
+    return f"{place}/{zlib.crc32(ascii(arguments).encode()):x}"

@@ -1,6 +1,5 @@
 """Judge a round: apply the rules, and ask the user's `agree` and `verify` where they are needed."""
 
-import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, cast
@@ -12,7 +11,7 @@ from think_twice.core.errors import AnswerRejected
 from think_twice.core.options import Options, Verify
 from think_twice.core.records import WorkingRound, last_complete
 from think_twice.core.waiting import Waiting, call
-from think_twice.loop.host import Host
+from think_twice.loop.host import Host, step_name
 from think_twice.loop.replies import StoredReply, restore, with_text
 from think_twice.rules.comparing import Comparer, compared_text
 from think_twice.rules.returning import has_main_answer, kind_of, repeating, weighed
@@ -63,7 +62,7 @@ class Judge:
         def agree() -> Waiting[bool]:
             return bool((yield from call(comparer.same, *texts)))
 
-        return (yield from self.host.consult(_step("agree", occasion, texts), agree, self.config))
+        return (yield from self.host.consult(step_name(f"agree/{occasion}", texts), agree, self.config))
 
     def _keyed(self, round_: WorkingRound) -> WorkingRound:
         return {**round_, "key": Comparer.of(self.options, round_.get("form")).key(compared_text(round_))}
@@ -72,7 +71,7 @@ class Judge:
         verify, answer = self.options["verify"], new["answer"] or ""
         if verify is None or new.get("form") == "call":
             return new
-        step = _step("verify", f"{new['round']}", answer)
+        step = step_name(f"verify/{new['round']}", answer)
         verdict = yield from self.host.consult(step, lambda: self._verdict(verify, answer), self.config)
         return cast(WorkingRound, new | verdict)
 
@@ -104,7 +103,3 @@ def standing_reply(
         return reply
     has_turned_to_another_tool = previous and previous.get("form") == "call" and new["status"] == "tool_call"
     return reply if has_turned_to_another_tool else standing
-
-
-def _step(function: str, occasion: str, arguments: object) -> str:
-    return f"{function}/{occasion}/{zlib.crc32(ascii(arguments).encode()):x}"

@@ -1,6 +1,6 @@
 """Change how any chat model samples, for one run."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from langchain_core.exceptions import ModelInvalidRequestError
@@ -47,7 +47,14 @@ def with_sampling(model: AnyRunnable, sampling: Sampling) -> AnyRunnable:
         return _with_sampling(model, sampling)
     if isinstance(model, RunnableBindingBase):
         return _through_binding(model, sampling)
-    return _map_parts(model, lambda part: with_sampling(part, sampling))
+    if isinstance(model, RunnableWithFallbacks):
+        first, *fallbacks = (with_sampling(each, sampling) for each in model.runnables)
+        return model.model_copy(update={"runnable": first, "fallbacks": fallbacks})
+    if isinstance(model, RunnableSequence):
+        return RunnableSequence(*(with_sampling(each, sampling) for each in model.steps), name=model.name)
+    if isinstance(model, DynamicRunnable):
+        return model.model_copy(update={"default": with_sampling(model.default, sampling)})
+    return model
 
 
 def caches_by_block(model: AnyRunnable) -> bool:
@@ -125,17 +132,6 @@ def _through_binding(binding: RunnableBindingBase[Any, Any], sampling: Sampling)
         replaced |= set(_LIMITS)
     kwargs = {name: value for name, value in binding.kwargs.items() if name not in replaced}
     return binding.model_copy(update={"bound": with_sampling(binding.bound, sampling), "kwargs": kwargs})
-
-
-def _map_parts(model: AnyRunnable, change: Callable[[AnyRunnable], AnyRunnable]) -> AnyRunnable:
-    if isinstance(model, RunnableWithFallbacks):
-        parts = {"runnable": change(model.runnable), "fallbacks": list(map(change, model.fallbacks))}
-        return model.model_copy(update=parts)
-    if isinstance(model, RunnableSequence):
-        return RunnableSequence(*map(change, model.steps), name=model.name)
-    if isinstance(model, DynamicRunnable):
-        return model.model_copy(update={"default": change(model.default)})
-    return model
 
 
 def _keeping(model: BaseChatModel, kwargs: Json) -> AnyRunnable:

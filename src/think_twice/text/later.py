@@ -60,7 +60,7 @@ def classify(reply: str, previous: str, question: str) -> LaterReply:
     if new.text == old.text or (new.source == "json" and new.code == new.text):
         return "answer"
     later = _Later(new, old, asked, Talk(new, old, asked))
-    whole: LaterReply = "refers_back" if later.talk.looks_back or later.talk.approves else "answer"
+    whole: LaterReply = "refers_back" if later.talk.speaks_of_an_answer else "answer"
     if later.gives_a_verdict():
         return "refers_back" if later.talk.looks_back else "answer"
     if later.ends_with_it():
@@ -110,8 +110,8 @@ class _Later:
         if len(self.old.text) <= 10 or len(lead_in) >= min(len(self.new.text) - 1, _LONG):
             return False
         leads_in = lead_in.rstrip().endswith((":", ",", "：", "、", "，"))
-        is_talk = Talk(Text(lead_in), self.asked).looks_back
-        return (leads_in or is_talk) and not DOUBTS.found_in(Text(lead_in).words)
+        lead = Text(lead_in)
+        return (leads_in or Talk(lead, self.asked).looks_back) and not DOUBTS.found_in(lead.words)
 
     def points_at_the_text(self) -> bool:
         """Whether it quotes a piece of the earlier answer, or speaks of it, in fewer words than that has."""
@@ -175,7 +175,6 @@ class _Later:
         new, old = self.new, self.old
         if old.is_artefact or self.states_a_value() or (old.value and len(new.text) > _LONG):
             return False  # Then the comparer is the better judge.
-        is_talk = self.talk.looks_back or self.talk.approves
         if old.words in (["yes"], ["no"]):
             return self.talk.has(LOOKS_BACK) and self._opening(new) == old.words[0] and not self.talk.approves
         if self.talk.has(EDITS) or _figures(new.words) - _figures(old.words) - _figures(self.asked.words):
@@ -185,7 +184,13 @@ class _Later:
         own = (stems(old.value) or old.subject) - self.asked.subject or old.subject
         adds_little = len(new.subject - old.subject - self.asked.subject) <= 2 and not self._names_another()
         keeps_its_sense = DOUBTS.found_in(old.words) <= DOUBTS.found_in(new.words)
-        return is_talk and bool(own) and own <= new.subject and adds_little and keeps_its_sense
+        return (
+            self.talk.speaks_of_an_answer
+            and bool(own)
+            and own <= new.subject
+            and adds_little
+            and keeps_its_sense
+        )
 
     def stands_alone(self) -> bool:
         """Whether a reply with no stated value has the shape of an answer to this question."""
@@ -198,7 +203,7 @@ class _Later:
             return (
                 bool(re.search(r"[=(){}]", new.text))
                 and old.source == "code"
-                and not (talk.approves or talk.looks_back)
+                and not talk.speaks_of_an_answer
             )
         is_a_figure = _figures(old.value) and len(stems(old.value) - _figures(old.value)) <= 1
         if is_a_figure and not (old.source == "whole" and len(new.words) == 1 and new.subject):
@@ -217,8 +222,9 @@ class _Later:
         if self._is_a_name() and (new.text.istitle() or not talk.approves):
             return not has_lost_its_layout or "?" in self.asked.text or self._share_on_subject() > 0
         if has_lost_its_layout:
-            is_talk = talk.looks_back or talk.approves
-            return self._echoes_question() or (not is_talk and self._share_on_subject() >= 0.3)
+            return self._echoes_question() or (
+                not talk.speaks_of_an_answer and self._share_on_subject() >= 0.3
+            )
         if talk.approves:
             return not talk.looks_back and self._share_on_subject() >= 0.4 and len(new.subject) > 1
         if talk.looks_back:  # It must give what is right, and not only say what was wrong.
@@ -257,7 +263,7 @@ class _Later:
         if not new.words:
             return bool(new.text and old.text) and not old.words
         is_courtesy = new.words[0] in _COURTESIES and new.text != new.words[0]
-        is_talk = self.talk.approves or self.talk.looks_back or is_courtesy or new.words == ["yes"]
+        is_talk = self.talk.speaks_of_an_answer or is_courtesy or new.words == ["yes"]
         return len(new.words) <= 2 and len(old.text) <= _SHORT and not _figures(old.value) and not is_talk
 
     def _is_a_name(self) -> bool:

@@ -175,6 +175,10 @@ class Talk:
     def looks_back(self) -> bool:
         return bool(self.finds_no_fault or self.has(LOOKS_BACK) or self.has(SPEAKS_AS_I))
 
+    @property
+    def speaks_of_an_answer(self) -> bool:
+        return self.looks_back or self.approves
+
 
 def stems(words: list[str]) -> set[str]:
     """What these words are about. In a script without spaces, each pair of characters counts as a word."""

@@ -43,6 +43,8 @@ class Confirmation:
 
     def codec(self, request: Request) -> CallCodec | None:
         """Reads the calls to rethink in this request. `None` if there can be none."""
+        if not self.listed:
+            return None
         tools = {tool.name: tool for tool in request.tools if isinstance(tool, BaseTool)}
         for name, arguments in self.listed.items():
             if name not in tools:
@@ -53,17 +55,18 @@ class Confirmation:
             if unknown := [each for each in arguments or () if each not in tools[name].args]:
                 known = ", ".join(tools[name].args) or "none"
                 raise ValueError(f"confirm_tools names {unknown[0]!r}, but {name}'s arguments are: {known}.")
-        blocked = blocked_tools(request.state) if self.listed else []  # A repeat could not confirm these.
+        blocked = blocked_tools(request.state)  # A repeat could not confirm these.
         open_tools = {name: arguments for name, arguments in self.listed.items() if name not in blocked}
-        return CallCodec(open_tools, tools) if self.listed else None
+        return CallCodec(open_tools, tools)
 
     def settle(
         self, request: Request, response: Response, record: Any, page: Page
     ) -> Waiting[tuple[Response, dict[str, Clearance]]]:
         """The response, and the state's update that clears its calls at the gate."""
-        message, blocked = cast(AIMessage, response.result[0]), blocked_tools(request.state)
+        message = cast(AIMessage, response.result[0])
         if not self.listed or not getattr(message, "tool_calls", None):
             return response, {}
+        blocked = blocked_tools(request.state)
         is_confirmed = bool(record and record["stop_reason"] == "converged")
         doubtful = [
             call

@@ -16,6 +16,7 @@ from think_twice.evaluation.report import sentences, tables
 from think_twice.evaluation.report.chart import chart
 from think_twice.evaluation.results import ChainId, Result
 from think_twice.runs.folder import replacing
+from think_twice.text.excerpts import shortened
 
 # These keep the page small enough to open, whatever the size of the run.
 _MOST_QUESTIONS, _MOST_SAMPLES, _MOST_CHARACTERS = 200, 3, 2000
@@ -67,11 +68,11 @@ def _question(folder: RunFolder, chains: Chains, samples: list[ChainId]) -> Json
     turns = [turn for chain in samples for turn in _turns(chains[chain])]
 
     def answer(result: Result) -> str:
-        return _shortened(folder.replies.at(result["reply_at"])["record"]["answer"] or "")
+        return shortened(folder.replies.at(result["reply_at"])["record"]["answer"] or "", _MOST_CHARACTERS)
 
     return {
         "name": f"{question.benchmark} / {question.id}",
-        "prompt": _shortened(question.prompt),
+        "prompt": shortened(question.prompt, _MOST_CHARACTERS),
         "reference": question.answer,
         "fixed": turns.count(1),
         "broken": turns.count(-1),
@@ -81,10 +82,3 @@ def _question(folder: RunFolder, chains: Chains, samples: list[ChainId]) -> Json
             for chain in samples[:_MOST_SAMPLES]
         },
     }
-
-
-def _shortened(text: str) -> str:
-    if len(text) <= _MOST_CHARACTERS:
-        return text
-    half = _MOST_CHARACTERS // 2
-    return f"{text[:half]}\n[… {len(text) - 2 * half:,} more characters …]\n{text[-half:]}"

@@ -4,12 +4,13 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from think_twice.evaluation.analysis.rounds import Json
+from think_twice.evaluation.analysis.settings import ONE_CALL
 from think_twice.evaluation.analysis.statistics import FEWEST_QUESTIONS
 from think_twice.evaluation.analysis.verdict import points
 
 _OFTEN_CUT = 0.2
 _MUCH_CHEAPER = 0.8
-_ONE_CALL = {"max_rounds": 1}
+_ONE_CALL = ONE_CALL.arguments()
 
 
 def headline(summary: Json) -> str:
