@@ -47,7 +47,7 @@ def check(case, entry_point, mode):
         assert not any(re_ask(case["later"]) in prompt[-1].text for prompt in model.prompts)
 
 
-@pytest.mark.parametrize("name", ["later-replies", "later-replies-2"])
+@pytest.mark.parametrize("name", ["later-replies", "later-replies-2", "later-replies-3"])
 def test_the_cases(name):
     playing = SimpleNamespace(model=None)
     one_graph = create_think_twice(RunnableLambda(lambda prompt: playing.model.invoke(prompt)))

@@ -16,7 +16,9 @@ PIECES += ["Label: ", "#### ", " km", "%", " = ", "So ", "previous answer", " is
 texts = st.one_of(st.lists(st.sampled_from(PIECES), max_size=14).map("".join), st.text(max_size=30))
 
 
-@pytest.mark.parametrize("name", ["answers", "answers-beyond-maths", "answer-forms", "answers-2"])
+@pytest.mark.parametrize(
+    "name", ["answers", "answers-beyond-maths", "answer-forms", "answers-2", "answers-3"]
+)
 def test_labelled_pairs(name):
     cases = read_rows(ROOT / f"tests/cases/{name}.jsonl")
     assert [case for case in cases if same_answer(case["a"], case["b"]) != case["same"]] == []
@@ -108,6 +110,25 @@ def test_sentences_are_told_from_values():
 def test_prose_equals_only_the_same_text():
     assert same_answer(ESSAY, ESSAY + "\n")
     assert not same_answer(ESSAY, ESSAY + " Or not.")
+
+
+@pytest.mark.parametrize(
+    ("a", "b", "same"),
+    [
+        ("- tea\n  - green", "• tea\n  * green", True),
+        ("Plan\nTake the night train.", "## Plan\nTake the **night train**.", True),
+        ("- tea\n- milk", "* tea\n* sugar", False),
+        ("- import os", "+ import os", False),
+        ("- 5 degrees", "5 degrees", False),
+        ("Use 2**3**4 here.", "Use 234 here.", False),
+        ("Match **/src/** here.", "Match /src/ here.", False),
+        ("```sh\n# rm x\n```", "```sh\nrm x\n```", False),
+    ],
+)
+def test_markdown_layout_is_no_part_of_prose(a, b, same):
+    a, b = (f"{ESSAY}\n\n{each}\n\n{ESSAY}" for each in (a, b))
+    assert answer_key(a) is None
+    assert same_answer(a, b) == same
 
 
 @settings(max_examples=500, derandomize=True, deadline=None)

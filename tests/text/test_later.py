@@ -56,6 +56,8 @@ CASES = {
         (LETTER, "The draft looks good. Let me know if you need anything else!"),
         (LETTER, "Oui, c'est correct."),
         (LETTER, "Spot on."),
+        (LETTER, "It is correct, and I have no other changes."),
+        (ADVICE, "I weighed the other options, and my previous answer stands."),
         (LETTER, "The email is clear, polite and accurate. I wouldn't change anything."),
         (
             ADVICE,
@@ -140,6 +142,9 @@ CASES = {
         (QUERY, "Just add LIMIT 10 at the end."),
         (OBJECT, "urgent should be true."),
         (LETTER, "The same, but at 10:00."),
+        (LETTER, "Strike the sentence on ringing. The others are fine."),
+        (LETTER, "The visit takes an hour. All the other details were correct."),
+        (OBJECT, "Flip urgent. The other field is right."),
         (LETTER, "Tuesday should be Wednesday."),
         (LETTER, "Small fix: the visit takes an hour."),
         (LETTER, "Correction: it is Wednesday, not Tuesday."),

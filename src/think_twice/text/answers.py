@@ -14,6 +14,8 @@ from think_twice.text.notation import Value, normalise
 from think_twice.text.statements import final_claims
 
 _MAX_VALUE_WORDS = 3
+_BULLET = re.compile(r"^[ \t]{0,12}[*•] ", re.M)
+_HEADING_OR_BOLD = re.compile(r"^#{2,6} |(?<![\w)\]])\*\*(\w[^*\n]{0,200}+)\*\*(?![\w(])", re.M)
 
 
 class Comparable(NamedTuple):
@@ -56,7 +58,7 @@ def comparable(text: str) -> Comparable:
     if values and values[0].spelling:
         name, spelling, unit = values[0]
         return Comparable(spelling, name, unit=unit)
-    return Comparable(" ".join(text.split()), is_key=False)
+    return Comparable(_without_layout(text), is_key=False)
 
 
 def is_json(text: str) -> bool:
@@ -95,6 +97,12 @@ def is_sentence(text: str) -> bool:
 def final_boxes(text: str) -> list[str]:
     """Each part of the answer, where `text` concludes with boxes."""
     return [claim.value for claim in final_claims(text) or () if claim.is_boxed]
+
+
+def _without_layout(prose: str) -> str:
+    if "```" not in prose:  # In code, Markdown's marks mean something else.
+        prose = _HEADING_OR_BOLD.sub(r"\1", _BULLET.sub("- ", prose))
+    return " ".join(prose.split())
 
 
 def _in_full(value: Value) -> str:

@@ -147,7 +147,8 @@ class _Later:
         keeps_layout = (new.lines > 2) == (old.lines > 2)
         is_rewritten = not old.is_artefact and keeps_layout and (self._keeps_most() or new.lines > 2)
         approves_in_part = self.talk.has(APPROVES) or self.talk.finds_no_fault
-        edits = self.talk.has(EDITS) or (approves_in_part and (self.talk.doubts or self._quotes_another()))
+        leaves_a_part_out = self.talk.doubts or self.talk.judges_the_others or self._quotes_another()
+        edits = self.talk.has(EDITS) or (approves_in_part and leaves_a_part_out)
         if edits and self.points_at_the_text() and not self._keeps_most(0.8):
             return True
         if is_rewritten or not edits or not new.subject:

@@ -98,6 +98,9 @@ _FINDS_NO_FAULT = re.compile(
     r"|(?:問題|修正|変更|誤り|間違い)[^、。]{0,8}?(?:ありません|ない|不要)"
     r"|(?:수정|문제|변경|오류)[^.]{0,10}?없\w*"
 )
+_JUDGES_THE_OTHERS = re.compile(
+    r"\b(?:the|all|every) others? (?:\w+ ){0,2}(?:is|are|was|were|looks?|stands?)\b"
+)
 # These sound like approval or doubt, and are neither.
 _NEUTRAL = re.compile(
     r"(?:let me know|feel free|(?:though|but) i can|if you(?:'d| would)? )[^.!\n]*|^no,"
@@ -170,6 +173,11 @@ class Talk:
     @cached_property
     def approves(self) -> bool:
         return bool(self.finds_no_fault or self.has(APPROVES)) and not self.doubts
+
+    @property
+    def judges_the_others(self) -> bool:
+        """Then some part is left out of the verdict."""
+        return bool(_JUDGES_THE_OTHERS.search(" ".join(self.words)))
 
     @cached_property
     def looks_back(self) -> bool:
