@@ -9,7 +9,7 @@ from typing_extensions import TypedDict
 
 from think_twice.core.records import RECORD_KEY, Form, Status, WorkingRound, all_rounds
 from think_twice.rules.conversation import asks_for_answer_tags
-from think_twice.text.cleaning import clean_copy
+from think_twice.text.cleaning import clean_copy, clean_fields
 from think_twice.text.reasoning import Reply, read_reply
 
 
@@ -35,7 +35,7 @@ class CallOutcome(TypedDict):
 
 
 def store(message: BaseMessage) -> StoredReply:
-    return {"message": encodable(_as_json(message))}
+    return {"message": encodable(_filled(vars(message)))}
 
 
 def restore(reply: StoredReply) -> AIMessage:
@@ -90,9 +90,8 @@ def read_round(
         return round_ | facts, stored
     keeps_wrapper = visible.startswith("<answer>") and asks_for_answer_tags(question)
     text = visible if keeps_wrapper or reply.refused else reply.answer or ""
-    return round_ | facts | {"answer": reply.answer}, stored | {
-        "message": _as_json(clean_copy(message, text))
-    }
+    cleaned = stored | {"message": _filled(clean_fields(message, text))}
+    return round_ | facts | {"answer": reply.answer}, cleaned
 
 
 def encodable(value: Any) -> Any:
@@ -101,6 +100,8 @@ def encodable(value: Any) -> Any:
         return (
             value if value.isascii() else value.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
         )
+    if value is None or isinstance(value, int):  # Most of a reply's fields. Testing for a model is slow.
+        return value
     if isinstance(value, dict):
         return {name: encodable(each) for name, each in value.items()}
     if isinstance(value, list):
@@ -108,10 +109,9 @@ def encodable(value: Any) -> Any:
     return encodable(value.model_dump()) if isinstance(value, BaseModel) else value
 
 
-def _as_json(message: BaseMessage) -> dict[str, Any]:
-    """The fields that hold something. `model_dump` would take several times as long."""
-    fields = {name: value for name, value in vars(message).items() if value and name != "type"}
-    return {"content": message.content, **fields}
+def _filled(fields: Mapping[str, Any]) -> dict[str, Any]:
+    """A message's fields that hold something. `model_dump` would take several times as long."""
+    return {name: value for name, value in fields.items() if (value or name == "content") and name != "type"}
 
 
 def _status(message: AIMessage, reply: Reply) -> Status:

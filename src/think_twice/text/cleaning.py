@@ -33,6 +33,11 @@ def clean_copy(message: AIMessage, text: str) -> AIMessage:
 
     Citations, images and the like are kept if `text` is the message's own answer.
     """
+    return AIMessage(**clean_fields(message, text))
+
+
+def clean_fields(message: AIMessage, text: str) -> dict[str, Any]:
+    """The fields of that copy, which cost less than a message where they are only stored."""
     metadata = {
         name: value
         for name, value in message.response_metadata.items()
@@ -48,13 +53,13 @@ def clean_copy(message: AIMessage, text: str) -> AIMessage:
         metadata |= _attachments(message.response_metadata)
         if isinstance(content, list) and message.response_metadata.get("output_version") == "v1":
             metadata["output_version"] = "v1"  # It tells the provider's package how to read the blocks.
-    return AIMessage(
-        content,
-        name=message.name,
-        usage_metadata=message.usage_metadata,
-        response_metadata=metadata,
-        additional_kwargs=fields,
-    )
+    return {
+        "content": content,
+        "additional_kwargs": fields,
+        "response_metadata": metadata,
+        "name": message.name,
+        "usage_metadata": message.usage_metadata,
+    }
 
 
 def without_inline_reasoning(message: Message) -> Message:

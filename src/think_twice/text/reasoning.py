@@ -1,6 +1,7 @@
 """Tell a reply's answer from its reasoning, however the provider delivers them."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -55,13 +56,14 @@ def read_reply(message: BaseMessage) -> tuple[Reply, str]:
     refused = bool(refusal or cause in (Cause.FILTERED, Cause.REFUSED) or _prompt_was_blocked(message))
     truncated = not refused and cause in CUT_SHORT
 
-    reasoning_ended = inline.marked or bool(_reasoning_parts(message))
+    parts = _reasoning_parts(message, blocks)
+    reasoning_ended = inline.marked or bool(parts)
     answer = unwrap(inline.visible, after_reasoning=reasoning_ended)
     visible = inline.visible
     if not reasoning_ended and answer == visible and (truncated or cause is Cause.FILTERED):
         answer = visible = ""  # With the opener in the prompt, unfinished reasoning has no tag at all.
 
-    reasoning = reasoning_apart(message).strip()
+    reasoning = _joined(parts).strip()
     if inline.reasoning not in reasoning:  # Some servers send it both ways.
         reasoning = f"{reasoning}\n\n{inline.reasoning}".strip()
     reply = Reply(None if refused else answer or None, reasoning, truncated, refused, ending)
@@ -70,15 +72,16 @@ def read_reply(message: BaseMessage) -> tuple[Reply, str]:
 
 def reasoning_apart(message: BaseMessage) -> str:
     """The reasoning that a message, or a chunk of one, carries outside its text."""
-    return "\n\n".join(filter(None, map(_text_of, _reasoning_parts(message))))
+    return _joined(_reasoning_parts(message, map(native, blocks_of(message))))
 
 
-def _reasoning_parts(message: BaseMessage) -> list[Any]:
-    fields = [field for name in _REASONING_FIELDS if (field := message.additional_kwargs.get(name))]
-    return [
-        *filter(is_reasoning, map(native, blocks_of(message))),
-        *fields[:1],
-    ]  # The fields duplicate each other.
+def _reasoning_parts(message: BaseMessage, blocks: Iterable[Block]) -> list[Any]:
+    fields = list(filter(None, map(message.additional_kwargs.get, _REASONING_FIELDS)))
+    return [*filter(is_reasoning, blocks), *fields[:1]]  # The fields duplicate each other.
+
+
+def _joined(parts: list[Any]) -> str:
+    return "\n\n".join(filter(None, map(_text_of, parts)))
 
 
 def blocks_of(message: BaseMessage) -> list[Block]:
