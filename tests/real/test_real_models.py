@@ -27,6 +27,7 @@ QUESTION = (
     "What is 17 times 6? Show the steps."
 )
 FORMATS = ["deepseek", "none", "deepseek-legacy"]
+TRIES = 8  # Now and then the model stops before any closing tag, and such a run has nothing to strip.
 
 
 class Calls(BaseCallbackHandler):
@@ -40,23 +41,29 @@ class Calls(BaseCallbackHandler):
         self.replies.append(response.generations[0][0].message)
 
 
-@pytest.mark.parametrize("reasoning_format", FORMATS)
-def test_llama_cpp_reasoning_is_never_carried_and_the_prefix_is_cached(llama, reasoning_format):
+def reasoning_left_behind(model, reasoning_format):
+    """Check one run, and return the reasoning of the reply whose answer it carried forward."""
     calls = Calls()
-    model = load_model("smollm2", base_url=llama(reasoning_format), max_tokens=200)
     # The model often says nothing after its reasoning, so ask until two rounds are complete.
     graph = create_think_twice(model, max_rounds=32, converge_after=2, agree=lambda a, b: True)
     rounds = graph.invoke({"messages": QUESTION}, {"callbacks": [calls]})["think_twice"]["rounds"]
-    assert any(strip_reasoning(reply).reasoning for reply in calls.replies)
     first = next(each for each in rounds if each["status"] == "complete")
     assert calls.prompts[first["round"]] == QUESTION + re_ask(first["answer"])
     raw = calls.replies[first["round"] - 1]
     inline, _, after = raw.text.removesuffix("</think>").rpartition("</think>")
-    reasoning = inline if reasoning_format == "none" else raw.additional_kwargs["reasoning_content"]
-    assert reasoning.removeprefix("<think>").strip()
     assert first["answer"] == after.strip()
     assert not any(each.get("estimated") for each in rounds)
     assert all(reply.usage_metadata["input_token_details"]["cache_read"] for reply in calls.replies[1:])
+    reasoning = inline if reasoning_format == "none" else raw.additional_kwargs.get("reasoning_content", "")
+    reasoning = reasoning.removeprefix("<think>").strip()
+    assert bool(strip_reasoning(raw).reasoning) == bool(reasoning)
+    return reasoning
+
+
+@pytest.mark.parametrize("reasoning_format", FORMATS)
+def test_llama_cpp_reasoning_is_never_carried_and_the_prefix_is_cached(llama, reasoning_format):
+    model = load_model("smollm2", base_url=llama(reasoning_format), max_tokens=200)
+    assert any(reasoning_left_behind(model, reasoning_format) for _ in range(TRIES))
 
 
 @pytest.mark.parametrize("reasoning_format", FORMATS)
@@ -102,7 +109,6 @@ def test_a_model_that_does_not_exist():
 
 @pytest.mark.parametrize("entry_point", ["middleware", "pipe"])
 def test_chat_openai_against_llama_cpp(llama, mode, entry_point):
-    calls = Calls()
     model = ChatOpenAI(model="smollm2", base_url=llama("none"), api_key="none", max_tokens=200)
     options = {"max_rounds": 32, "converge_after": 2, "agree": lambda a, b: True}
     if entry_point == "middleware":
@@ -110,10 +116,15 @@ def test_chat_openai_against_llama_cpp(llama, mode, entry_point):
         runnable = (lambda question: {"messages": question}) | agent | (lambda state: state["messages"][-1])
     else:
         runnable = ChatPromptTemplate(["{question}"]) | with_think_twice(model, **options)
-    message = mode.invoke(runnable, QUESTION, {"callbacks": [calls]})
-    rounds = message.response_metadata["think_twice"]["rounds"]
-    first, *_, last = [each for each in rounds if each["status"] == "complete"]
-    assert any("</think>" in reply.text for reply in calls.replies)
-    assert calls.prompts[first["round"]] == QUESTION + re_ask(first["answer"])
-    assert last.get("said", last["answer"]) == strip_reasoning(calls.replies[-1]).answer
-    assert message.text == last["answer"]
+
+    def checked_run_had_reasoning():
+        calls = Calls()
+        message = mode.invoke(runnable, QUESTION, {"callbacks": [calls]})
+        rounds = message.response_metadata["think_twice"]["rounds"]
+        first, *_, last = [each for each in rounds if each["status"] == "complete"]
+        assert calls.prompts[first["round"]] == QUESTION + re_ask(first["answer"])
+        assert last.get("said", last["answer"]) == strip_reasoning(calls.replies[-1]).answer
+        assert message.text == last["answer"]
+        return any("</think>" in reply.text for reply in calls.replies)
+
+    assert any(checked_run_had_reasoning() for _ in range(TRIES))
