@@ -1,16 +1,11 @@
 """Half-done runs and pending reviews that release 0.1 stored. The files must never be made again."""
 
-import asyncio
-import sqlite3
-from contextlib import closing
-
 import pytest
-from langgraph.checkpoint.sqlite import SqliteSaver
-from langgraph.checkpoint.sqlite.aio import AsyncSqliteSaver
 from langgraph.types import Command
 
 import released
-from helpers import ROOT, Crash, boxed, calls, chain_of, cut, re_ask, round_of, thought, thread
+from helpers import Crash, boxed, calls, chain_of, cut, re_ask, round_of, thought
+from released import by_id
 from think_twice.testing import ScriptedModel
 
 ACCEPT = {"action": "accept"}
@@ -18,31 +13,11 @@ ACCEPT = {"action": "accept"}
 
 @pytest.fixture
 def resume(mode, tmp_path):
-    """Load a stored thread, and give a function that sends its program one input."""
-
     def load(name, script, **options):
-        path, model = tmp_path / "thread.sqlite", ScriptedModel(script)
-        build = getattr(released, name.partition("-")[0])
-        with closing(sqlite3.connect(path)) as database:
-            database.executescript((ROOT / f"tests/stored/checkpoints-0.1/{name}.sql").read_text())
-
-        async def awaiting(value):
-            async with AsyncSqliteSaver.from_conn_string(str(path)) as saver:
-                return await build(model, saver, **options).ainvoke(value, thread())
-
-        def send(value=None):
-            with SqliteSaver.from_conn_string(str(path)) as saver:
-                program = build(model, saver, **options)
-                value = value(program.get_state(thread()).interrupts) if callable(value) else value
-                return asyncio.run(awaiting(value)) if mode.is_async else program.invoke(value, thread())
-
-        return send, model
+        model = ScriptedModel(script)
+        return released.reopened("0.1", name, model, mode, tmp_path, **options), model
 
     return load
-
-
-def by_id(decision):
-    return lambda pauses: Command(resume={pause.id: decision for pause in pauses})
 
 
 @pytest.mark.parametrize("name", ["graph", "middleware", "runnable", "tool"])

@@ -1,0 +1,55 @@
+"""Run folders as release 0.2 left them when it was killed. The files must never be made again."""
+
+import json
+import shutil
+
+import pytest
+
+from eval_runs import accuracy, without_report
+from helpers import ROOT, boxed, re_ask, read_rows, thought
+
+
+@pytest.fixture
+def finish(command, wire, tmp_path, monkeypatch):
+    """Runs a command on a copy of the folders, as if their server had been at this test's address."""
+    shutil.copytree(ROOT / "tests/stored/half-done-format-2", tmp_path, dirs_exist_ok=True)
+    for path in tmp_path.glob("*/run.json"):
+        plan = json.loads(path.read_text())
+        plan["settings"]["base_url"] = wire.url
+        path.write_text(json.dumps(plan))
+    monkeypatch.chdir(tmp_path)
+
+    def run(name, *flags, answer):
+        wire.play(lambda _: thought(answer))
+        with without_report():
+            result = command(name, "sums.csv", *flags, "--concurrency", 1, *wire.flags)
+        assert result.returncode == 0, result.stderr
+        return [prompt.split()[0] for prompt in wire.prompts]
+
+    return run
+
+
+@pytest.mark.parametrize(
+    ("out", "flags", "added"),
+    [("plain.jsonl", [], re_ask(boxed(2))), ("vote.jsonl", ["--chains", 4, "--max-rounds", 1], "")],
+    ids=["plain", "vote"],
+)
+def test_a_batch_makes_only_its_missing_calls(finish, wire, tmp_path, out, flags, added):
+    """Q0 was done, Q1 lacked one call, and Q2 had not begun."""
+    assert finish("batch", "--out", out, *flags, answer=2) == ["Q1", "Q2", "Q2"]
+    assert wire.prompts[0] == "Q1 What is 2 minus 1?" + added
+    assert [row["think_twice_answer"] for row in read_rows(tmp_path / out)] == [boxed(7), boxed(2), boxed(2)]
+    assert finish("batch", "--out", out, *flags, answer=2) == []
+
+
+def test_an_evaluation_makes_only_its_missing_calls(finish, wire, tmp_path):
+    asked = finish("eval", "--out", "eval", "--rounds", 3, "--samples", 1, answer=1)
+    assert (asked, wire.prompts[0].endswith(re_ask(boxed(4)))) == (["Q1", "Q2", "Q2", "Q2"], True)
+    assert accuracy(tmp_path / "eval") == pytest.approx([1 / 3, 2 / 3, 1])
+
+
+def test_corrections_make_only_their_missing_calls(finish, tmp_path):
+    assert finish("corrections", "--out", "fixes.jsonl", answer=1) == ["Q1", "Q2"]
+    rows = [[each["content"] for each in row["messages"]] for row in read_rows(tmp_path / "fixes.jsonl")]
+    for (prompt, answer), wrong in zip(rows, [2, 3], strict=True):
+        assert (prompt.endswith(re_ask(boxed(wrong))), answer.endswith(boxed(1))) == (True, True)
