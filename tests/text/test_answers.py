@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 
 from helpers import ROOT, boxed, read_rows
 from think_twice import answer_key, same_answer, strip_reasoning
-from think_twice.text.answers import Comparable, comparable, is_json, is_sentence, json_value
-from think_twice.text.later import classify
+from think_twice.text.answers import Comparable, comparable, is_sentence
+from think_twice.text.json_text import json_value
 
 ESSAY = " It depends on the size of the team, on the budget, and on how long the system has to last."
 PIECES = ["\\boxed{", "}", "{", "\\frac", "1", "0", "/", ",", ".", "x=", "y=", " ", "\n", "A", "(a)", "(b)"]
@@ -88,7 +88,6 @@ def test_a_stored_reading_compares_like_a_fresh_one():
 
 @pytest.mark.parametrize("text", ['{"a": [1]}', 'Here it is:\n```json\n{"a": [1]}\n```\n'])
 def test_json_is_read_bare_or_fenced(text):
-    assert is_json(text)
     assert json_value(text) == {"a": [1]}
 
 
@@ -96,7 +95,6 @@ def test_json_is_read_bare_or_fenced(text):
     "text", ["", "5", '{"a": ', "[" * 100_000, ESSAY * 3 + "\n```json\n{}\n```"], ids=len
 )
 def test_other_text_is_not_json(text):
-    assert not is_json(text)
     with pytest.raises(ValueError, match="not a JSON"):
         json_value(text)
 
@@ -136,7 +134,6 @@ def test_markdown_layout_is_no_part_of_prose(a, b, same):
 def test_any_text_can_be_read_and_equality_is_reflexive_and_symmetric(a, b):
     assert same_answer(a, a)
     assert same_answer(a, b) == same_answer(b, a)
-    assert classify(a, b, b)
 
 
 @pytest.mark.parametrize(

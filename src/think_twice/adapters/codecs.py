@@ -13,8 +13,8 @@ from think_twice.adapters.schemas import Schema, plain, validated
 from think_twice.core.records import Form
 from think_twice.loop.replies import StoredReply, encodable, restore, store, with_text
 from think_twice.rules.comparing import canonical_json
-from think_twice.text.answers import json_value
 from think_twice.text.cleaning import clean_copy
+from think_twice.text.json_text import json_value
 from think_twice.text.reasoning import strip_reasoning
 
 Response = ModelResponse[Any]

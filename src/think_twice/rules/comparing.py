@@ -9,7 +9,8 @@ from typing import Any, Literal, Self
 from pydantic_core import to_jsonable_python
 
 from think_twice.core.options import Agree, Key, Options
-from think_twice.text.answers import answer_key, json_value, same_answer
+from think_twice.text.answers import answer_key, same_answer
+from think_twice.text.json_text import json_value
 
 
 @dataclass(frozen=True)

@@ -1,39 +1,20 @@
 """Which reply to return. The user never saw the drafts, so it must stand alone."""
 
-import re
 from collections.abc import Sequence
-from typing import Any, cast
+from typing import cast
 
 from think_twice.core.records import Round, WorkingRound, last_complete
 from think_twice.rules.comparing import Comparer, compared_text
-from think_twice.text.answers import is_json, is_sentence, json_value
-from think_twice.text.later import LaterReply, classify
+from think_twice.text.json_text import bare_json
 
-_TOOL_NAME = re.compile(r'"name": ?("[^"]+"),\s*"arg')
+LaterReply = str
 _OF_THE_ANSWER = ("answer", "key", "verified", "feedback", "validated")
 
 
 def kind_of(new: WorkingRound, standing: WorkingRound, question: str, comparer: Comparer) -> LaterReply:
     """Whether a later reply is an answer, or only talk about the standing one."""
-    text, before = new["answer"] or "", standing["answer"] or ""
-    if new.get("form") == "call":
-        return "answer"
-    if standing.get("form") == "call":  # Only a repeated call confirms, and any other text replaces it.
-        is_a_copy = not new.get("form") and bool(
-            set(_TOOL_NAME.findall(text)) & set(_TOOL_NAME.findall(before))
-        )
-        return "remark" if is_a_copy or classify(text, before, question) == "endorses" else "answer"
-    if text == before:
-        return "answer"
-    if is_json(before) and is_json(text) and (kind := _kind_of_fields(text, before, question)):
-        return kind
-    kind = classify(text, before, question)
-    if kind not in ("answer", "refers_back"):
-        return kind
-    # Whoever parses the answer, the user's program or their key, must find something in this one too.
-    has_lost_json = _is_bare_json(before) and not is_json(text)
     has_lost_key = comparer.by == "key" and standing["key"] and comparer.key(compared_text(new)) is None
-    return "remark" if has_lost_json or has_lost_key else kind
+    return "remark" if has_lost_key and new.get("form") != "call" else "answer"
 
 
 def weighed(
@@ -74,41 +55,11 @@ def answer_to_return(rounds: Sequence[Round], *, is_accepted: bool = False) -> s
         return None
     answer = standing["answer"] or ""
     patches = [each for each in rounds if each["status"] == "patch" and each["round"] > standing["round"]]
-    if not patches or patches[-1].get("fallback") or is_accepted or is_json(answer):
+    if not patches or patches[-1].get("fallback") or is_accepted:
         return answer
     return f"{answer}\n\n{patches[-1]['answer']}"
 
 
-def _kind_of_fields(new: str, old: str, question: str) -> LaterReply | None:
-    """A model that must fill a schema puts its remark in a field. `None` if no field is such talk."""
-    changes = [pair for pair in _leaves(json_value(new), json_value(old)) if pair[0] != pair[1]]
-    kinds = {
-        classify(after, before, question) if _are_words(after, before) else "answer"
-        for after, before in changes
-    }
-    if kinds and kinds <= {"endorses", "restates"}:
-        return "endorses"
-    if kinds & {"endorses", "patch"} or kinds == {"remark"}:
-        return "remark"
-    return "refers_back" if kinds & {"refers_back", "restates"} else None
-
-
-def _leaves(new: Any, old: Any) -> list[tuple[Any, Any]]:
-    if isinstance(new, dict) and isinstance(old, dict):
-        return [pair for name in new | old for pair in _leaves(new.get(name), old.get(name))]
-    return [(new, old)]
-
-
-def _are_words(after: Any, before: Any) -> bool:
-    """Two labels are just values, even "pending" and "confirmed"."""
-    texts = isinstance(after, str) and isinstance(before, str) and after.strip()
-    return bool(texts and (is_sentence(after) or is_sentence(before)))
-
-
-def _is_bare_json(answer: str) -> bool:
-    return answer.startswith(("{", "[")) and is_json(answer)
-
-
 def _is_bare(answer: str) -> bool:
     """JSON or a one-word label with nothing around it, which a program may take as it is."""
-    return answer.replace("-", "_").isidentifier() or _is_bare_json(answer)
+    return answer.replace("-", "_").isidentifier() or bare_json(answer) is not None

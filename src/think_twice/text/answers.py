@@ -1,21 +1,24 @@
-"""Compare answers: find each one's conclusion, then normalise it.
+"""Give an answer its key: find its conclusion, then spell that one way.
 
 Equality is cautious: a false "different" costs a round, and a false "same" costs accuracy.
 """
 
-import json
 import re
-from functools import lru_cache
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import NamedTuple
 
-from think_twice.text.code import is_substance, json_key, split_code
-from think_twice.text.conclusions import find_conclusion
-from think_twice.text.notation import Value, normalise
+from think_twice.text.conclusions import Conclusion, find_conclusion
+from think_twice.text.grounding import is_drawn_from, with_dropped_scale
+from think_twice.text.notation import Value, normalise, plain_forms
 from think_twice.text.statements import final_claims
 
 _MAX_VALUE_WORDS = 3
+_MAX_READING = 200  # Characters.
+_MAX_READING_WORDS = 20
 _BULLET = re.compile(r"^[ \t]{0,12}[*•] ", re.M)
 _HEADING_OR_BOLD = re.compile(r"^#{2,6} |(?<![\w)\]])\*\*(\w[^*\n]{0,200}+)\*\*(?![\w(])", re.M)
+_MARKUP = re.compile(r"</?[a-z]{1,12}>|\\[a-z]{1,12}\{|^(?:[-•>#]+ )|[\s*_`\"'“”$\\{}()\[\]]|[.!。](?!\w)")
+_WORD_OR_IDEOGRAPHS = re.compile(r"[\u3040-\u30ff\u4e00-\u9fff]{2}|[^\W\d_]{2}\S*")
 
 
 class Comparable(NamedTuple):
@@ -36,6 +39,50 @@ class Comparable(NamedTuple):
         )
 
 
+def sure_key(text: str) -> str | None:
+    """The key of a stripped answer, with its unit, or `None` if a model has to read it."""
+    conclusion = find_conclusion(text, may_guess=False)
+    return _key(conclusion) if conclusion.is_sure else None
+
+
+def reading_key(reading: str, reply: str) -> str | None:
+    """The key of what a model read in `reply`, or `None` if that is long or is not drawn from it."""
+    reading = reading.strip()
+    if len(reading) > _MAX_READING:
+        return None
+    conclusion = find_conclusion(reading, may_guess=False)
+    if not conclusion.parts:
+        conclusion = Conclusion("whole", (reading,))
+    value = " ".join(conclusion.parts)
+    if len(value.split()) > _MAX_READING_WORDS or not (reading in reply or is_drawn_from(value, reply)):
+        return None
+    if len(conclusion.parts) == 1:
+        conclusion = conclusion._replace(parts=(with_dropped_scale(value, reply),))
+    return _key(conclusion)
+
+
+def label_key(text: str, labels: Sequence[str]) -> str | None:
+    """The label, as it is listed, that stands alone on the last line, or after a name and a colon."""
+    lines = (line.strip() for line in reversed(text.splitlines()) if not line.startswith("```"))
+    line = next((line for line in lines if line in labels or _without_markup(line)), "")
+    name, _, value = plain_forms(line).partition(":")
+    for written in (line, value.strip()) if len(name.split()) <= _MAX_VALUE_WORDS else (line,):
+        if written in labels:
+            return written
+        bare = _without_markup(written)
+        found = {label for label in labels if bare and _without_markup(label) == bare}
+        if len(found) == 1:
+            return found.pop()
+    return None
+
+
+def plain_text(text: str) -> str:
+    """`text` without its spacing and Markdown layout."""
+    if "```" in text:  # In code, indentation and Markdown's marks mean something.
+        return "\n".join(filter(None, map(str.rstrip, text.strip().splitlines())))
+    return " ".join(_HEADING_OR_BOLD.sub(r"\1", _BULLET.sub("- ", text)).split())
+
+
 def answer_key(text: str) -> str | None:
     """The conclusion of a stripped answer in one spelling, without its unit, or `None` for long prose."""
     found = comparable(text)
@@ -47,51 +94,18 @@ def same_answer(a: str, b: str) -> bool:
     return comparable(a).matches(comparable(b))
 
 
-@lru_cache(maxsize=32)  # Each answer is compared several times a round.
 def comparable(text: str) -> Comparable:
-    source, parts = find_conclusion(text)
-    if source in ("json", "code"):
-        return Comparable("\n\n".join(parts))
-    values = [normalise(part, keep_case=source == "boxed") for part in parts]
-    if len(values) > 1:
-        return Comparable("; ".join(map(_in_full, values)))
-    if values and values[0].spelling:
-        name, spelling, unit = values[0]
-        return Comparable(spelling, name, unit=unit)
-    return Comparable(_without_layout(text), is_key=False)
-
-
-def is_json(text: str) -> bool:
-    """Whether the substance of an answer is a JSON object or array, bare or fenced."""
-    try:
-        json_value(text)
-    except ValueError:
-        return False
-    return True
-
-
-def json_value(text: str) -> Any:
-    """The value of an answer whose substance is JSON, bare or fenced. Raises `ValueError` for any other."""
-    text = text.strip()
-    prose, blocks = split_code(text)
-    source = blocks[0].code.strip() if len(blocks) == 1 and is_substance(blocks, prose) else text
-    if json_key(source) is None:
-        raise ValueError("The answer is not a JSON object or array.")
-    return json.loads(source)
+    name, spelling, unit = _value(find_conclusion(text))
+    return Comparable(spelling, name, unit=unit) if spelling else Comparable(plain_text(text), is_key=False)
 
 
 def is_sentence(text: str) -> bool:
-    """Whether an answer is a sentence or prose, and not a value. A short sentence has a key all the same."""
-    source, parts = find_conclusion(text)
+    """Whether an answer is a sentence or prose, and not a value."""
+    source = find_conclusion(text).source
     if source != "whole":
         return source == "prose"
-    spelling = normalise(parts[0]).spelling
-    words = [word for word in spelling.split() if re.search(r"[^\W\d_]{2}", word)]
-    ends_as_one = text.rstrip().endswith((".", "!", "?")) and len(words) > 2 and not spelling.istitle()
-    ideographs = len(
-        re.findall(r"[\u3040-\u30ff\u4e00-\u9fff]", spelling)
-    )  # These are written without spaces.
-    return len(words) > _MAX_VALUE_WORDS or ends_as_one or ideographs > 2 * _MAX_VALUE_WORDS
+    ends_as_one = text.rstrip().endswith((".", "!", "?")) and not text.istitle()
+    return len(_WORD_OR_IDEOGRAPHS.findall(text)) + ends_as_one > _MAX_VALUE_WORDS
 
 
 def final_boxes(text: str) -> list[str]:
@@ -99,12 +113,23 @@ def final_boxes(text: str) -> list[str]:
     return [claim.value for claim in final_claims(text) or () if claim.is_boxed]
 
 
-def _without_layout(prose: str) -> str:
-    if "```" not in prose:  # In code, Markdown's marks mean something else.
-        prose = _HEADING_OR_BOLD.sub(r"\1", _BULLET.sub("- ", prose))
-    return " ".join(prose.split())
+def _key(conclusion: Conclusion) -> str | None:
+    value = _value(conclusion)
+    # `x` is the unknown where none is named, so `x = 7` is `7`, and `y = 7` is neither.
+    return _in_full(value._replace(name=None) if value.name == "x" else value) or None
+
+
+def _value(conclusion: Conclusion) -> Value:
+    if conclusion.source in ("json", "code"):
+        return Value(None, "\n\n".join(conclusion.parts))
+    values = [normalise(part, is_boxed=conclusion.source == "boxed") for part in conclusion.parts]
+    return values[0] if len(values) == 1 else Value(None, "; ".join(map(_in_full, values)))
 
 
 def _in_full(value: Value) -> str:
     named = f"{value.name}={value.spelling}" if value.name else value.spelling
     return f"{named} {value.unit}" if value.unit else named
+
+
+def _without_markup(text: str) -> str:
+    return _MARKUP.sub("", plain_forms(text).casefold())

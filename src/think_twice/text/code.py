@@ -1,10 +1,8 @@
-"""Find the code or JSON in an answer, and spell it so that layout does not count."""
+"""Find the code in an answer, and spell it so that layout does not count."""
 
 import ast
-import json
 import re
 import warnings
-from decimal import Decimal
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -18,6 +16,12 @@ _PRESENTS_CODE = re.compile(
     r"\b(?:this|the following|here(?: is|['’]s) (?:the|a|an|my)|the (?=\w+ (?:above|below)))"
     r" ?(?:\w+ ){0,2}(?:query|code|function|script|program|implementation|statement|json|object)\b",
     re.I,
+)
+# Dots that stand for what is left out: alone, opening a line of words, or at either end of a comment.
+_ELISION = re.compile(
+    r"(?:^|#|//|--|/\*)[ \t]{0,40}[(\[]?(?:\.{3}|…)(?![\w.\[(]{1,80}+(?! [a-z]))"
+    r"|^[ \t]{0,40}(?:#|//|--)[^\n]{0,80}(?:\.{3}|…)$",
+    re.M,
 )
 _SQL_OPENING = re.compile(
     r"(?:select\s.{1,2000}?\sfrom|with\s+(?:recursive\s+)?\w+\s+as(?=\s*\()|insert\s+into|update\s+\S+\s+set"
@@ -76,39 +80,35 @@ def is_bare_sql(text: str) -> bool:
 
 def code_key(block: Block) -> str:
     language, code = block
-    if language in ("", "json") and (key := json_key(code.strip())):
-        return key
     if len(code) > _MAX_PARSED_CODE:
         return code
     if "sql" in language or (not language and is_bare_sql(code.strip())):
         return _sql_key(code)
-    if language in ("", "py", "python", "python3"):
-        try:
-            with warnings.catch_warnings(action="ignore"):  # The parser warns about the model's escapes.
-                return ast.unparse(ast.parse(code))
-        except (SyntaxError, ValueError, RecursionError, MemoryError):
-            pass
-    return code
+    return _python_key(block) or code
 
 
-def json_key(text: str) -> str | None:
-    """One spelling of a JSON object or array, or `None` for other text."""
-    if not text.startswith(("{", "[")):
+def is_fragment(block: Block, prose: str) -> bool:
+    """Whether the code's shape shows that it is only a part of a program, or a change to one."""
+    language, code = block
+    if language in ("diff", "patch") or code.lstrip("\n")[:1].isspace() or _ELISION.search(code):
+        return True
+    if language.startswith("py") and len(code) <= _MAX_PARSED_CODE:
+        key = _python_key(block)
+        if not key or re.search(r"^return\b", key, re.M):
+            return True
+    if "sql" in language:
+        return not re.search(r"\b(?:select|insert|update|delete|create|alter|drop)\b", code, re.I)
+    return bool(prose) and "\n" not in code
+
+
+def _python_key(block: Block) -> str | None:
+    if block.language not in ("", "py", "python", "python3"):
         return None
     try:
-        value = json.loads(text, parse_float=_json_number)
-        return json.dumps(value, sort_keys=True, separators=(",", ":"), ensure_ascii=False)
-    except ArithmeticError:
-        return text
-    except (ValueError, RecursionError):
+        with warnings.catch_warnings(action="ignore"):  # The parser warns about the model's escapes.
+            return ast.unparse(ast.parse(block.code))
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
         return None
-
-
-def _json_number(text: str) -> float:
-    number = float(text)
-    if Decimal(repr(number)) != Decimal(text):
-        raise ArithmeticError("A float would round this number, and make unequal ones equal.")
-    return int(Decimal(text)) if number.is_integer() else number
 
 
 def _sql_key(code: str) -> str:

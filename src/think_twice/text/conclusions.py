@@ -1,15 +1,19 @@
-"""Find what a reply concludes, as it is written. The loop and the graders both read replies this way."""
+"""Find what a reply concludes, as it is written, and say whether that is sure.
+
+Only a sure conclusion is a key in the loop. The graders and `answer_key` call no model, and so use the rest.
+"""
 
 import re
 from collections.abc import Callable
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from itertools import takewhile
 from typing import Literal, NamedTuple
 
-from think_twice.text.code import Block, code_key, is_bare_sql, is_substance, json_key, split_code
+from think_twice.text.code import Block, code_key, is_bare_sql, is_fragment, is_substance, split_code
 from think_twice.text.figures import closing_figure
-from think_twice.text.notation import choice_letter, is_plain_value, plain_forms, undecorate
-from think_twice.text.statements import MAX_PHRASE, final_claims
+from think_twice.text.json_text import bare_json, canonical_json
+from think_twice.text.notation import choice_letter, is_bare_value, is_plain_value, plain_forms, undecorate
+from think_twice.text.statements import MAX_PHRASE, are_sure, final_claims
 
 Source = Literal["json", "code", "boxed", "stated", "figure", "whole", "prose"]
 
@@ -21,16 +25,19 @@ _REPORTS_OUTPUT = re.compile(
 _LEADS_A_SENTENCE = re.compile(
     r"(?:^|[.\n])\W*(?:(?:so|thus|therefore),? )?(?:the )?(?:final |correct )?\Z", re.I
 )
-_FIELD = re.compile(r"[-*#_ ]{0,6}([^\W\d_][\w ]{0,24}?)[*_]{0,2} ?:[*_]{0,2} +(\S.*)")
-_NAMES_THE_ANSWER = re.compile(
-    r"(?:\w+ )?(?:label|category|class|classification|verdict|decision|result|outcome|conclusion"
-    r"|recommendation"
-    r"|sentiment|intent|topic|type|status|language|prediction|diagnosis|priority|severity|urgency|risk|winner"
-    r"|rating|score|grade|choice|option|route|team|queue|department|kategorie|categor[ií]a|catégorie"
-    r"|ergebnis)"
+_VERDICT_MARK = re.compile(r"\[\[ ?([^\s\[\],]{1,20}) ?\]\]|\[RESULT\]:? ?([\w./]{1,20})")
+_FIELD = re.compile(r"[-*#_ ]{0,6}([^\W\d_][\w ]{0,24}?)[*_]{0,2} ?:[*_]{0,2} *([^\s*].*|\*\*\w.*)")
+_NAMES_A_VERDICT = re.compile(
+    r"(?:\w+ )?(?:verdict|grade|rating|score|decision|winner|label|category|class|classification|sentiment)"
+)
+# A remark on an earlier answer can have these names too, as in "Status: unchanged".
+_NAMES_A_FINDING = re.compile(
+    rf"{_NAMES_A_VERDICT.pattern}|(?:\w+ )?(?:result|outcome|conclusion|recommendation|intent|topic|type"
+    r"|status|language|prediction|diagnosis|priority|severity|urgency|risk|choice|option|route|team|queue"
+    r"|department|kategorie|categor[ií]a|catégorie|ergebnis)"
 )
 _NAMES_AN_ASIDE = re.compile(
-    r"reason(?:ing)?|explanation|rationale|justification|why|notes?|confidence|sources?"
+    r"reason(?:ing)?|explanation|rationale|justification|analysis|why|notes?|confidence(?: score)?|sources?"
 )
 _OPTION_LINE = re.compile(r"^[-* ]{0,4}\(?([A-J])[.):]", re.M)
 _ENDS_ON_A_NAME = re.compile(
@@ -50,6 +57,7 @@ class Conclusion(NamedTuple):
     source: Source
     parts: tuple[str, ...] = ()
     """Each value, as it is written; for code and JSON, in one spelling. Prose has none."""
+    is_sure: bool = False
 
 
 class Reply:
@@ -57,23 +65,35 @@ class Reply:
         self.text = text
         prose, self.blocks = split_code(text)
         self.prose = plain_forms(prose).strip()
-
-    @cached_property
-    def opening_lines(self) -> list[str]:
-        return [line.strip() for line in self.prose[:_EDGE].splitlines() if line.strip()] or [""]
-
-    @cached_property
-    def closing_lines(self) -> list[str]:
+        self.closing_lines = _lines(self.prose[-_EDGE:])[::-1]
         """The last line first."""
-        return [line.strip() for line in self.prose[-_EDGE:].splitlines()[::-1] if line.strip()] or [""]
+
+
+def _lines(text: str) -> list[str]:
+    return [line.strip() for line in text.splitlines() if line.strip()] or [""]
 
 
 def _bare_json_or_sql(reply: Reply) -> Conclusion | None:
-    if key := json_key(reply.text):
-        return Conclusion("json", (key,))
+    if (value := bare_json(reply.text)) is not None:
+        return Conclusion("json", (canonical_json(value),), is_sure=True)
     if not reply.blocks and is_bare_sql(reply.text):
-        return Conclusion("code", (code_key(Block("sql", reply.text)),))
+        query = Block("sql", reply.text)
+        return Conclusion("code", (code_key(query),), is_sure=not is_fragment(query, ""))
     return None
+
+
+def _closing_verdict(reply: Reply) -> Conclusion | None:
+    """It outranks the answer or the code that a judge quotes, but beside those it is not sure."""
+    marks = list(_VERDICT_MARK.finditer(reply.prose))
+    if marks and not reply.prose[marks[-1].end() :].strip("*_`\"'. "):
+        values = [undecorate(mark[1] or mark[2]) for mark in marks]
+        verdict: Conclusion | None = Conclusion("stated", (values[-1],), is_sure=len(set(values)) == 1)
+    else:
+        names = [field[0] for field in takewhile(bool, map(_field, reply.closing_lines)) if field]
+        verdict = _labelled_lines(reply) if any(map(_NAMES_A_VERDICT.fullmatch, names)) else None
+        verdict = verdict and verdict._replace(is_sure=len(verdict.parts) == 1)
+    rival = verdict and (_declared(reply) or _fenced_code(reply))
+    return verdict._replace(is_sure=False) if verdict and rival and rival.parts != verdict.parts else verdict
 
 
 def _declared(reply: Reply) -> Conclusion | None:
@@ -83,43 +103,46 @@ def _declared(reply: Reply) -> Conclusion | None:
     if not claims:
         return None
     last, values = claims[-1], tuple(claim.value for claim in claims)
+    code = _fenced_code(reply)
+    is_sure = not code and are_sure(reply.prose, claims)
     if last.is_boxed:
-        return Conclusion("boxed", values)
-    if code := _fenced_code(reply):
-        # "For an empty list the answer is 0" only describes a program, so there both must agree.
-        leads = _LEADS_A_SENTENCE.search(reply.prose[max(0, last.start - 40) : last.start])
-        if not (leads and is_plain_value(last.value)):
-            return code._replace(parts=code.parts + values) if code.source == "code" else code
+        return Conclusion("boxed", values, is_sure)
+    # "For an empty list the answer is 0" only describes a program, so there both must agree.
+    leads = _LEADS_A_SENTENCE.search(reply.prose[max(0, last.start - 40) : last.start])
+    if code and not (leads and is_plain_value(last.value)):
+        return code._replace(parts=code.parts + values) if code.source == "code" else code
     is_a_sentence = len(values) == 1 and last.value.count(" ") > 3 and not is_plain_value(last.value)
-    return (is_a_sentence and _closing_figure(reply)) or Conclusion("stated", values)
+    return (is_a_sentence and _closing_figure(reply)) or Conclusion("stated", values, is_sure)
 
 
 def _fenced_code(reply: Reply) -> Conclusion | None:
     if not reply.blocks or not is_substance(reply.blocks, reply.prose):
         return None
-    first = reply.blocks[0]
-    if len(reply.blocks) == 1 and first.language in ("", "json") and (key := json_key(first.code.strip())):
-        return Conclusion("json", (key,))
-    outputs = _REPORTS_OUTPUT.findall(reply.prose[-_EDGE:])
-    return Conclusion("code", (*map(code_key, reply.blocks), *outputs))
+    values = [bare_json(code) if language in ("", "json") else None for language, code in reply.blocks]
+    keys = [
+        code_key(block) if value is None else canonical_json(value)
+        for block, value in zip(reply.blocks, values, strict=True)
+    ]
+    if len(values) == 1 and values[0] is not None:
+        return Conclusion("json", (*keys,), is_sure=True)
+    is_whole = not is_fragment(max(reply.blocks, key=lambda block: len(block.code)), reply.prose)
+    return Conclusion("code", (*keys, *_REPORTS_OUTPUT.findall(reply.prose[-_EDGE:])), is_whole)
 
 
 def _labelled_lines(reply: Reply) -> Conclusion | None:
     """As in "Category: billing", at either end. The fields beside it count too, and others like it."""
     if ":" not in reply.prose or len(reply.prose) > _MAX_LABELLED:
         return None
-    fields = [_field(line.strip()) for line in reply.prose.splitlines() if line.strip()]
-    opening = len(list(takewhile(bool, fields)))
-    closing = len(fields) - len(list(takewhile(bool, reversed(fields))))
-    at_an_end = {field for field in fields[:opening] + fields[closing:] if field}
-    if not any(_NAMES_THE_ANSWER.fullmatch(name) for name, _ in at_an_end):
-        return None
+    fields = list(map(_field, _lines(reply.prose)))
+    at_an_end = {field for field in (*takewhile(bool, fields), *takewhile(bool, fields[::-1])) if field}
     counted = [
         field
         for field in filter(None, fields)
-        if _NAMES_THE_ANSWER.fullmatch(field[0])
-        or (field in at_an_end and not _NAMES_AN_ASIDE.fullmatch(field[0]))
+        if (field in at_an_end or _NAMES_A_FINDING.fullmatch(field[0]))
+        and not _NAMES_AN_ASIDE.fullmatch(field[0])
     ]
+    if not any(_NAMES_A_FINDING.fullmatch(name) for name, _ in at_an_end.intersection(counted)):
+        return None
     if any(value.count(" ") > 4 or "=" in value for _, value in counted):
         return None
     if len(counted) == 1:
@@ -129,32 +152,29 @@ def _labelled_lines(reply: Reply) -> Conclusion | None:
 
 def _field(line: str) -> tuple[str, str] | None:
     found = _FIELD.fullmatch(line)
-    return (found[1].lower(), undecorate(found[2].replace("**", ""))) if found else None
+    if not found:
+        return None
+    value = undecorate(found[2].replace("**", ""))
+    return found[1].lower(), value.upper() if len(value) == 1 else value  # A grade has no case.
 
 
 def _value_on_the_last_line(reply: Reply) -> Conclusion | None:
     last, *earlier = reply.closing_lines
-    if not earlier or len(last) > MAX_PHRASE:
+    if not earlier or len(last) > MAX_PHRASE or last.startswith("- "):
         return None
-    stands_apart = reply.prose.endswith(f"\n\n{last}") or re.search(r"[.:!]\W{0,2}$|=", earlier[0])
     value = undecorate(last)
+    is_marked = last.startswith(("**", "__")) or reply.prose.endswith(f"\n\n{last}")
+    stands_apart = is_marked or re.search(r"[.:!]\W{0,2}$|=", earlier[0])
     is_one_of_several = is_plain_value(earlier[0]) or (len(value) > 3 and _OPTION_LINE.match(earlier[0]))
-    is_a_verdict = value.lower() in ("yes", "no", "true", "false")
-    if (
-        (is_plain_value(value) or is_a_verdict)
-        and stands_apart
-        and not is_one_of_several
-        and not last.startswith("- ")
-    ):
-        return Conclusion("stated", (value,))
-    return None
+    is_a_value = is_plain_value(value) or value.lower() in ("yes", "no", "true", "false")
+    return Conclusion("stated", (value,)) if is_a_value and stands_apart and not is_one_of_several else None
 
 
 def _opening_choice(reply: Reply) -> Conclusion | None:
     """As in "(B) Mitochondria. They make…", unless the reply goes through the options."""
-    line = reply.opening_lines[0].replace("**", "")
+    line = _lines(reply.prose[:_EDGE])[0].replace("**", "")
     letter = choice_letter(line)
-    if letter and (len(reply.prose) > MAX_PHRASE or len(reply.opening_lines) > 1):
+    if letter and (len(reply.prose) > MAX_PHRASE or "\n" in reply.prose):
         is_dismissed = re.search(r"\b(?:is|are) (?:wrong|incorrect)|\bwait\b", line[:80], re.I)
         if not is_dismissed and set(_OPTION_LINE.findall(reply.prose)) <= {letter}:
             return Conclusion("stated", (letter,))
@@ -184,6 +204,12 @@ def _opening_label(reply: Reply) -> Conclusion | None:
     return Conclusion("stated", (found[1],))
 
 
+def _bare_value(reply: Reply) -> Conclusion | None:
+    """A number or an option. A word is never sure, as "Correct." may be an answer or a remark."""
+    is_short = len(reply.text) <= MAX_PHRASE and "\n" not in reply.text
+    return Conclusion("whole", (reply.prose,), True) if is_short and is_bare_value(reply.prose) else None
+
+
 def _short_reply(reply: Reply) -> Conclusion | None:
     if not reply.text or len(reply.text) > MAX_PHRASE or "\n" in reply.text:
         return None
@@ -192,11 +218,10 @@ def _short_reply(reply: Reply) -> Conclusion | None:
     return Conclusion("whole", (rest if is_plain_value(rest) else reply.prose,))
 
 
-# The first reader that finds a conclusion decides. Each must take time linear in the text.
-READERS: tuple[Callable[[Reply], Conclusion | None], ...] = (
-    _bare_json_or_sql,
-    _declared,
-    _fenced_code,
+# The first rule that finds a conclusion decides. Each must take time linear in the text.
+Rule = Callable[[Reply], Conclusion | None]
+RULES: tuple[Rule, ...] = (_bare_json_or_sql, _closing_verdict, _declared, _fenced_code, _bare_value)
+GUESSES: tuple[Rule, ...] = (
     _labelled_lines,
     _value_on_the_last_line,
     _opening_choice,
@@ -208,9 +233,7 @@ READERS: tuple[Callable[[Reply], Conclusion | None], ...] = (
 
 
 @lru_cache(maxsize=32)
-def find_conclusion(text: str) -> Conclusion:
+def find_conclusion(text: str, *, may_guess: bool = True) -> Conclusion:
     reply = Reply(text.strip())
-    for reader in READERS:
-        if conclusion := reader(reply):
-            return conclusion
-    return Conclusion("prose")
+    found = (rule(reply) for rule in (RULES + GUESSES if may_guess else RULES))
+    return next(filter(None, found), Conclusion("prose"))

@@ -1,10 +1,11 @@
 """Separate reasoning that a model wrote into the text of its reply."""
 
-import json
 import re
 from bisect import bisect
 from collections.abc import Iterator
 from typing import NamedTuple
+
+from think_twice.text.json_text import bare_json
 
 
 class Format(NamedTuple):
@@ -46,6 +47,7 @@ WRAPPERS = (
 END_OF_TURN = ("<|return|>", "<|end|>", "<|close|>message<|sep|>", "<turn|>")
 
 _PATTERNS = [(family, re.compile(family.opener), re.compile(family.closer)) for family in FORMATS]
+_ANSWER_TAG = re.compile("</?answer>")
 _FENCE = re.compile(r"```+|~~~+")
 _AFTER_A_WORD = re.compile(r"(?:[^\W\d]|,) $|[(/]$")
 _SENTENCE_GOES_ON = re.compile(r" [a-z(]|[.,;:)?!](?:\s|$)")
@@ -71,7 +73,7 @@ def split_inline(text: str) -> Split:
     """Split `text` at the tags of the family that appears first."""
     text = text.strip()
     present = (each for each in _PATTERNS if each[2].search(text) or each[1].search(text))
-    families = [] if _is_json(text) else [tags for pattern in present if (tags := _tags(text, *pattern))]
+    families = [] if bare_json(text) else [tags for pattern in present if (tags := _tags(text, *pattern))]
     if not families:
         return Split(_GEMMA_LABEL.sub("", text), "", marked=False)
 
@@ -108,6 +110,20 @@ def unwrap(text: str, *, after_reasoning: bool) -> str:
         if not (is_xml or is_mention or has_siblings):
             text = inner.strip()
     return text
+
+
+def without_stray_tags(text: str) -> str:
+    """Remove the `<answer>` tags that a model copied from the re-ask. A reply about them stays whole."""
+    tags = list(_ANSWER_TAG.finditer(text))
+    if [tag[0] for tag in tags] not in (["<answer>"], ["</answer>"], ["<answer>", "</answer>"]):
+        return text
+    if bare_json(text) or len(_FENCE.findall(text, 0, tags[0].start())) % 2:
+        return text
+    before, after = text[: tags[0].start()].rpartition("\n")[2], text[tags[-1].end() :].partition("\n")[0]
+    is_named = _is_quoted(before, after) or (before.strip() and after.strip(". "))
+    if is_named or (len(tags) == 1 and _SENTENCE_GOES_ON.match(after)):
+        return text
+    return _ANSWER_TAG.sub("", text).strip() or text
 
 
 def _tags(text: str, family: Format, opener: re.Pattern[str], closer: re.Pattern[str]) -> list[_Tag]:
@@ -189,16 +205,6 @@ def _is_only_named(text: str, tag: _Tag) -> bool:
     if _follows_a_word(before) and _SENTENCE_GOES_ON.match(after):
         return True
     return _is_quoted(before[-1:], after[:1])
-
-
-def _is_json(text: str) -> bool:
-    if not text.startswith(("{", "[")):
-        return False
-    try:
-        json.loads(text)
-    except (ValueError, RecursionError):
-        return False
-    return True
 
 
 def _join(parts: list[str]) -> str:

@@ -3,17 +3,19 @@
 import re
 from decimal import Decimal, localcontext
 from fractions import Fraction
+from itertools import takewhile
 from typing import NamedTuple
 
-from think_twice.text.units import CURRENCIES, SCALES, unit_of
+from think_twice.text.units import CURRENCIES, SCALE_WORD, SCALES, is_measure, unit_of
 
 _MAX_LENGTH = 1000  # Longer values keep their own spelling.
 _MAX_FAMILIAR_DENOMINATOR = 16
 
 _PLAIN_FORMS = {code: chr(code - 0xFEE0) for code in range(0xFF01, 0xFF5F)}  # Full-width ASCII.
 _PLAIN_FORMS |= {ord(sign): " " for sign in "\u00a0\u2009\u202f\u3000"} | {ord(sign): "-" for sign in "−–"}
-_PLAIN_FORMS |= {zero + digit: str(digit) for zero in map(ord, "٠۰०") for digit in range(10)}
+_PLAIN_FORMS |= dict.fromkeys(map(ord, "\u00ad\u200b\u200c\u200d\u200e\u200f\u2060\ufeff"), "")  # Invisible.
 _PLAIN_FORMS |= {ord("’"): "'", ord("½"): " 1/2", ord("¼"): " 1/4", ord("¾"): " 3/4", ord("π"): "\\pi "}
+_OTHER_DIGIT = re.compile(r"[^\D0-9]")
 _LATEX_REWRITES = tuple(
     (re.compile(pattern), replacement)
     for pattern, replacement in (
@@ -31,7 +33,15 @@ _LATEX_REWRITES = tuple(
     )
 )
 _ENCLOSURES = (("**", "**"), ("__", "__"), ("$$", "$$"), ("$", "$"), (r"\(", r"\)"), (r"\[", r"\]"))
-_ENCLOSURES_AND_QUOTES = (*_ENCLOSURES, ("`", "`"), ("*", "*"), ('"', '"'), ("“", "”"), ("'", "'"))
+_ENCLOSURES_AND_QUOTES = (
+    *_ENCLOSURES,
+    ("`", "`"),
+    ("*", "*"),
+    ("_", "_"),
+    ('"', '"'),
+    ("“", "”"),
+    ("'", "'"),
+)
 _DECORATED_OPENING = re.compile(r"^(?:\*\*(.+?)\*\*|\$([^$]+)\$)(?=[ .,:)])")  # As in "**5** km".
 _NAMED = re.compile(r"([a-zA-Z]|\\[a-z]+) ?= ?([^=]+)")
 _GROUPED = r"[1-9]\d{0,2}(?:(?:,\d{3})+|(?: \d{3})+)"
@@ -39,7 +49,7 @@ _THOUSANDS_IN_WORDS = re.compile(r"(?<![\d,.])[1-9]\d{0,2}(?:,\d{3})+(?![\d]|,\d
 _QUANTITY = re.compile(
     rf"(?P<sign>[-+]?) ?(?P<currency>[{CURRENCIES}]?) ?(?P<number>(?:\d+ ?)?\\frac\{{-?\d+\}}\{{\d+\}}"
     rf"|(?:\d+ )?\d+ ?/ ?\d+|-?(?:{_GROUPED}|\d+)(?:\.\d+)?|\.\d+)"
-    rf"(?: ?(?P<scale>{'|'.join(SCALES)}))?(?P<percent> ?%| per ?cent)?(?P<unit>.*)",
+    rf"(?: ?(?P<scale>(?i:{'|'.join(SCALES)}))(?![a-z]))?(?P<percent> ?%| per ?cent)?(?P<unit>.*)",
     re.ASCII,
 )
 _WORDS_AFTER_NUMBER = re.compile(
@@ -60,6 +70,8 @@ _CHOICE = re.compile(
     r"(?=$|[\s.,:;])(?!\W{0,3}(?:and|or|[,;&/])\W{0,3}(?:(?i:option) )?[A-J]\b(?! [a-z]{2}))"
     r"(?!.{0,80}(?:\(|(?:[,;]|and|or) )[A-J]\))"
 )
+_BARE_OPTION = re.compile(r"(?i:option |choice )?[(\[]?\w(?:[)\]]?|[.)] (?![a-z]+ )\S+(?: \S+){0,3})")
+_LETTER_LIST = re.compile(r"\(?[A-J]\)?(?:(?: ?[,;&] ?|,? and )\(?[A-J]\)?)+")
 _SURNAME = re.compile(r"[A-J]\. ((?:[A-Z][a-z]+ ?){1,2})")
 
 
@@ -71,8 +83,10 @@ class Value(NamedTuple):
 
 
 def plain_forms(text: str) -> str:
-    """Replace full-width and typographic characters by those on a keyboard."""
-    return text if text.isascii() else text.translate(_PLAIN_FORMS)
+    """Replace full-width and typographic characters, and any script's digits, by those on a keyboard."""
+    if text.isascii():
+        return text
+    return _OTHER_DIGIT.sub(lambda digit: str(int(digit[0])), text.translate(_PLAIN_FORMS))
 
 
 def undecorate(value: str) -> str:
@@ -91,13 +105,15 @@ def undecorate(value: str) -> str:
     return value
 
 
-def normalise(value: str, *, keep_case: bool = True) -> Value:
+def normalise(value: str, *, is_boxed: bool = True) -> Value:
     """The canonical spelling of a value, apart from any name or unit that it is given."""
     if len(value) > _MAX_LENGTH:
         return Value(None, value.strip())
-    if value.isascii() and value.isdigit():
-        return Value(None, str(int(value)))
     value, name = _tidy(value), None
+    if value.isdecimal():  # A leading zero marks a code, except that contests pad a box to three digits.
+        return Value(None, str(int(value)) if is_boxed and len(value) == 3 else value)
+    if letters := _several_letters(value):
+        return Value(None, letters)
     if letter := choice_letter(value):
         surname = _SURNAME.fullmatch(value)  # "J. Smith" may be option J, but is not "J. Jones".
         return Value(surname and surname[1], letter)
@@ -105,11 +121,9 @@ def normalise(value: str, *, keep_case: bool = True) -> Value:
         name, value = named.groups()
     if quantity := _quantity(value):
         return quantity._replace(name=name)
-    if not keep_case:
+    if not is_boxed or re.fullmatch(r"[A-Z][a-z]{2,}(?: [A-Z][a-z]+)*", value):
         value = _fold_case(value)
-    if (
-        _PHRASE.search(value) and "\\" not in value
-    ):  # Words keep their spaces, so that the key stays readable.
+    if _PHRASE.search(value) and "\\" not in value:  # Words keep their spaces, to stay readable.
         return Value(name, _THOUSANDS_IN_WORDS.sub(lambda number: number[0].replace(",", ""), value))
     if value.lower() in ("yes", "no", "true", "false") and value != "NO":  # NO is also a molecule.
         return Value(name, value.lower())
@@ -128,6 +142,14 @@ def is_plain_value(value: str) -> bool:
         return True
     value = _tidy(value[:_MAX_LENGTH])
     return bool(choice_letter(value) or _quantity(value))
+
+
+def is_bare_value(value: str) -> bool:
+    """Whether `value` is only a number, with any known unit, or only options. "2 errors" is neither."""
+    value = _tidy(value[:_MAX_LENGTH])
+    if quantity := _quantity(value):
+        return not quantity.unit or is_measure(quantity.unit)
+    return bool(_several_letters(value) or (choice_letter(value) and _BARE_OPTION.fullmatch(value)))
 
 
 def with_unit(number: str, following: str) -> str:
@@ -164,6 +186,13 @@ def _tidy(value: str) -> str:
     return _DECORATED_OPENING.sub(r"\1\2", value) if value.startswith(("*", "$")) else value
 
 
+def _several_letters(value: str) -> str | None:
+    """Options that are chosen together. Their order counts only in a ranking, or if one comes twice."""
+    letters = re.findall("[A-J]", value) if _LETTER_LIST.fullmatch(value) else []
+    is_ranking = len(letters) > 2 and max(letters) == chr(ord("A") + len(letters) - 1)
+    return ",".join(letters if is_ranking or len(set(letters)) < len(letters) else sorted(letters)) or None
+
+
 def _fold_case(value: str) -> str:
     """Lower the case of words, but not of symbols such as Co, mW or NaCl."""
     if value in ("a", "b", "c", "d"):
@@ -184,15 +213,17 @@ def _quantity(value: str) -> Value | None:
         return None
     if re.fullmatch(r"\d+/\d+", written) and written != f"{number.numerator}/{number.denominator}":
         return None  # 120/80 is a reading or a score, and is not 150/100.
-    unit = found["currency"] or None
-    if words := found["unit"].strip():
+    unit, words = found["currency"] or None, found["unit"].strip()
+    scales = list(takewhile(SCALE_WORD.fullmatch, words.lower().split()))
+    if words := " ".join(words.split()[len(scales) :]):
         is_product = not found["unit"].startswith(" ") and words.isascii() and len(words.split("^")[0]) == 1
         named = unit_of(f"{unit} {words}" if unit and words.startswith(("/", "per ")) else words)
         if is_product or not named or (unit and not named.startswith(unit)):
             return None
         unit = named
-    number *= SCALES.get(found["scale"], 1) * (-1 if found["sign"] == "-" else 1)
-    return Value(None, _spell(number) + ("%" if found["percent"] else ""), unit)
+    number *= SCALES.get((found["scale"] or "").lower(), 1) * (-1 if found["sign"] == "-" else 1)
+    spelling = found["sign"] + written if re.fullmatch(r"0\d+", written) else _spell(number)
+    return Value(None, " ".join([spelling, *scales]) + ("%" if found["percent"] else ""), unit)
 
 
 def _spell(number: Fraction) -> str:

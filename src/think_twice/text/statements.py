@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import NamedTuple
 
-from think_twice.text.notation import choice_letter, is_plain_value, undecorate, with_unit
+from think_twice.text.notation import choice_letter, is_plain_value, normalise, undecorate, with_unit
 
 MAX_PHRASE = 60  # Characters. Anything longer is prose, unless it is set apart as the answer.
 _MAX_LINE = 200
@@ -23,7 +23,7 @@ _DISMISSES = re.compile(
 
 _OPENER = re.compile(
     r"(?=[abcfrо答정<#])(?:"  # Looking at the first letter alone passes over most text quickly.
-    r"\b(?:answer|(?:correct|final|best|right|appropriate|accurate) (?:option|choice)|antwort"
+    r"(?<![^\W_])(?:answer|(?:correct|final|best|right|appropriate|accurate) (?:option|choice)|antwort"
     r"|respuesta|resposta|réponse|risposta|ответ)"
     r"(?: to (?:the|this|your) (?:question|problem)| finale?| correct[ae])?[*_]{0,2}"
     r"(?: (?:is|would be|should be|must be|ist|lautet|es|est)\b[*_]{0,2}(?:,? (?:therefore|thus"
@@ -33,9 +33,9 @@ _OPENER = re.compile(
     re.I,
 )
 _OF_ANOTHER = re.compile(
-    r"\b(?:previous|earlier|prior|original|initial|first|wrong|incorrect|your|this|that|each|an?"
+    r"(?:\b|(?=..'s))(?:previous|earlier|prior|original|initial|first|wrong|incorrect|your|this|that|each|an?"
     r"|if the|whether the"
-    r"|vorherige|last) \Z",
+    r"|vorherige|last|reference|expected|given|provided|submitted|his|her|their|\w\w's) \Z",
     re.I,
 )
 _GAP_BEFORE_VALUE = re.compile(r"(?:\s|#{4}|[*_]{2}(?=\s)|\\\[|\$\$){0,12}")
@@ -56,6 +56,8 @@ _PART_LABEL = re.compile(
     r"|^[ *#]{0,6}(?:([a-h])[.)]|\(?(\d{1,2})[.)] (?=[^\n]{0,200}\Z))",
     re.M,
 )
+_NAMES_ONE_PART = re.compile(r"(?<!\S)\(?[a-h]\)|\b(?:part|question|problem|item|q) ?\(?(?:\d|[b-h]\b)", re.I)
+_WORDS = re.compile(r"(?<![\\\w])(?<!</)(?<!\\end\{)[^\W_]+|[?%]")
 _SUBJECT = re.compile(r"(\w+)(?:\**(?: is| are| ?=|:)[\s$*\\(\[]{0,8}|,? the (?:correct )?)\Z")
 _REPLACES = re.compile(r"\b(?:final|corrected|revised|wrong|mistake|recheck\w*|wait|actually)\b", re.I)
 _CONCLUDES = re.compile(r"\b(?:so|thus|therefore|hence|finally|answer|correct)\b", re.I)
@@ -66,6 +68,8 @@ class Claim(NamedTuple):
     end: int
     value: str
     is_boxed: bool
+    value_start: int = 0
+    has_unit: bool = False
 
 
 def final_claims(text: str) -> list[Claim] | None:
@@ -85,6 +89,29 @@ def final_claims(text: str) -> list[Claim] | None:
     if not claims or _WITHDRAWS.search(text, claims[-1].end, claims[-1].end + _MAX_GAP):
         return []
     return _parts(text, claims) if len(claims) > 1 else claims
+
+
+def are_sure(text: str, claims: list[Claim]) -> bool:
+    """Whether the claims close the reply, are all of its answer, and leave no word or rival value out."""
+    first, last = claims[0], claims[-1]
+    if last.is_boxed:
+        unit = with_unit("1", text[last.end : last.end + MAX_PHRASE])[1:] if last.has_unit else ""
+        unread = _WORDS.findall(text, last.end)[len(_WORDS.findall(unit)) :]
+    else:
+        is_set_apart = text[last.start : last.value_start].rstrip("*_$\\[ \n").endswith((":", ">", "#"))
+        # "The answer is correct" and "Answer: same as before" have the shape of an answer in words.
+        is_a_word = last.value.istitle() or last.value.lower() in _VERDICTS
+        is_a_value = is_plain_value(last.value) or is_a_word or (is_set_apart and " " not in last.value)
+        boxes = [box for box in _boxes(text) if box.value][-1:] if len(claims) == 1 else []
+        if not is_a_value or any(_spelling(box) != _spelling(last) for box in boxes):
+            return False
+        unread = _WORDS.findall(text, last.value_start)[len(_WORDS.findall(last.value)) :]
+    lead_in = text[max(0, first.start - _MAX_LINE) : first.start].rstrip("\\[$ \n").rpartition("\n")[2]
+    return not unread and (len(claims) > 1 or not _NAMES_ONE_PART.search(lead_in))
+
+
+def _spelling(claim: Claim) -> str:
+    return normalise(claim.value).spelling
 
 
 def _boxes(text: str) -> Iterator[Claim]:
@@ -113,6 +140,7 @@ def _is_rejected(text: str, box: Claim) -> bool:
 def _with_neighbours(text: str, box: Claim) -> Claim:
     """Add the name, sign, currency, scale or unit that stands beside a box."""
     value = with_unit(box.value, text[box.end : box.end + MAX_PHRASE])
+    box = box._replace(has_unit=value != box.value)
     before = _BEFORE_BOX.search(text, max(0, box.start - 8), box.start + 2)
     if before and "=" not in value:
         value = (before[1] or before[2]) + value
@@ -125,7 +153,7 @@ def _statements(text: str, position: int) -> list[Claim]:
         return []
     claims: list[Claim] = []
     for opener in openers:
-        if _OF_ANOTHER.search(text, max(0, opener.start() - 12), opener.start()):
+        if _OF_ANOTHER.search(text, max(0, opener.start() - 14), opener.start()):
             continue
         if claims and opener.start() < claims[-1].end:  # As in "Answer: the answer is 5".
             claims.pop()
@@ -149,7 +177,7 @@ def _statement(text: str, opener: re.Match[str]) -> Claim | None:
     value = _without_stray_marks(_REASON.split(sentence, maxsplit=1)[0])
     if opener[0] == "####" and not is_plain_value(value):
         value = value.partition(" ")[0]
-    claim = Claim(opener.start(), start + len(sentence), value, False)
+    claim = Claim(opener.start(), start + len(sentence), value, False, start)
     if is_plain_value(value):
         is_a_figure = not value[0].isalpha() and value[0] != "("
         return None if is_a_figure and opener[0] != "####" and _HESITATES.search("".join(more)) else claim
@@ -170,8 +198,8 @@ def _statement(text: str, opener: re.Match[str]) -> Claim | None:
 def _without_stray_marks(value: str) -> str:
     """Remove decoration, including the end of any that opened before the statement."""
     value = value.strip().removesuffix("\\]").removesuffix("$$").strip()
-    if value.count("**") == 1:
-        value = value.replace("**", "")
+    for mark in ("**", "__"):
+        value = value.replace(mark, "") if value.count(mark) == 1 else value
     if value.count("}") > value.count("{"):
         value = value.removesuffix("}")
     return undecorate(value)

@@ -26,6 +26,13 @@ _SYMBOLS = {
 }
 SCALES = {"dozen": 12, "hundred": 100, "thousand": 10**3, "million": 10**6, "billion": 10**9}
 SCALES |= {"trillion": 10**12, "lakh": 10**5, "crore": 10**7, "万": 10**4, "亿": 10**8, "億": 10**8}
+# A billón is not a billion, so the words of other languages are kept as they are, and never left out.
+SCALE_WORD = re.compile(
+    rf"(?:{'|'.join(SCALES)})s?|(?:m|b|tr)[iy]l+[ijyh]?(?:[oóõãa][nemor]|ão|oen)\w{{0,4}}|mil(?:l?[ea]|a?r?d)?"
+    r"|mio|mrd|mln|mld|mds?|[mbt]n|lacs?|tausend|duizend|tys\w*|bin|ribu|juta|triệu|tỷ|nghìn"
+    r"|тыс\w*|мл(?:н|рд)|(?:ми|мі|три)л\w*[оа][нр]\w*|[十百千万萬亿億兆천만억조]+\w*|लाख|करोड़|हज़?ार|ألف|مليون|مليار",
+    re.I,
+)
 CURRENCIES = "$€£¥₹"
 
 # After a number, these go on with the sentence or change the value, and so name nothing that is counted.
@@ -46,6 +53,11 @@ def unit_of(words: str) -> str | None:
     )
     terms = [_term(term) for term in re.split(r" ?/ ?| per ", words)]
     return None if None in terms else "/".join(filter(None, terms))
+
+
+def is_measure(unit: str) -> bool:
+    """Whether a unit is a known one, and not a thing counted."""
+    return all(term.partition("^")[0] in _SYMBOLS for term in unit.split("/"))
 
 
 def _term(words: str) -> str | None:

@@ -40,7 +40,7 @@ class MathGrader:
         self._lock = threading.Lock()
 
     def is_correct(self, reference: str, answer: str) -> bool:
-        source, parts = find_conclusion(answer)
+        source, parts, _ = find_conclusion(answer)
         value = ", ".join(parts)
         if not value or len(value) > _MAX_LENGTH:
             return False

@@ -1,0 +1,49 @@
+"""Check a model's reading against the reply that it read."""
+
+import re
+from decimal import Decimal
+
+from think_twice.text.notation import plain_forms, with_unit
+from think_twice.text.units import SCALE_WORD
+
+_STEM = 4  # Letters that two forms of a word share. Shorter words only join the others.
+_MIN_IMPLYING_WORDS = 8
+_NUMBER = re.compile(r"\d{1,40}(?:\.\d{1,40})?|\.\d{1,40}")
+_THOUSANDS = re.compile(r"(?<=\d)(?:,|\{,\}|\\,)(?=\d{3})")
+_WORD = re.compile(r"[\u3040-\u30ff\u4e00-\u9fff]|[^\W\d_\u3040-\u30ff\u4e00-\u9fff]+")
+_LATEX_COMMAND = re.compile(r"\\[a-z]+")
+
+
+def is_drawn_from(value: str, reply: str) -> bool:
+    """Whether the reply holds each number of `value`, give or take rounding, and each of its main words."""
+    value, reply = (_LATEX_COMMAND.sub(" ", plain_forms(text)).casefold() for text in (value, reply))
+    numbers, words, said = _numbers(value), _WORD.findall(value), _WORD.findall(reply)
+    if words in (["yes"], ["no"]) and not numbers and len(said) >= _MIN_IMPLYING_WORDS:
+        return True  # A sentence can answer a question without either word.
+    written = _numbers(reply) if numbers else set()
+    if not all(any(_rounds_to(each, number) for each in written) for number in numbers):
+        return False
+    main = [word for word in words if len(word) >= _STEM] or ([] if numbers else words)
+    return bool(numbers or words) and {word[:_STEM] for word in main} <= {word[:_STEM] for word in said}
+
+
+def with_dropped_scale(value: str, reply: str) -> str:
+    """A bare number, with the scale word that follows it where the reply last gives it."""
+    if not _NUMBER.fullmatch(value.lstrip("-$€£¥₹").replace(",", "")):
+        return value
+    reply, (number, *_) = _THOUSANDS.sub("", plain_forms(reply)), _numbers(value)
+    ends = [found.end() for found in _NUMBER.finditer(reply) if Decimal(found[0]) == number]
+    longer = with_unit(value, reply[ends[-1] :][:60].removeprefix("}")) if ends else value
+    scales = [word for word in longer.removeprefix(value).split() if SCALE_WORD.fullmatch(word)]
+    return " ".join([value, *scales])
+
+
+def _numbers(text: str) -> set[Decimal]:
+    return set(map(Decimal, _NUMBER.findall(_THOUSANDS.sub("", text))))
+
+
+def _rounds_to(written: Decimal, read: Decimal) -> bool:
+    """Rounding must leave two digits, or nearly any number would be found in any reply."""
+    _, digits, exponent = read.as_tuple()
+    slack = Decimal(5).scaleb(int(exponent) - 1) if len(digits) > 1 else 0
+    return abs(written - read) <= slack

@@ -1,0 +1,66 @@
+"""Read a reply that is JSON, and spell a JSON value one way."""
+
+import json
+from collections.abc import Mapping
+from contextlib import suppress
+from decimal import Decimal
+from typing import Any
+
+from think_twice.text.code import is_substance, split_code
+
+_MAX_DEPTH = 100  # Far below the depth at which a recursive function fails.
+
+
+class _Rounded(float):
+    """A number that a float cannot hold. Its own digits tell it from its neighbours."""
+
+    digits: str
+
+
+def json_value(text: str) -> Any:
+    """The value of a reply that is a JSON object or array, bare or fenced. Raises `ValueError` otherwise."""
+    prose, blocks = split_code(text.strip())
+    value = bare_json(blocks[0].code if len(blocks) == 1 and is_substance(blocks, prose) else text)
+    if value is None:
+        raise ValueError("The answer is not a JSON object or array.")
+    return value
+
+
+def bare_json(text: str) -> Any:
+    """The object or array that is all of `text`, or `None`."""
+    if not text.lstrip().startswith(("{", "[")):
+        return None
+    try:
+        value = json.loads(text.strip(), parse_float=_number)
+    except (ValueError, RecursionError):
+        return None
+    level = [value]
+    for _ in range(_MAX_DEPTH):
+        members = (each.values() if isinstance(each, dict) else each for each in level)
+        level = [member for each in members for member in each if isinstance(member, dict | list)]
+        if not level:
+            return value
+    return None
+
+
+def canonical_json(value: Any) -> str:
+    """Keys are sorted, `1.0` is `1`, and `true` is not."""
+    if isinstance(value, Mapping):
+        members = sorted((str(name), canonical_json(member)) for name, member in value.items())
+        return "{" + ",".join(f"{canonical_json(name)}:{member}" for name, member in members) + "}"
+    if isinstance(value, list | tuple):
+        return "[" + ",".join(map(canonical_json, value)) + "]"
+    if isinstance(value, _Rounded):
+        return value.digits
+    if isinstance(value, float) and value.is_integer():
+        return str(int(Decimal(str(value))))
+    return json.dumps(value, ensure_ascii=False)
+
+
+def _number(digits: str) -> float:
+    with suppress(ArithmeticError):  # Even a Decimal's exponent has a limit.
+        if Decimal(repr(float(digits))) == Decimal(digits):
+            return float(digits)
+    number = _Rounded(digits)
+    number.digits = digits
+    return number
