@@ -11,12 +11,13 @@ from typing import Self
 from think_twice.evaluation.comparing import Comparing
 from think_twice.evaluation.datasets.questions import Question
 from think_twice.evaluation.folder import RunFolder
-from think_twice.evaluation.graders import Grader
+from think_twice.evaluation.graders import Grader, can_read
 from think_twice.evaluation.graders.sandbox import Sandbox
 from think_twice.evaluation.plan import Request
-from think_twice.evaluation.results import Result, StoredReply, chain_id, make_result
+from think_twice.evaluation.results import Grade, Result, StoredReply, chain_id, make_result
 from think_twice.runs.folder import replacing
 from think_twice.text.answers import same_answer
+from think_twice.text.conclusions import find_conclusion
 
 
 class Grading:
@@ -73,23 +74,33 @@ class Grading:
         for reply_at, check in zip(offsets, checks, strict=True):
             yield await self._result(reply_at, await asyncio.wrap_future(check))
 
-    async def _result(self, reply_at: int, correct: bool) -> Result:
+    async def _result(self, reply_at: int, grade: Grade) -> Result:
         reply: StoredReply = self.folder.replies.at(reply_at)
-        return make_result(reply, reply_at, correct, await self.comparing.compare(reply, reply_at))
+        return make_result(reply, reply_at, grade, await self.comparing.compare(reply, reply_at))
 
-    def _check(self, reply_at: int) -> bool:
+    def _check(self, reply_at: int) -> Grade:
         reply: StoredReply = self.folder.replies.at(reply_at)
         if reply["record"]["status"] != "complete":
-            return False
+            return Grade()
         question = self.folder.question(chain_id(reply), with_tests=True)
         answer = reply["record"]["answer"] or ""
         if self.own_grader:
             verdict = self.own_grader(answer, question.reference)
             if verdict not in (True, False):
                 raise TypeError(f"The grader must return True or False, not {verdict!r}.")
-            return bool(verdict)
+            return Grade(bool(verdict))
         references = [question.answer, *question.alternatives]
-        return any(self._matches(replace(question, answer=each), answer) for each in references)
+        if any(self._matches(replace(question, answer=each), answer) for each in references):
+            return Grade(correct=True)
+        return Grade(unread=not self._can_read(question, answer))
+
+    def _can_read(self, question: Question, answer: str) -> bool:
+        comparer = self.comparing.comparer
+        if comparer.by == "key" and question.kind != "code":
+            return comparer.key(answer) is not None
+        return (
+            find_conclusion(answer).source == "json" if question.expects_json else can_read(question, answer)
+        )
 
     def _matches(self, question: Question, answer: str) -> bool:
         """Under a `key`, only the part of an answer that the loop compares is graded."""

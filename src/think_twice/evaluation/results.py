@@ -37,6 +37,8 @@ class Result(InChain):
     status: Status
     key: str | None
     correct: bool
+    unread: NotRequired[bool]
+    """The reply is complete, but the grader found no answer in it. Older runs do not say."""
     input_tokens: int
     output_tokens: int
     estimated: bool
@@ -51,6 +53,11 @@ class Result(InChain):
     reply_at: int
 
 
+class Grade(NamedTuple):
+    correct: bool = False
+    unread: bool = False
+
+
 class Comparison(NamedTuple):
     key: str | None = None
     compared_as: Comparable | None = None
@@ -61,7 +68,7 @@ def chain_id(row: InChain) -> ChainId:
     return ChainId(row["benchmark"], row["id"], row["sample"])
 
 
-def make_result(reply: StoredReply, reply_at: int, correct: bool, comparison: Comparison) -> Result:
+def make_result(reply: StoredReply, reply_at: int, grade: Grade, comparison: Comparison) -> Result:
     record = reply["record"]
     is_worded = record["status"] == "patch" or bool(record["answer"] and is_sentence(record["answer"]))
     return {
@@ -71,7 +78,8 @@ def make_result(reply: StoredReply, reply_at: int, correct: bool, comparison: Co
         "round": record["round"],
         "status": record["status"],
         "key": comparison.key,
-        "correct": correct,
+        "correct": grade.correct,
+        "unread": grade.unread,
         "input_tokens": record["input_tokens"],
         "output_tokens": record["output_tokens"],
         "estimated": record.get("estimated", False),

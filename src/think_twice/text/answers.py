@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from think_twice.text.conclusions import Conclusion, find_conclusion
-from think_twice.text.grounding import is_drawn_from, with_dropped_scale
+from think_twice.text.grounding import is_drawn_from, with_dropped_unit
 from think_twice.text.notation import Value, normalise, plain_forms
 from think_twice.text.statements import final_claims
 
@@ -57,7 +57,7 @@ def reading_key(reading: str, reply: str) -> str | None:
     if len(value.split()) > _MAX_READING_WORDS or not (reading in reply or is_drawn_from(value, reply)):
         return None
     if len(conclusion.parts) == 1:
-        conclusion = conclusion._replace(parts=(with_dropped_scale(value, reply),))
+        conclusion = conclusion._replace(parts=(with_dropped_unit(value, reply),))
     return _key(conclusion)
 
 
@@ -115,8 +115,9 @@ def final_boxes(text: str) -> list[str]:
 
 def _key(conclusion: Conclusion) -> str | None:
     value = _value(conclusion)
-    # `x` is the unknown where none is named, so `x = 7` is `7`, and `y = 7` is neither.
-    return _in_full(value._replace(name=None) if value.name == "x" else value) or None
+    # `k = 7` is `7` and "B. Paris" is `B`, but the line `y = 7` is not `x = 7`, nor "J. Smith" "J. Jones".
+    is_told_by_name = value.name in ("y", "z") or value.spelling in ("F", "G", "H", "I", "J")
+    return _in_full(value if is_told_by_name else value._replace(name=None)) or None
 
 
 def _value(conclusion: Conclusion) -> Value:

@@ -27,9 +27,9 @@ _LEADS_A_SENTENCE = re.compile(
 )
 _VERDICT_MARK = re.compile(r"\[\[ ?([^\s\[\],]{1,20}) ?\]\]|\[RESULT\]:? ?([\w./]{1,20})")
 _FIELD = re.compile(r"[-*#_ ]{0,6}([^\W\d_][\w ]{0,24}?)[*_]{0,2} ?:[*_]{0,2} *([^\s*].*|\*\*\w.*)")
-_NAMES_A_VERDICT = re.compile(
-    r"(?:\w+ )?(?:verdict|grade|rating|score|decision|winner|label|category|class|classification|sentiment)"
-)
+_JUDGES = "verdict|grade|rating|score|decision|winner"
+_NAMES_A_VERDICT = re.compile(rf"(?:\w+ )?(?:{_JUDGES}|label|category|class|classification|sentiment)")
+_BEFORE_A_VERDICT = re.compile(rf"(?<=[.!]) (?=\**(?:final )?(?:{_JUDGES})\**:)", re.I)
 # A remark on an earlier answer can have these names too, as in "Status: unchanged".
 _NAMES_A_FINDING = re.compile(
     rf"{_NAMES_A_VERDICT.pattern}|(?:\w+ )?(?:result|outcome|conclusion|recommendation|intent|topic|type"
@@ -70,7 +70,8 @@ class Reply:
 
 
 def _lines(text: str) -> list[str]:
-    return [line.strip() for line in text.splitlines() if line.strip()] or [""]
+    lines = _BEFORE_A_VERDICT.sub("\n", text).splitlines() if ":" in text else text.splitlines()
+    return [line.strip() for line in lines if line.strip()] or [""]
 
 
 def _bare_json_or_sql(reply: Reply) -> Conclusion | None:
@@ -82,18 +83,25 @@ def _bare_json_or_sql(reply: Reply) -> Conclusion | None:
     return None
 
 
-def _closing_verdict(reply: Reply) -> Conclusion | None:
-    """It outranks the answer or the code that a judge quotes, but beside those it is not sure."""
+def _verdict(reply: Reply) -> Conclusion | None:
+    """A judge's verdict outranks the answer or the code that it quotes. Where they differ, none is sure."""
     marks = list(_VERDICT_MARK.finditer(reply.prose))
+    lines = _lines(reply.prose[:_EDGE])[:1] + reply.closing_lines if ":" in reply.prose else []
+    names = [name for name, _ in filter(None, map(_field, lines)) if _NAMES_A_VERDICT.fullmatch(name)]
+    if not marks and not names:
+        return None
     if marks and not reply.prose[marks[-1].end() :].strip("*_`\"'. "):
         values = [undecorate(mark[1] or mark[2]) for mark in marks]
-        verdict: Conclusion | None = Conclusion("stated", (values[-1],), is_sure=len(set(values)) == 1)
+        verdict, outranks = Conclusion("stated", (values[-1],), len(set(values)) == 1), True
     else:
-        names = [field[0] for field in takewhile(bool, map(_field, reply.closing_lines)) if field]
-        verdict = _labelled_lines(reply) if any(map(_NAMES_A_VERDICT.fullmatch, names)) else None
-        verdict = verdict and verdict._replace(is_sure=len(verdict.parts) == 1)
-    rival = verdict and (_declared(reply) or _fenced_code(reply))
-    return verdict._replace(is_sure=False) if verdict and rival and rival.parts != verdict.parts else verdict
+        closing = {field[0] for field in takewhile(bool, map(_field, reply.closing_lines)) if field}
+        verdict = _labelled_lines(reply) or Conclusion("prose")
+        outranks = len(verdict.parts) == 1 and bool(re.search(_JUDGES, " ".join(names)))
+        verdict = verdict._replace(is_sure=len(verdict.parts) == 1 and bool(closing.intersection(names)))
+    rival = _declared(reply) or _fenced_code(reply)
+    if rival and rival.parts != verdict.parts:
+        return (verdict if outranks else rival)._replace(is_sure=False)
+    return verdict if verdict.parts else None
 
 
 def _declared(reply: Reply) -> Conclusion | None:
@@ -220,7 +228,7 @@ def _short_reply(reply: Reply) -> Conclusion | None:
 
 # The first rule that finds a conclusion decides. Each must take time linear in the text.
 Rule = Callable[[Reply], Conclusion | None]
-RULES: tuple[Rule, ...] = (_bare_json_or_sql, _closing_verdict, _declared, _fenced_code, _bare_value)
+RULES: tuple[Rule, ...] = (_bare_json_or_sql, _verdict, _declared, _fenced_code, _bare_value)
 GUESSES: tuple[Rule, ...] = (
     _labelled_lines,
     _value_on_the_last_line,

@@ -2,7 +2,7 @@
 
 import re
 
-from think_twice.text.notation import with_unit
+from think_twice.text.notation import plain_forms, with_unit
 from think_twice.text.units import CURRENCIES, SCALES
 
 _ENDING = 3000  # Characters of working that are read.
@@ -28,7 +28,7 @@ _CONCLUDES = re.compile(
     r"\b(?:so|thus|therefore|hence|total|altogether|overall|in all|finally|result)\b", re.I
 )
 # These make the figure one part of what is said: its direction, its limit or whom it favours matter too.
-_CLAIMS = re.compile(
+QUALIFIES = re.compile(
     r"\b(?:not|no|never|cannot|[a-z]{1,6}n't|yes|if|unless|or|but|should|recommend\w*|at (?:least|most)|up to"
     r"|(?:more|less|fewer|\w+er) than(?= \W?\d)|rose|fell|grew|dropped|(?:in|de)creas(?:e[ds]|e(?= of"
     r"| by))|wins?|loses?|lost|loss"
@@ -47,15 +47,17 @@ _NAMES = re.compile(
 _LISTS_FIGURES = re.compile(
     r"\d\**(?: [a-z]+){0,2}(?:,| and|, and) \W{0,3}\d\S*(?: [a-z]+){0,3}\W*$|\d [a-z]+s \d"
 )
+_MORE_MATHS = re.compile(
+    r"[\d\\=+^/√]|\b(?:wrong|incorrect|minus|negative|plus|times|twice|half|halves|thirds?|quarters?"
+    r"|\w+[fhnrx]ths|squared|cubed|root|factorial|pi)\b(?<!months)"
+)
 _SIGN_OFF = re.compile(r"(?:Let me know|I hope|Hope th|Feel free)[^\d\n]{0,100}\Z")
 
 
 def closing_figure(text: str) -> str | None:
     """The one figure, with its unit, in which the last sentence of a calculation ends."""
-    text = _MARKUP.sub(lambda found: found[1] or found[2] or "", text[-_ENDING:]).strip()
-    text = _SIGN_OFF.sub("", text).rstrip()
-    sentence = _SENTENCE_END.split(text[-_MAX_SENTENCE:])[-1].strip()
-    working = text[: len(text) - len(sentence)]
+    working, sentence = _split_ending(text)
+    text = working + sentence
     if len(sentence) >= _MAX_SENTENCE or re.match(r"\W*(?:yes|no)\b", text, re.I):
         return None
     if not _is_worked(working, sentence):
@@ -66,13 +68,32 @@ def closing_figure(text: str) -> str | None:
     clause = _LIST_MARKER.sub("", sentence)
     if "**" not in clause and (lead := _BEFORE_LAST_CLAUSE.match(clause)):
         clause = clause[lead.end() :]
-    if _CLAIMS.search(clause) or _NAMES.search(clause) or _ALGEBRA.search(clause):
+    if QUALIFIES.search(clause) or _NAMES.search(clause) or _ALGEBRA.search(clause):
         return None
     results = [each["number"] for each in _FIGURE.finditer(text) if _is_result(text, each)]
     figure = _pick(clause, results)
     if not figure or not _follows_from(working, sentence, figure, results):
         return None
     return with_unit(figure["figure"], clause[figure.end() :])
+
+
+def only_figure(text: str) -> str | None:
+    """The one figure in the last sentence, with its unit. It is an answer only where a number was asked for."""
+    sentence = _split_ending(plain_forms(text))[1]
+    figure = _FIGURE.search(sentence)
+    if not figure or len(sentence) >= _MAX_SENTENCE or QUALIFIES.search(sentence):
+        return None
+    value = with_unit(figure["figure"], sentence[figure.end() :])
+    rest = sentence[: figure.start()] + " " + sentence[figure.end() :]
+    return None if _MORE_MATHS.search(rest) else value
+
+
+def _split_ending(text: str) -> tuple[str, str]:
+    """The working, and the last sentence."""
+    text = _MARKUP.sub(lambda found: found[1] or found[2] or "", text[-_ENDING:]).strip()
+    text = _SIGN_OFF.sub("", text).rstrip()
+    sentence = _SENTENCE_END.split(text[-_MAX_SENTENCE:])[-1].strip()
+    return text[: len(text) - len(sentence)], sentence
 
 
 def _is_worked(working: str, sentence: str) -> bool:

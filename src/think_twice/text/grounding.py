@@ -3,12 +3,12 @@
 import re
 from decimal import Decimal
 
-from think_twice.text.notation import plain_forms, with_unit
-from think_twice.text.units import SCALE_WORD
+from think_twice.text.notation import normalise, plain_forms, with_unit
+from think_twice.text.units import CURRENCIES, SCALE_WORD, is_measure
 
 _STEM = 4  # Letters that two forms of a word share. Shorter words only join the others.
 _MIN_IMPLYING_WORDS = 8
-_NUMBER = re.compile(r"\d{1,40}(?:\.\d{1,40})?|\.\d{1,40}")
+_NUMBER = re.compile(r"(?:\d{1,40}(?:\.\d{1,40})?|\.\d{1,40})(?:e[-+]\d\d?)?")
 _THOUSANDS = re.compile(r"(?<=\d)(?:,|\{,\}|\\,)(?=\d{3})")
 _WORD = re.compile(r"[\u3040-\u30ff\u4e00-\u9fff]|[^\W\d_\u3040-\u30ff\u4e00-\u9fff]+")
 _LATEX_COMMAND = re.compile(r"\\[a-z]+")
@@ -27,15 +27,17 @@ def is_drawn_from(value: str, reply: str) -> bool:
     return bool(numbers or words) and {word[:_STEM] for word in main} <= {word[:_STEM] for word in said}
 
 
-def with_dropped_scale(value: str, reply: str) -> str:
-    """A bare number, with the scale word that follows it where the reply last gives it."""
-    if not _NUMBER.fullmatch(value.lstrip("-$€£¥₹").replace(",", "")):
+def with_dropped_unit(value: str, reply: str) -> str:
+    """A bare number, with the scale word or the known unit that follows it where the reply last gives it."""
+    if not _NUMBER.fullmatch(value.lstrip(f"-{CURRENCIES}").replace(",", "")):
         return value
     reply, (number, *_) = _THOUSANDS.sub("", plain_forms(reply)), _numbers(value)
     ends = [found.end() for found in _NUMBER.finditer(reply) if Decimal(found[0]) == number]
     longer = with_unit(value, reply[ends[-1] :][:60].removeprefix("}")) if ends else value
-    scales = [word for word in longer.removeprefix(value).split() if SCALE_WORD.fullmatch(word)]
-    return " ".join([value, *scales])
+    unit = normalise(longer).unit
+    if unit and is_measure(unit) and unit[0] not in CURRENCIES:
+        return longer
+    return " ".join([value, *filter(SCALE_WORD.fullmatch, longer.removeprefix(value).split())])
 
 
 def _numbers(text: str) -> set[Decimal]:

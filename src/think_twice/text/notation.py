@@ -57,6 +57,7 @@ _WORDS_AFTER_NUMBER = re.compile(
 )
 # "1 2" is not "12", nor "a part" "apart"; any other space is layout.
 _LAYOUT_SPACE = re.compile(r"(?<![^\W_]) | (?![^\W_])|(?<=\d) (?=[^\W\d])")
+_FORMULA_AND_UNIT = re.compile(r"(?=.*\\)(.*(?:[\d}]|\\pi)) ((?:square |cubic )?[a-z]{2,}(?:\^[23])?)")
 _PHRASE = re.compile(r"[^\W\d_]{3} | [^\W\d_]{3}")
 _DECIMAL = re.compile(r"[-+]?(?:\d+(?:\.\d+)?|\.\d+)", re.ASCII)
 _RATIO = re.compile(r"(-?)(?:(\d+) ?(?=\\)|(\d+) )?(?:\\frac\{(-?\d+)\}\{(\d+)\}|(\d+)/(\d+))", re.ASCII)
@@ -121,6 +122,8 @@ def normalise(value: str, *, is_boxed: bool = True) -> Value:
         name, value = named.groups()
     if quantity := _quantity(value):
         return quantity._replace(name=name)
+    if (formula := _FORMULA_AND_UNIT.fullmatch(value)) and (unit := unit_of(formula[2])):
+        return Value(name, _LAYOUT_SPACE.sub("", formula[1]), unit)
     if not is_boxed or re.fullmatch(r"[A-Z][a-z]{2,}(?: [A-Z][a-z]+)*", value):
         value = _fold_case(value)
     if _PHRASE.search(value) and "\\" not in value:  # Words keep their spaces, to stay readable.
@@ -157,7 +160,8 @@ def with_unit(number: str, following: str) -> str:
     found = _WORDS_AFTER_NUMBER.match(following)
     words = found[1].split() if found else []
     for count in range(len(words), 0, -1):
-        if _quantity(_tidy(longer := " ".join([number, *words[:count]]))):
+        longer = " ".join([number, *words[:count]])
+        if _quantity(_tidy(longer)) or ("\\" in number and normalise(longer).unit):
             return longer
     return number
 

@@ -5,7 +5,9 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import NamedTuple
 
+from think_twice.text.figures import QUALIFIES
 from think_twice.text.notation import choice_letter, is_plain_value, normalise, undecorate, with_unit
+from think_twice.text.units import is_grammar
 
 MAX_PHRASE = 60  # Characters. Anything longer is prose, unless it is set apart as the answer.
 _MAX_LINE = 200
@@ -27,7 +29,7 @@ _OPENER = re.compile(
     r"|respuesta|resposta|réponse|risposta|ответ)"
     r"(?: to (?:the|this|your) (?:question|problem)| finale?| correct[ae])?[*_]{0,2}"
     r"(?: (?:is|would be|should be|must be|ist|lautet|es|est)\b[*_]{0,2}(?:,? (?:therefore|thus"
-    r"|indeed|still)\b,?)?:?"
+    r"|indeed|still)\b)?[,:]?"
     r"| ?:|(?<=\*)(?=\n)|(?<=# final answer)(?=\n)|(?<=# answer)(?=\n))"
     r"|(?:答案|答え|정답)[*_]{0,2}(?:是|为|は|은|:):?|<answer>|####(?= ?[-$\\\d])(?! ?\d+[.)] \S))",
     re.I,
@@ -56,8 +58,10 @@ _PART_LABEL = re.compile(
     r"|^[ *#]{0,6}(?:([a-h])[.)]|\(?(\d{1,2})[.)] (?=[^\n]{0,200}\Z))",
     re.M,
 )
-_NAMES_ONE_PART = re.compile(r"(?<!\S)\(?[a-h]\)|\b(?:part|question|problem|item|q) ?\(?(?:\d|[b-h]\b)", re.I)
-_WORDS = re.compile(r"(?<![\\\w])(?<!</)(?<!\\end\{)[^\W_]+|[?%]")
+_NAMES_ONE_PART = re.compile(r"(?<!\S)\(?[a-h]\)|\b(?i:part|question|problem|item|q) ?\(?(?:\d|[b-h]\b)")
+_WORD = re.compile(r"(?<![\\\w])(?<!</)(?<!\\end\{)[^\W_]+|[?%]")
+_ONE_WORD = re.compile(r"[\w.+#/-]+")
+_REST_OF_SENTENCE = re.compile(r"[$*\\)]{0,4}(?: [A-Za-z'-]{1,20}){1,12}\.?")
 _SUBJECT = re.compile(r"(\w+)(?:\**(?: is| are| ?=|:)[\s$*\\(\[]{0,8}|,? the (?:correct )?)\Z")
 _REPLACES = re.compile(r"\b(?:final|corrected|revised|wrong|mistake|recheck\w*|wait|actually)\b", re.I)
 _CONCLUDES = re.compile(r"\b(?:so|thus|therefore|hence|finally|answer|correct)\b", re.I)
@@ -68,8 +72,6 @@ class Claim(NamedTuple):
     end: int
     value: str
     is_boxed: bool
-    value_start: int = 0
-    has_unit: bool = False
 
 
 def final_claims(text: str) -> list[Claim] | None:
@@ -92,26 +94,32 @@ def final_claims(text: str) -> list[Claim] | None:
 
 
 def are_sure(text: str, claims: list[Claim]) -> bool:
-    """Whether the claims close the reply, are all of its answer, and leave no word or rival value out."""
-    first, last = claims[0], claims[-1]
+    """Whether the claims close the reply, are all of its answer, and leave out nothing that may matter."""
+    lead_in = text[max(0, claims[0].start - _MAX_LINE) : claims[0].start]
+    if len(claims) == 1 and _NAMES_ONE_PART.search(lead_in.rstrip("\\[$ \n").rpartition("\n")[2]):
+        return False
+    last = claims[-1]
     if last.is_boxed:
-        unit = with_unit("1", text[last.end : last.end + MAX_PHRASE])[1:] if last.has_unit else ""
-        unread = _WORDS.findall(text, last.end)[len(_WORDS.findall(unit)) :]
-    else:
-        is_set_apart = text[last.start : last.value_start].rstrip("*_$\\[ \n").endswith((":", ">", "#"))
-        # "The answer is correct" and "Answer: same as before" have the shape of an answer in words.
-        is_a_word = last.value.istitle() or last.value.lower() in _VERDICTS
-        is_a_value = is_plain_value(last.value) or is_a_word or (is_set_apart and " " not in last.value)
-        boxes = [box for box in _boxes(text) if box.value][-1:] if len(claims) == 1 else []
-        if not is_a_value or any(_spelling(box) != _spelling(last) for box in boxes):
-            return False
-        unread = _WORDS.findall(text, last.value_start)[len(_WORDS.findall(last.value)) :]
-    lead_in = text[max(0, first.start - _MAX_LINE) : first.start].rstrip("\\[$ \n").rpartition("\n")[2]
-    return not unread and (len(claims) > 1 or not _NAMES_ONE_PART.search(lead_in))
+        return _only_ends_the_sentence(last.value, text[last.end :])
+    opener, _, rest = text[last.start :].partition(last.value)
+    # "The answer is correct" and "Answer: same as before" only have the shape of an answer.
+    is_set_apart = opener.rstrip("*_$\\[ \n").endswith((":", ">", "#")) and _ONE_WORD.fullmatch(last.value)
+    is_a_value = is_plain_value(last.value) or last.value.istitle() or last.value.lower() in _VERDICTS
+    rivals = list(_boxes(text))[-1:] if len(claims) == 1 else []
+    is_alone = all(normalise(box.value).spelling == normalise(last.value).spelling for box in rivals)
+    return bool(is_a_value or is_set_apart) and last.value in text and is_alone and not _WORD.search(rest)
 
 
-def _spelling(claim: Claim) -> str:
-    return normalise(claim.value).spelling
+def _only_ends_the_sentence(value: str, rest: str) -> bool:
+    """Whether the words after a box are its unit, and then a few that do not change its value."""
+    words = _WORD.findall(rest)
+    unit = _WORD.findall(with_unit("1", rest[:MAX_PHRASE])[1:])
+    if _WORD.findall(value)[-len(unit) :] != unit:  # The key has no place for it.
+        unit = []
+    if words == unit:
+        return True
+    is_read = unit or is_grammar(words[0])
+    return bool(is_read and _REST_OF_SENTENCE.fullmatch(rest)) and not QUALIFIES.search(rest)
 
 
 def _boxes(text: str) -> Iterator[Claim]:
@@ -140,7 +148,6 @@ def _is_rejected(text: str, box: Claim) -> bool:
 def _with_neighbours(text: str, box: Claim) -> Claim:
     """Add the name, sign, currency, scale or unit that stands beside a box."""
     value = with_unit(box.value, text[box.end : box.end + MAX_PHRASE])
-    box = box._replace(has_unit=value != box.value)
     before = _BEFORE_BOX.search(text, max(0, box.start - 8), box.start + 2)
     if before and "=" not in value:
         value = (before[1] or before[2]) + value
@@ -177,7 +184,7 @@ def _statement(text: str, opener: re.Match[str]) -> Claim | None:
     value = _without_stray_marks(_REASON.split(sentence, maxsplit=1)[0])
     if opener[0] == "####" and not is_plain_value(value):
         value = value.partition(" ")[0]
-    claim = Claim(opener.start(), start + len(sentence), value, False, start)
+    claim = Claim(opener.start(), start + len(sentence), value, False)
     if is_plain_value(value):
         is_a_figure = not value[0].isalpha() and value[0] != "("
         return None if is_a_figure and opener[0] != "####" and _HESITATES.search("".join(more)) else claim

@@ -35,12 +35,15 @@ SCALE_WORD = re.compile(
 )
 CURRENCIES = "$€£¥₹"
 
-# After a number, these go on with the sentence or change the value, and so name nothing that is counted.
+_GRAMMAR = re.compile(
+    r"th(?:an|at|e[mnyr]e?|is|ose)|w(?:ith|h[eio])\w*|will|were|would|have|from|into|after|before|each|every"
+    r"|since|because|left|remain\w*|total|altogether|overall|today|only|during|until|about|again|given"
+    r"|different|of|is|are|in|to|for|as|at|on"
+)
+# After a number, these change its value, and so name nothing that is counted.
 _NOT_COUNTED = re.compile(
-    r"th(?:an|at|e[mnyr]e?|is|ose)|w(?:ith|h[eio])\w*|will|were|would|have|from|into|over|under|after|before"
-    r"|each|every|since|because|left|remain\w*|total|altogether|overall|today|only|more|less|fewer|plus|minus"
-    r"|\w+(?:ed|ly)|factorial|halves|half|thirds?|quarters?|\w+[fhnrx]ths?|sqrt|root|below|above|maybe|wrong"
-    r"|percent|hundreds?|thousands?|\w+illions?|dozens?|during|until|about|this|again|given|different"
+    rf"{_GRAMMAR.pattern}|over|under|more|less|fewer|plus|minus|\w+(?:ed|ly)|factorial|halves|half|thirds?"
+    r"|quarters?|\w+[fhnrx]ths?|sqrt|root|below|above|maybe|wrong|percent|\w+illions?"
 )
 _POWERS = {"square": "^2", "sq": "^2", "cubic": "^3"}
 _TERM = re.compile(r"(?:(square|sq|cubic)\.? )?(\D+?)\.?(?:\^?([23²³]))?")
@@ -53,6 +56,11 @@ def unit_of(words: str) -> str | None:
     )
     terms = [_term(term) for term in re.split(r" ?/ ?| per ", words)]
     return None if None in terms else "/".join(filter(None, terms))
+
+
+def is_grammar(word: str) -> bool:
+    """Whether a word after a number only goes on with the sentence."""
+    return bool(_GRAMMAR.fullmatch(word))
 
 
 def is_measure(unit: str) -> bool:
@@ -73,6 +81,6 @@ def _term(words: str) -> str | None:
         len(word) > 3
         and word.replace("-", "").isalpha()
         and word.islower()
-        and not _NOT_COUNTED.fullmatch(word)
+        and not (_NOT_COUNTED.fullmatch(word) or SCALE_WORD.fullmatch(word))
     )
     return singular + power if is_counted else None

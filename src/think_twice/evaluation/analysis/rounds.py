@@ -33,6 +33,7 @@ def _round(number: int, chains: Chains, recording: Recording) -> Json:
         return by_question((chain, measure(results)) for chain, results in chains.items())
 
     spent = average(each(lambda results: sum(result["output_tokens"] for result in results))) or 0
+    is_counted = all("unread" in results[-1] for results in chains.values())
     figures: Json = {
         "round": number,
         "replies": len(chains),
@@ -41,6 +42,8 @@ def _round(number: int, chains: Chains, recording: Recording) -> Json:
         "mean_output_tokens": average(each(lambda results: results[-1]["output_tokens"])),
         "cumulative_output_tokens": spent,
         "truncation_rate": average(each(lambda results: results[-1]["status"] == "truncated")),
+        "unread": sum(results[-1]["unread"] for results in chains.values()) if is_counted else None,
+        "unread_rate": average(each(lambda results: results[-1]["unread"])) if is_counted else None,
         "words": _words([results[-1] for results in chains.values()]),
     }
     if number == 1:

@@ -9,18 +9,21 @@ from think_twice.evaluation.graders.sandbox import Sandbox
 from think_twice.text.code import split_code
 
 
-def passes_tests(question: Question, answer: str, sandbox: Sandbox) -> bool:
+def given_program(answer: str) -> str:
+    """The last block, unless it only shows a command or an output. Empty if there is none."""
     blocks = split_code(answer)[1]
-    # The last block is the program, unless it only shows a command or an output.
-    programs = [code for language, code in blocks if language.startswith("py")] or [
-        code for _, code in blocks
-    ]
-    if not programs:
+    programs = [block for block in blocks if block.language.startswith("py")] or blocks
+    return programs[-1].code if programs else ""
+
+
+def passes_tests(question: Question, answer: str, sandbox: Sandbox) -> bool:
+    program = given_program(answer)
+    if not program:
         return False
     same = _same_value if question.function else _same_lines
     for group in question.tests:
         for case in decode_cases(group, are_calls=bool(question.function)):
-            output = sandbox.run(programs[-1], case.input, question.function)
+            output = sandbox.run(program, case.input, question.function)
             if output is None or not same(case.output, output):
                 return False
     return True

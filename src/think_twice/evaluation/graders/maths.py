@@ -8,7 +8,8 @@ import threading
 from pathlib import Path
 
 from think_twice.text.conclusions import find_conclusion
-from think_twice.text.notation import exact_number, normalise, plain_forms, undecorate
+from think_twice.text.figures import only_figure
+from think_twice.text.notation import exact_number, is_plain_value, normalise, plain_forms, undecorate
 
 _MAX_LENGTH = 1000
 _WORDS = re.compile(r"[^\W\d_]{2,}(?: [^\W\d_]+)*")
@@ -40,8 +41,7 @@ class MathGrader:
         self._lock = threading.Lock()
 
     def is_correct(self, reference: str, answer: str) -> bool:
-        source, parts, _ = find_conclusion(answer)
-        value = ", ".join(parts)
+        value = given_value(answer)
         if not value or len(value) > _MAX_LENGTH:
             return False
         reference, value = _as_latex(reference), _as_latex(value)
@@ -55,8 +55,7 @@ class MathGrader:
         if _WORDS.fullmatch(expected) and _WORDS.fullmatch(given):  # As products, listen would equal silent.
             is_product = len(expected) <= 3 and expected.islower() and "\\text" not in reference
             return sorted(expected) == sorted(given) if is_product else expected.lower() == given.lower()
-        # From a sentence math-verify takes any number, even in "never take 2".
-        if _qualifiers_differ(reference, value) or (source != "boxed" and _SENTENCE.search(value)):
+        if _qualifiers_differ(reference, value):
             return False
         return self._verify(_as_number(reference), _as_number(value))
 
@@ -75,6 +74,17 @@ class MathGrader:
             if not verdict:  # It ran out of time or memory on this answer.
                 self.close()
             return verdict == "True\n"
+
+
+def given_value(answer: str) -> str:
+    """What a reply gives as its value. Empty if none can be read."""
+    source, parts, _ = find_conclusion(answer)
+    value = ", ".join(parts)
+    if source == "boxed" or (value and not _SENTENCE.search(value)) or is_plain_value(value):
+        return value
+    # From a sentence math-verify takes any number, even in "never take 2".
+    sentence = value or ("" if "\\boxed" in answer else answer)
+    return only_figure(sentence) or (value if _WORDS.fullmatch(undecorate(value)) else "")
 
 
 def _start_worker() -> subprocess.Popen[str]:
@@ -97,7 +107,10 @@ def _as_latex(text: str) -> str:
 
 def _as_number(text: str) -> str:
     """A quantity without its unit, and `1 1/2` as one number. Other text stays as it is."""
-    number = exact_number(normalise(text).spelling)
+    _, spelling, unit = normalise(text)
+    number = exact_number(spelling)
+    if unit and number is None:
+        return spelling
     is_decimal = "." in text  # math-verify allows for rounding only in these.
     return text if number is None or is_decimal or "=" in text else str(number)
 

@@ -5,13 +5,21 @@ import unicodedata
 
 from think_twice.text.answers import answer_key
 from think_twice.text.conclusions import find_conclusion
+from think_twice.text.figures import QUALIFIES
 from think_twice.text.notation import undecorate
 
 _TEXT_COMMAND = re.compile(r"\\(?:text\w{0,2}|mathrm)\{([^{}]*)\}")
+_LETTERS = re.compile(r"[A-Z](?:[,;] ?[A-Z])*")
+_LETTER_THEN_WORDS = re.compile(r"\(([a-j])\)(?: [a-z]{2,})+")
 
 
-def same_letter(reference: str, answer: str) -> bool:
-    return (answer_key(answer) or "").upper() == reference
+def given_letters(answer: str) -> str:
+    """The options that a reply picks. Empty if none can be read."""
+    key = (answer_key(answer) or "").upper()
+    if _LETTERS.fullmatch(key):
+        return key
+    found = _LETTER_THEN_WORDS.fullmatch(", ".join(find_conclusion(answer).parts))
+    return found[1].upper() if found and not QUALIFIES.search(found[0]) else ""
 
 
 def same_words(reference: str, answer: str) -> bool:

@@ -68,6 +68,12 @@ def caveats(summary: Json) -> Iterator[str]:
     if any(each["truncation_rate"] > _OFTEN_CUT for each in summary["average"]["rounds"]):
         yield "Many replies were cut off, so these figures partly measure the limit. Raise --max-tokens."
     for name, benchmark in summary["benchmarks"].items():
+        if unread := sum(each["unread"] or 0 for each in benchmark["rounds"]):
+            replies = sum(each["replies"] for each in benchmark["rounds"])
+            yield (
+                f"No answer could be read from {unread:,} of the {replies:,} replies to {name}. They score "
+                'nothing, but may be right. results.jsonl marks them "unread".'
+            )
         if benchmark["rounds"] and not any(each["kept_accuracy"] for each in benchmark["rounds"]):
             yield (
                 f"No answer to {name} was graded right. Compare replies.jsonl with questions.jsonl: "

@@ -71,7 +71,7 @@ def agreement_table(found: Json) -> Table:
 
 
 def paper_table(name: str, rounds: list[Json]) -> Table:
-    rates = ("pass_at_1", "fix_rate", "break_rate", "truncation_rate")
+    rates = ("pass_at_1", "fix_rate", "break_rate", "truncation_rate", "unread_rate")
     rows = [
         [
             str(each["round"]),
@@ -83,9 +83,10 @@ def paper_table(name: str, rounds: list[Json]) -> Table:
     note = (
         "pass@1 grades each round alone, as the paper does: a round without an answer is wrong, although "
         "Think Twice would return the answer before it. Fixed is the share of wrong answers that the round "
-        "turned right, and Broken the share of right ones that it turned wrong."
+        "turned right, and Broken the share of right ones that it turned wrong. Unread is the share of "
+        "replies in which the grader found no answer."
     )
-    return Table(name, ["Round", "pass@1", "Fixed", "Broken", "Cut off", "Tokens"], rows, note)
+    return Table(name, ["Round", "pass@1", "Fixed", "Broken", "Cut off", "Unread", "Tokens"], rows, note)
 
 
 def changes_table(name: str, rounds: list[Json]) -> Table:
