@@ -4,8 +4,8 @@ import time
 
 from benchmarks.tools import judge
 from think_twice import same_answer, strip_reasoning
-from think_twice.text.answers import comparable
-from think_twice.text.later import classify
+from think_twice.text.answers import label_key, reading_key, sure_key
+from think_twice.text.inline import without_stray_tags
 
 PIECES = [
     "<think>",
@@ -21,8 +21,32 @@ PIECES = [
 ]
 PIECES += ["`", "```\n", "9", " ", "\n", "<answer>", "answer: ", "*"]
 PIECES += ["1 + 1 = ", "1,", "**1** ", "#### 1\n", "Label: a\n", "A. ", "(a) ", "option A is correct ", "."]
-PIECES += ["my previous answer ", "no changes ", '"', "'", "/*", "$$", "select ", "１", "正确", "1 km per "]
-SURROUNDINGS = [("", ""), ("</think>\\boxed{", "}"), ("```sql\n", "\n```"), ("\\boxed{1}", "\\boxed{2}")]
+PIECES += [
+    "[[A]] ",
+    "[[",
+    "# ...",
+    ". Verdict: ",
+    "A, ",
+    "\\pi ",
+    "১",
+    "[1.5],",
+    '"',
+    "'",
+    "/*",
+    "$$",
+    "select ",
+    "１",
+    "正确",
+    "1 km per ",
+]
+SURROUNDINGS = [
+    ("", ""),
+    ("</think>\\boxed{", "}"),
+    ("```sql\n", "\n```"),
+    ("```\n", "\n```"),
+    ("Answer: ", ""),
+    ("\\boxed{1}", "\\boxed{2}"),
+]
 SIZES = [1_300_000, 19_000, 900]  # Some readers take only shorter texts, and those cost them most.
 
 
@@ -30,7 +54,9 @@ def seconds(text: str) -> float:
     started = time.perf_counter()
     answer = strip_reasoning(text).answer or text
     same_answer(answer, f"{answer}.")
-    classify(answer, f"{answer}.", answer)
+    sure_key(without_stray_tags(answer))
+    label_key(answer, ["billing", "shipping"])
+    reading_key("1.5", answer)
     return time.perf_counter() - started
 
 
@@ -38,7 +64,7 @@ def microseconds_to_read(reply: str, count: int = 5000) -> float:
     replies = [reply % number for number in range(count)]  # All different, so that none is in the cache.
     started = time.process_time()
     for each in replies:
-        comparable(each)
+        sure_key(each)
     return (time.process_time() - started) / count * 1e6
 
 

@@ -1,8 +1,9 @@
 import pytest
 
-from helpers import ROOT, boxed, read_rows
+from eval_runs import per_round, questions, replayed, results
+from helpers import ROOT, boxed, read_rows, write_rows
 from think_twice.evaluation.datasets.questions import Question
-from think_twice.evaluation.graders import Grader
+from think_twice.evaluation.graders import Grader, can_read
 from think_twice.evaluation.graders.sandbox import Sandbox
 
 MATH = [
@@ -45,8 +46,35 @@ MATH = [
     ("101_2", boxed("101_3"), False),
     ("3:30", boxed("1:10"), False),
     ("2", "It is never safe to take 2 of these, and I would not advise anyone to try it at home.", False),
+    ("85", "Each ticket is $17 and there are five. The total cost is $85.00.", True),
+    ("64", "Therefore, Omar earns $64.00 each week.", True),
+    ("64", "Therefore, Omar earns $46.00 each week.", False),
+    ("3", "We count them.\nThe trip takes 3 months.\n\nI hope this helps!", True),
+    ("3", "Revenue comes to 3 million.", False),
+    ("3", "Der Umsatz ist 3 Millionen.", False),
+    ("5", "I don't think that it is 5.", False),
+    ("5", "It comes to minus 5 in the end.", False),
+    ("5", "It lies between 4 and 5 in the end.", False),
+    ("1", "Step 1: think about it", False),
+    ("14", "The answer is 14 after removing the two broken ones.", True),
+    ("14", "The answer is 14 once the 2 broken ones are gone.", True),
+    ("2", "The answer is 14 once the 2 broken ones are gone.", False),
+    ("14", "The answer is 14 apples in total.", True),
+    ("14", "The answer is 14 or 15.", False),
+    ("5", "The answer is 5 squared.", False),
+    ("18", boxed("১৮"), True),
+    ("18", "Answer: ๑๘", True),
+    ("18", boxed("১৯"), False),
+    (r"\sqrt{8}", "It is " + boxed(r"2\sqrt{2}") + " meters.", True),
+    ("25", "Answer: 025", True),
 ]
 CHOICE = [
+    ("C", "The answer is _C_.", True),
+    ("A", "The answer is _C_.", False),
+    ("C", "__Answer: C__", True),
+    ("D", "I think the answer is (d) here.", True),
+    ("D", "I think the answer is (d) or none.", False),
+    ("B", "Copper conducts best\n**B**", True),
     ("B", "A is tempting.\nAnswer: B", True),
     ("B", "**Answer:** $B$", True),
     ("B", boxed(r"\text{(B) } 12"), True),
@@ -93,3 +121,34 @@ def test_grades(is_correct, kind, cases):
 @pytest.mark.parametrize("case", read_rows(ROOT / "tests/cases/grades.jsonl"), ids=lambda case: case["why"])
 def test_labelled_grades(is_correct, case):
     assert is_correct(case["kind"], case["reference"], case["reply"]) == case["right"]
+
+
+@pytest.mark.parametrize(
+    ("kind", "reference", "wrong", "unread"),
+    [
+        ("math", "5", "It must be 6.", "It is hard to say, as it could be 4 or 6."),
+        ("choice", "B", "Answer: A, C", "The metal in the wires."),
+        ("text", "Paris", "Lyon", "It is a large city on a river.\nMany people visit it."),
+        ("code", "", "```python\nprint(0)\n```", "Sort the list."),
+    ],
+)
+def test_a_wrong_answer_is_told_from_an_unread_one(kind, reference, wrong, unread):
+    question = Question("quiz", "0", kind, "Q", reference)
+    assert can_read(question, wrong)
+    assert not can_read(question, unread)
+
+
+def test_the_report_counts_unread_replies_apart_from_wrong_ones(command, tmp_path):
+    replies, out = [boxed(1), boxed(2), "I cannot tell.", boxed(1)], tmp_path / "run"
+    flags = ("--rounds", 1, "--samples", 1)
+    ran = replayed(command, questions(tmp_path, 4), out, lambda question, *_: replies[question], *flags)
+    assert [per_round(out, name) for name in ("pass_at_1", "unread", "unread_rate")] == [[0.5], [1], [0.25]]
+    for shown in (ran.stdout, (out / "report.html").read_text("utf-8")):
+        assert "No answer could be read from 1 of the 4 replies" in " ".join(shown.split())
+
+    older = [{name: value for name, value in each.items() if name != "unread"} for each in results(out)]
+    write_rows(out / "results.jsonl", older)
+    assert command("report", out).returncode == 0
+    assert (per_round(out, "pass_at_1"), per_round(out, "unread")) == ([0.5], [None])
+    assert command("report", out, "--regrade").returncode == 0
+    assert per_round(out, "unread") == [1]

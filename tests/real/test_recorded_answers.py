@@ -1,15 +1,15 @@
-"""Comparing, classifying and grading, on public recordings of real models."""
+"""Comparing and grading, on public recordings of real models."""
 
 import re
-from collections import Counter, defaultdict
-from itertools import combinations, permutations
+from collections import Counter
+from itertools import combinations
 
 import pytest
 
 from eval_runs import grades
 from helpers import boxed, data, reply
 from think_twice import same_answer, strip_reasoning
-from think_twice.text.later import classify
+from think_twice.text.answers import reading_key, sure_key
 
 pytestmark = pytest.mark.real
 
@@ -55,51 +55,42 @@ def test_no_false_match_on_real_answer_pairs():
     assert [pair for pair in matched if not pair["correct"]] == []
 
 
-def kinds_within(problems):
-    """Each reply, as if it came after each other reply to its problem."""
-    return Counter(
-        classify(later, previous, question)
-        for question, replies in problems
-        for later, previous in permutations(replies, 2)
-    )
+def test_sure_keys_make_no_false_match_on_real_answer_pairs():
+    pairs = data("answer_pairs_math500.jsonl")
+    keys = [(pair, sure_key(boxed(pair["gold"])), sure_key(boxed(pair["answer"]))) for pair in pairs]
+    matched = [pair for pair, a, b in keys if a and a == b]
+    print(f"{len(matched)} true matches by sure keys")
+    assert len(matched) >= 180
+    assert [pair for pair in matched if not pair["correct"]] == []
 
 
-def count_lost(kinds):
-    return kinds["remark"] + kinds["patch"] + kinds["endorses"]
+def test_maths_replies_seldom_need_the_reader():
+    rows = [row for name in ("aime", "math500") for row in data(f"replies_{name}.jsonl.gz")]
+    finished = [row["reply"] for row in rows if row["has_think_close"] or "s1.1" in row["model"]]
+    keys = [sure_key(strip_reasoning(each).answer or "") for each in finished]
+    print(f"{keys.count(None)} of {len(keys)} maths replies have no sure key")
+    assert keys.count(None) < 0.05 * len(keys)
 
 
-@pytest.mark.parametrize("name", ["aime", "math500", "choice", "code"])
-def test_no_whole_reply_is_taken_for_a_remark_or_a_patch(name):
-    problems = defaultdict(list)
-    for row in data(f"replies_{name}.jsonl.gz"):
-        answer = strip_reasoning(row["reply"]).answer
-        is_finished = row["has_think_close"] or name == "code" or "s1.1" in row["model"]
-        if answer and is_finished and answer != "```python\n\n```":
-            problems[row["question"]].append(answer)
-    kinds = kinds_within(problems.items())
-    print(f"replies_{name}: {dict(kinds)}")
-    assert kinds["answer"]
-    assert count_lost(kinds) == 0
-
-
-@pytest.mark.parametrize(
-    ("name", "most"),
-    [("worked.jsonl.gz", 0), ("choice.jsonl.gz", 0), ("sql.jsonl", 0), ("qa.jsonl.gz", 0.01)],
-)
-def test_short_real_answers_are_seldom_taken_for_remarks(name, most):
-    rows = data(f"answers_{name}")
-    kinds = kinds_within((row["question"], [each["text"] for each in row["replies"]]) for row in rows)
-    print(f"answers_{name}: {dict(kinds)}")
-    assert count_lost(kinds) <= most * kinds.total()
-
-
-def test_real_replies_that_refer_back_are_noticed():
-    kinds = {True: Counter(), False: Counter()}
-    for row in data("later_replies.jsonl"):
-        kinds[row["refers_back"]][classify(row["reply"], row["previous"], "")] += 1
-    print(f"labelled as referring back: {dict(kinds[True])}; the others: {dict(kinds[False])}")
-    assert kinds[True]["answer"] <= 0.05 * kinds[True].total()
-    assert count_lost(kinds[True] + kinds[False]) == 0
+def test_other_tasks_match_as_labelled_with_a_right_reader():
+    names = [
+        "classify_error",
+        "finance_maths",
+        "judge_brackets",
+        "judge_score",
+        "react_choice",
+        "yes_no_facts",
+    ]
+    pairs = Counter()
+    for row in (row for name in names for row in data(f"tasks/{name}.jsonl.gz")):
+        read = [
+            (each["value"], sure_key(each["text"]) or reading_key(str(each["value"]), each["text"]))
+            for each in row["replies"]
+        ]
+        pairs.update((a[0] == b[0], bool(a[1]) and a[1] == b[1]) for a, b in combinations(read, 2))
+    print(f"(equal values, equal keys): {dict(pairs)}")
+    assert pairs[True, True] >= 0.85 * (pairs[True, True] + pairs[True, False])
+    assert pairs[False, True] <= 0.005 * (pairs[False, True] + pairs[False, False])
 
 
 @pytest.mark.parametrize(

@@ -6,8 +6,7 @@ from hypothesis import strategies as st
 
 from helpers import ROOT, boxed, read_rows
 from think_twice import answer_key, same_answer, strip_reasoning
-from think_twice.text.answers import Comparable, comparable, is_sentence
-from think_twice.text.json_text import json_value
+from think_twice.text.answers import Comparable, comparable, is_sentence, label_key, reading_key, sure_key
 
 ESSAY = " It depends on the size of the team, on the budget, and on how long the system has to last."
 PIECES = ["\\boxed{", "}", "{", "\\frac", "1", "0", "/", ",", ".", "x=", "y=", " ", "\n", "A", "(a)", "(b)"]
@@ -44,6 +43,14 @@ def test_labelled_pairs(name):
         ("The answer is complicated. Buy." + ESSAY, "The answer is complicated. Rent." + ESSAY),
         ("[0.10000000000000000001]", "[0.1]"),
         ("5 mW", "5 MW"),
+        (f"Revenue was {boxed(3)} Million.", f"Revenue was {boxed(3)} Billion."),
+        ("La respuesta es 3 millones.", "La respuesta es 3."),
+        (f"Es sind {boxed(3)} Mio.", f"Es sind {boxed(3)} Mrd."),
+        ("Ответ: 3 млн", "Ответ: 3"),
+        ("01220", "1220"),
+        ("The answer is 42.\nVerdict: correct", "The answer is 42.\nVerdict: incorrect"),
+        ("Verdict: correct\nThe answer is 42.", "Verdict: incorrect\nThe answer is 42."),
+        ("```python\nx = 1\n```\nGRADE: C", "```python\nx = 1\n```\nGRADE: I"),
         ("Summary\n\nSales rose." + ESSAY, "Summary\n\nSales fell." + ESSAY),
         ("Yes.\n\nWait, it is not." + ESSAY, "Yes."),
     ],
@@ -86,19 +93,6 @@ def test_a_stored_reading_compares_like_a_fresh_one():
     assert Comparable(*["5", None, True]).matches(stored)
 
 
-@pytest.mark.parametrize("text", ['{"a": [1]}', 'Here it is:\n```json\n{"a": [1]}\n```\n'])
-def test_json_is_read_bare_or_fenced(text):
-    assert json_value(text) == {"a": [1]}
-
-
-@pytest.mark.parametrize(
-    "text", ["", "5", '{"a": ', "[" * 100_000, ESSAY * 3 + "\n```json\n{}\n```"], ids=len
-)
-def test_other_text_is_not_json(text):
-    with pytest.raises(ValueError, match="not a JSON"):
-        json_value(text)
-
-
 def test_sentences_are_told_from_values():
     sentences = [ESSAY, "The capital is Canberra.", "It is Canberra.", "澳大利亚的首都是堪培拉。"]
     values = ["Sydney.", "New York City.", "$1,200", "x + y + z = 3", ESSAY + boxed(3), '{"a": "b c d e f"}']
@@ -134,6 +128,8 @@ def test_markdown_layout_is_no_part_of_prose(a, b, same):
 def test_any_text_can_be_read_and_equality_is_reflexive_and_symmetric(a, b):
     assert same_answer(a, a)
     assert same_answer(a, b) == same_answer(b, a)
+    assert "" not in (sure_key(a), reading_key(a, b), reading_key(a, a))
+    assert label_key(a, [b]) in (b, None)
 
 
 @pytest.mark.parametrize(

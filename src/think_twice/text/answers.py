@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from think_twice.text.conclusions import Conclusion, find_conclusion
-from think_twice.text.grounding import is_drawn_from, with_dropped_unit
+from think_twice.text.grounding import as_written, is_drawn_from
 from think_twice.text.notation import Value, normalise, plain_forms
 from think_twice.text.statements import final_claims
 
@@ -54,10 +54,11 @@ def reading_key(reading: str, reply: str) -> str | None:
     if not conclusion.parts:
         conclusion = Conclusion("whole", (reading,))
     value = " ".join(conclusion.parts)
-    if len(value.split()) > _MAX_READING_WORDS or not (reading in reply or is_drawn_from(value, reply)):
+    is_copied = reading == reply.strip() or is_drawn_from(value, reply)
+    if len(value.split()) > _MAX_READING_WORDS or not is_copied:
         return None
     if len(conclusion.parts) == 1:
-        conclusion = conclusion._replace(parts=(with_dropped_unit(value, reply),))
+        conclusion = conclusion._replace(parts=(as_written(value, reply),))
     return _key(conclusion)
 
 

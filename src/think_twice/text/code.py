@@ -90,7 +90,11 @@ def code_key(block: Block) -> str:
 def is_fragment(block: Block, prose: str) -> bool:
     """Whether the code's shape shows that it is only a part of a program, or a change to one."""
     language, code = block
-    if language in ("diff", "patch") or code.lstrip("\n")[:1].isspace() or _ELISION.search(code):
+    if (
+        language in ("diff", "patch")
+        or code.lstrip("\n")[:1].isspace()
+        or _ELISION.search(f"{code}\n{prose}")
+    ):
         return True
     if language.startswith("py") and len(code) <= _MAX_PARSED_CODE:
         key = _python_key(block)

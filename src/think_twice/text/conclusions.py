@@ -27,9 +27,10 @@ _LEADS_A_SENTENCE = re.compile(
 )
 _VERDICT_MARK = re.compile(r"\[\[ ?([^\s\[\],]{1,20}) ?\]\]|\[RESULT\]:? ?([\w./]{1,20})")
 _FIELD = re.compile(r"[-*#_ ]{0,6}([^\W\d_][\w ]{0,24}?)[*_]{0,2} ?:[*_]{0,2} *([^\s*].*|\*\*\w.*)")
-_JUDGES = "verdict|grade|rating|score|decision|winner"
+_JUDGES = "verdict|judge?ment|grade|rating|score|decision|winner"
 _NAMES_A_VERDICT = re.compile(rf"(?:\w+ )?(?:{_JUDGES}|label|category|class|classification|sentiment)")
 _BEFORE_A_VERDICT = re.compile(rf"(?<=[.!]) (?=\**(?:final )?(?:{_JUDGES})\**:)", re.I)
+_OPENS_WITH_A_VERDICT = re.compile(r"\W{0,3}(yes|no|true|false|(?:in)?correct|wrong)\**[.,:!\n]", re.I)
 # A remark on an earlier answer can have these names too, as in "Status: unchanged".
 _NAMES_A_FINDING = re.compile(
     rf"{_NAMES_A_VERDICT.pattern}|(?:\w+ )?(?:result|outcome|conclusion|recommendation|intent|topic|type"
@@ -112,7 +113,9 @@ def _declared(reply: Reply) -> Conclusion | None:
         return None
     last, values = claims[-1], tuple(claim.value for claim in claims)
     code = _fenced_code(reply)
-    is_sure = not code and are_sure(reply.prose, claims)
+    opening = _OPENS_WITH_A_VERDICT.match(reply.prose)
+    is_judged = opening and opening[1].lower() != last.value.lower()
+    is_sure = not code and not is_judged and are_sure(reply.prose, claims)
     if last.is_boxed:
         return Conclusion("boxed", values, is_sure)
     # "For an empty list the answer is 0" only describes a program, so there both must agree.

@@ -78,14 +78,15 @@ def closing_figure(text: str) -> str | None:
 
 
 def only_figure(text: str) -> str | None:
-    """The one figure in the last sentence, with its unit. It is an answer only where a number was asked for."""
+    """The one figure in the last sentence, with its unit. It counts only if a number was asked for."""
     sentence = _split_ending(plain_forms(text))[1]
     figure = _FIGURE.search(sentence)
     if not figure or len(sentence) >= _MAX_SENTENCE or QUALIFIES.search(sentence):
         return None
     value = with_unit(figure["figure"], sentence[figure.end() :])
     rest = sentence[: figure.start()] + " " + sentence[figure.end() :]
-    return None if _MORE_MATHS.search(rest) else value
+    is_a_heading = sentence.startswith((":", ". ", ") "), figure.end())
+    return None if is_a_heading or _MORE_MATHS.search(rest) else value
 
 
 def _split_ending(text: str) -> tuple[str, str]:

@@ -4,11 +4,13 @@ import re
 from decimal import Decimal
 
 from think_twice.text.notation import normalise, plain_forms, with_unit
-from think_twice.text.units import CURRENCIES, SCALE_WORD, is_measure
+from think_twice.text.units import CURRENCIES, SCALE_WORD, SCALES, is_measure
 
 _STEM = 4  # Letters that two forms of a word share. Shorter words only join the others.
 _MIN_IMPLYING_WORDS = 8
+_AFTER = 60  # Characters after a number in which its unit is sought.
 _NUMBER = re.compile(r"(?:\d{1,40}(?:\.\d{1,40})?|\.\d{1,40})(?:e[-+]\d\d?)?")
+_CODE = re.compile(r"0\d{3,}")  # Days, hours and contests' answers are padded to fewer digits.
 _THOUSANDS = re.compile(r"(?<=\d)(?:,|\{,\}|\\,)(?=\d{3})")
 _WORD = re.compile(r"[\u3040-\u30ff\u4e00-\u9fff]|[^\W\d_\u3040-\u30ff\u4e00-\u9fff]+")
 _LATEX_COMMAND = re.compile(r"\\[a-z]+")
@@ -20,20 +22,27 @@ def is_drawn_from(value: str, reply: str) -> bool:
     numbers, words, said = _numbers(value), _WORD.findall(value), _WORD.findall(reply)
     if words in (["yes"], ["no"]) and not numbers and len(said) >= _MIN_IMPLYING_WORDS:
         return True  # A sentence can answer a question without either word.
+    if value in reply and not (value.isascii() and (numbers or words)):
+        return True  # Signs alone, or a script in which words may run together.
     written = _numbers(reply) if numbers else set()
+    written |= {each * size for word, size in SCALES.items() if word in reply for each in written}
     if not all(any(_rounds_to(each, number) for each in written) for number in numbers):
         return False
     main = [word for word in words if len(word) >= _STEM] or ([] if numbers else words)
     return bool(numbers or words) and {word[:_STEM] for word in main} <= {word[:_STEM] for word in said}
 
 
-def with_dropped_unit(value: str, reply: str) -> str:
-    """A bare number, with the scale word or the known unit that follows it where the reply last gives it."""
+def as_written(value: str, reply: str) -> str:
+    """A bare number, with any leading zero, scale word or known unit that the reply last gives it."""
     if not _NUMBER.fullmatch(value.lstrip(f"-{CURRENCIES}").replace(",", "")):
         return value
     reply, (number, *_) = _THOUSANDS.sub("", plain_forms(reply)), _numbers(value)
-    ends = [found.end() for found in _NUMBER.finditer(reply) if Decimal(found[0]) == number]
-    longer = with_unit(value, reply[ends[-1] :][:60].removeprefix("}")) if ends else value
+    places = [found for found in _NUMBER.finditer(reply) if Decimal(found[0]) == number]
+    if not places:
+        return value
+    if value.isdecimal() and all(_CODE.fullmatch(found[0]) for found in places):
+        return places[-1][0]
+    longer = with_unit(value, reply[places[-1].end() :][:_AFTER].removeprefix("}"))
     unit = normalise(longer).unit
     if unit and is_measure(unit) and unit[0] not in CURRENCIES:
         return longer

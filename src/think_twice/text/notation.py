@@ -13,9 +13,9 @@ _MAX_FAMILIAR_DENOMINATOR = 16
 
 _PLAIN_FORMS = {code: chr(code - 0xFEE0) for code in range(0xFF01, 0xFF5F)}  # Full-width ASCII.
 _PLAIN_FORMS |= {ord(sign): " " for sign in "\u00a0\u2009\u202f\u3000"} | {ord(sign): "-" for sign in "−–"}
+_PLAIN_FORMS |= {code: str(int(chr(code))) for code in range(0x600, 0x2000) if chr(code).isdecimal()}
 _PLAIN_FORMS |= dict.fromkeys(map(ord, "\u00ad\u200b\u200c\u200d\u200e\u200f\u2060\ufeff"), "")  # Invisible.
 _PLAIN_FORMS |= {ord("’"): "'", ord("½"): " 1/2", ord("¼"): " 1/4", ord("¾"): " 3/4", ord("π"): "\\pi "}
-_OTHER_DIGIT = re.compile(r"[^\D0-9]")
 _LATEX_REWRITES = tuple(
     (re.compile(pattern), replacement)
     for pattern, replacement in (
@@ -84,10 +84,8 @@ class Value(NamedTuple):
 
 
 def plain_forms(text: str) -> str:
-    """Replace full-width and typographic characters, and any script's digits, by those on a keyboard."""
-    if text.isascii():
-        return text
-    return _OTHER_DIGIT.sub(lambda digit: str(int(digit[0])), text.translate(_PLAIN_FORMS))
+    """Replace full-width and typographic characters, and other scripts' digits, by those on a keyboard."""
+    return text if text.isascii() else text.translate(_PLAIN_FORMS)
 
 
 def undecorate(value: str) -> str:
@@ -140,11 +138,11 @@ def choice_letter(value: str) -> str | None:
 
 
 def is_plain_value(value: str) -> bool:
-    """Whether `value` is a quantity or an option's letter, which no sentence begins like."""
+    """Whether `value` is a quantity or options' letters, which no sentence begins like."""
     if value.isdecimal():
         return True
     value = _tidy(value[:_MAX_LENGTH])
-    return bool(choice_letter(value) or _quantity(value))
+    return bool(choice_letter(value) or _quantity(value) or _several_letters(value))
 
 
 def is_bare_value(value: str) -> bool:

@@ -30,7 +30,7 @@ SCALES |= {"trillion": 10**12, "lakh": 10**5, "crore": 10**7, "万": 10**4, "亿
 SCALE_WORD = re.compile(
     rf"(?:{'|'.join(SCALES)})s?|(?:m|b|tr)[iy]l+[ijyh]?(?:[oóõãa][nemor]|ão|oen)\w{{0,4}}|mil(?:l?[ea]|a?r?d)?"
     r"|mio|mrd|mln|mld|mds?|[mbt]n|lacs?|tausend|duizend|tys\w*|bin|ribu|juta|triệu|tỷ|nghìn"
-    r"|тыс\w*|мл(?:н|рд)|(?:ми|мі|три)л\w*[оа][нр]\w*|[十百千万萬亿億兆천만억조]+\w*|लाख|करोड़|हज़?ार|ألف|مليون|مليار",
+    r"|тыс\w*|мл(?:н|рд)|(?:ми|мі|три)л\w*[оа][нр]\w*|[十百千万萬亿億兆백천만억조]+\w*|लाख|करोड़|हज़?ार|ألف|مليون|مليار",
     re.I,
 )
 CURRENCIES = "$€£¥₹"

@@ -8,7 +8,7 @@ import threading
 from pathlib import Path
 
 from think_twice.text.conclusions import find_conclusion
-from think_twice.text.figures import only_figure
+from think_twice.text.figures import QUALIFIES, only_figure
 from think_twice.text.notation import exact_number, is_plain_value, normalise, plain_forms, undecorate
 
 _MAX_LENGTH = 1000
@@ -23,6 +23,7 @@ _QUALIFIERS = tuple(
     )
 )
 _SENTENCE = re.compile(r"(?<![\\\w{])(?!and|or|sin|cos|tan|log|ln|exp)[a-zA-Z]{2,} (?:[a-z]{2,}|\d)")
+_CLAUSE = re.compile(r",? (?:after|before|when|once|where)\b")
 _SCALE = re.compile(r"hundred|thousand|[mb]illion")
 # As programs and spreadsheets write numbers, which LaTeX would read as products of letters.
 _SPELLINGS = (
@@ -83,6 +84,8 @@ def given_value(answer: str) -> str:
     if source == "boxed" or (value and not _SENTENCE.search(value)) or is_plain_value(value):
         return value
     # From a sentence math-verify takes any number, even in "never take 2".
+    if source == "stated" and not QUALIFIES.search(value):
+        value = _CLAUSE.split(value, maxsplit=1)[0]
     sentence = value or ("" if "\\boxed" in answer else answer)
     return only_figure(sentence) or (value if _WORDS.fullmatch(undecorate(value)) else "")
 
