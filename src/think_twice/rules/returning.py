@@ -1,13 +1,13 @@
 """Which reply to return. The user never saw the drafts, so it must stand alone."""
 
 from collections.abc import Sequence
-from typing import cast
+from typing import Literal, cast
 
 from think_twice.core.records import Round, WorkingRound, last_complete
 from think_twice.rules.comparing import Comparer, compared_text
 from think_twice.text.json_text import bare_json
 
-LaterReply = str
+LaterReply = Literal["answer", "refers_back", "restates", "remark", "patch", "endorses"]
 _OF_THE_ANSWER = ("answer", "key", "verified", "feedback", "validated")
 
 
