@@ -5,7 +5,9 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import NamedTuple
 
-from think_twice.text.notation import choice_letter, is_plain_value, undecorate, with_unit
+from think_twice.text.figures import QUALIFIES
+from think_twice.text.notation import choice_letter, is_plain_value, normalise, undecorate, with_unit
+from think_twice.text.units import is_grammar
 
 MAX_PHRASE = 60  # Characters. Anything longer is prose, unless it is set apart as the answer.
 _MAX_LINE = 200
@@ -23,19 +25,19 @@ _DISMISSES = re.compile(
 
 _OPENER = re.compile(
     r"(?=[abcfrо答정<#])(?:"  # Looking at the first letter alone passes over most text quickly.
-    r"\b(?:answer|(?:correct|final|best|right|appropriate|accurate) (?:option|choice)|antwort"
+    r"(?<![^\W_])(?:answer|(?:correct|final|best|right|appropriate|accurate) (?:option|choice)|antwort"
     r"|respuesta|resposta|réponse|risposta|ответ)"
     r"(?: to (?:the|this|your) (?:question|problem)| finale?| correct[ae])?[*_]{0,2}"
     r"(?: (?:is|would be|should be|must be|ist|lautet|es|est)\b[*_]{0,2}(?:,? (?:therefore|thus"
-    r"|indeed|still)\b,?)?:?"
+    r"|indeed|still)\b)?[,:]?"
     r"| ?:|(?<=\*)(?=\n)|(?<=# final answer)(?=\n)|(?<=# answer)(?=\n))"
     r"|(?:答案|答え|정답)[*_]{0,2}(?:是|为|は|은|:):?|<answer>|####(?= ?[-$\\\d])(?! ?\d+[.)] \S))",
     re.I,
 )
 _OF_ANOTHER = re.compile(
-    r"\b(?:previous|earlier|prior|original|initial|first|wrong|incorrect|your|this|that|each|an?"
+    r"(?:\b|(?=..'s))(?:previous|earlier|prior|original|initial|first|wrong|incorrect|your|this|that|each|an?"
     r"|if the|whether the"
-    r"|vorherige|last) \Z",
+    r"|vorherige|last|reference|expected|given|provided|submitted|his|her|their|\w\w's) \Z",
     re.I,
 )
 _GAP_BEFORE_VALUE = re.compile(r"(?:\s|#{4}|[*_]{2}(?=\s)|\\\[|\$\$){0,12}")
@@ -56,6 +58,10 @@ _PART_LABEL = re.compile(
     r"|^[ *#]{0,6}(?:([a-h])[.)]|\(?(\d{1,2})[.)] (?=[^\n]{0,200}\Z))",
     re.M,
 )
+_NAMES_ONE_PART = re.compile(r"(?<!\S)\(?[a-h]\)|\b(?i:part|question|problem|item|q) ?\(?(?:\d|[b-h]\b)")
+_WORD = re.compile(r"(?<![\\\w])(?<!</)(?<!\\end\{)[^\W_]+|[?%]")
+_ONE_WORD = re.compile(r"[\w.+#/-]+")
+_REST_OF_SENTENCE = re.compile(r"[$*\\)]{0,4}(?: [A-Za-z'-]{1,20}){1,12}\.?")
 _SUBJECT = re.compile(r"(\w+)(?:\**(?: is| are| ?=|:)[\s$*\\(\[]{0,8}|,? the (?:correct )?)\Z")
 _REPLACES = re.compile(r"\b(?:final|corrected|revised|wrong|mistake|recheck\w*|wait|actually)\b", re.I)
 _CONCLUDES = re.compile(r"\b(?:so|thus|therefore|hence|finally|answer|correct)\b", re.I)
@@ -85,6 +91,35 @@ def final_claims(text: str) -> list[Claim] | None:
     if not claims or _WITHDRAWS.search(text, claims[-1].end, claims[-1].end + _MAX_GAP):
         return []
     return _parts(text, claims) if len(claims) > 1 else claims
+
+
+def are_sure(text: str, claims: list[Claim]) -> bool:
+    """Whether the claims close the reply, are all of its answer, and leave out nothing that may matter."""
+    lead_in = text[max(0, claims[0].start - _MAX_LINE) : claims[0].start]
+    if len(claims) == 1 and _NAMES_ONE_PART.search(lead_in.rstrip("\\[$ \n").rpartition("\n")[2]):
+        return False
+    last = claims[-1]
+    if last.is_boxed:
+        return _only_ends_the_sentence(last.value, text[last.end :])
+    opener, _, rest = text[last.start :].partition(last.value)
+    # "The answer is correct" and "Answer: same as before" only have the shape of an answer.
+    is_set_apart = opener.rstrip("*_$\\[ \n").endswith((":", ">", "#")) and _ONE_WORD.fullmatch(last.value)
+    is_a_value = is_plain_value(last.value) or last.value.istitle() or last.value.lower() in _VERDICTS
+    rivals = list(_boxes(text))[-1:] if len(claims) == 1 else []
+    is_alone = all(normalise(box.value).spelling == normalise(last.value).spelling for box in rivals)
+    return bool(is_a_value or is_set_apart) and last.value in text and is_alone and not _WORD.search(rest)
+
+
+def _only_ends_the_sentence(value: str, rest: str) -> bool:
+    """Whether the words after a box are its unit, and then a few that do not change its value."""
+    words = _WORD.findall(rest)
+    unit = _WORD.findall(with_unit("1", rest[:MAX_PHRASE])[1:])
+    if _WORD.findall(value)[-len(unit) :] != unit:  # The key has no place for it.
+        unit = []
+    if words == unit:
+        return True
+    is_read = unit or is_grammar(words[0])
+    return bool(is_read and _REST_OF_SENTENCE.fullmatch(rest)) and not QUALIFIES.search(rest)
 
 
 def _boxes(text: str) -> Iterator[Claim]:
@@ -125,7 +160,7 @@ def _statements(text: str, position: int) -> list[Claim]:
         return []
     claims: list[Claim] = []
     for opener in openers:
-        if _OF_ANOTHER.search(text, max(0, opener.start() - 12), opener.start()):
+        if _OF_ANOTHER.search(text, max(0, opener.start() - 14), opener.start()):
             continue
         if claims and opener.start() < claims[-1].end:  # As in "Answer: the answer is 5".
             claims.pop()
@@ -170,8 +205,8 @@ def _statement(text: str, opener: re.Match[str]) -> Claim | None:
 def _without_stray_marks(value: str) -> str:
     """Remove decoration, including the end of any that opened before the statement."""
     value = value.strip().removesuffix("\\]").removesuffix("$$").strip()
-    if value.count("**") == 1:
-        value = value.replace("**", "")
+    for mark in ("**", "__"):
+        value = value.replace(mark, "") if value.count(mark) == 1 else value
     if value.count("}") > value.count("{"):
         value = value.removesuffix("}")
     return undecorate(value)
