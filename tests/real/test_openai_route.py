@@ -14,7 +14,7 @@ import pytest
 from langgraph_sdk import get_sync_client
 
 from helpers import SECRET_THOUGHT, boxed, calls, cut, reply, thought, wait_until
-from real.servers import MODEL_KEY, SIGNED, TOKEN, dev_server, project, refunds, sql
+from real.servers import MODEL_KEY, SIGNED, TOKEN, USERS_GRAPHS, dev_server, project, refunds, sql
 from wire import Broken, Status
 
 pytestmark = pytest.mark.real
@@ -48,17 +48,12 @@ def traces(server):
 
 def test_models(client):
     names = {model.id for model in client.models.list()}
-    assert names == {"think-twice", "think-twice-ensemble", "own", "plain", "refunds", "extractor"}
+    assert names == {"think-twice", "think-twice-ensemble", "think-twice-review", *USERS_GRAPHS} - {"counter"}
 
 
 def test_one_model(client):
     assert client.models.retrieve("think-twice").id == "think-twice"
-    for name, why in [
-        ("think-twice-review", "review"),
-        ("pausing", "review"),
-        ("counter", "messages"),
-        ("a/b", "own"),
-    ]:
+    for name, why in [("counter", "messages"), ("a/b", "own")]:
         with pytest.raises(openai.NotFoundError, match=why) as raised:
             client.models.retrieve(name)
         assert raised.value.code == "model_not_found"
@@ -141,6 +136,7 @@ OLD_EXCHANGE = [
     *CHAT["messages"],
 ]
 SENT_EXCHANGE = [each | {"content": ANY} if "tool_calls" in each else each for each in OLD_EXCHANGE]
+NAMED = [{"role": "user", "name": name, "content": "Q"} for name in ("Ida", "Teo")]
 TOOLS = [{"type": "function", "function": {"name": "f"}}]
 
 
@@ -153,6 +149,7 @@ TOOLS = [{"type": "function", "function": {"name": "f"}}]
         ({"messages": [*OLD_EXCHANGE[:1], {"role": "assistant", "content": None}, *CHAT["messages"]]}, {}),
         ({"messages": [*OLD_EXCHANGE[:1], {"role": "assistant"}, *CHAT["messages"]]}, {}),
         ({"messages": OLD_EXCHANGE}, {"messages": SENT_EXCHANGE}),
+        ({"messages": NAMED}, {"messages": NAMED}),
         ({"extra_body": {"extra_body": {}}}, {}),
         ({"tools": TOOLS, "tool_choice": "none"}, {"tools": None}),
     ],
@@ -209,6 +206,24 @@ def test_a_run_that_pauses_can_be_resumed_if_it_is_stored(server, client):
     assert "route" not in refunds(server)
 
 
+@pytest.mark.parametrize("store", [False, True])
+@pytest.mark.parametrize("model", ["think-twice-review", "reviewed_vote", "pausing"])
+def test_a_review_or_a_breakpoint_needs_a_person(server, client, model, store):
+    server.wire.play(lambda _: thought(1))
+    with pytest.raises(openai.ConflictError, match="to resume thread" if store else "store: true") as raised:
+        complete(client, model=model, store=store)
+    assert raised.value.code == "needs_a_person"
+
+
+def test_the_most_that_a_request_may_hold_is_stored(server, client):
+    server.wire.play(lambda _: thought(1))
+    arguments = '{"x":' * 99 + f"[{2**63 - 1}, NaN]" + "}" * 99
+    call = OLD_CALL | {"function": {"name": "f", "arguments": arguments}}
+    messages = [each | {"tool_calls": [call]} if "tool_calls" in each else each for each in OLD_EXCHANGE]
+    completion = complete(client, messages=messages, max_tokens=2**63 - 1, store=True)
+    assert completion.choices[0].message.content == boxed(1)
+
+
 def test_a_stream_gives_each_round_as_it_ends_and_stays_alive(server):
     go_on = threading.Event()
     server.wire.play(lambda prompt: thought(1) if prompt[-1].text == "Q" or go_on.wait(60) else cut())
@@ -263,7 +278,8 @@ def test_hanging_up_cancels_the_model_call(server, stream):
         ({"extra_body": {"max_round": 1}}, 400, "max_round"),
         ({"extra_body": {"max_rounds": 4}}, 400, None),
         ({"model": "think-twice-ensemble", "extra_body": {"max_chains": 5}}, 400, None),
-        ({"model": "think-twice-review"}, 404, "model"),
+        ({"model": "counter"}, 404, "model"),
+        ({"max_tokens": 10**30}, 400, "max_tokens"),
         ({"temperature": 9}, 400, "temperature"),
         ({"messages": []}, 400, "messages"),
         ({"messages": [{"role": "user", "content": " "}]}, 400, "messages"),

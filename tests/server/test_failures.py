@@ -1,15 +1,17 @@
 """What a model's failure looks like to a server, which passes on only its class's name and its text."""
 
+import pickle
 import traceback
 
 import httpx
 import pytest
 from langchain.agents import create_agent
+from langchain_core import exceptions
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.types import RetryPolicy
 
 from helpers import boxed
-from think_twice import NoAnswerError, ThinkTwiceMiddleware, create_think_twice, create_think_twice_ensemble
+from think_twice import ThinkTwiceMiddleware, create_think_twice, create_think_twice_ensemble
 from think_twice.testing import ScriptedModel
 
 SERVED = {"configurable": {"graph_id": "g"}}
@@ -31,7 +33,7 @@ def agent(model):
 @pytest.mark.parametrize("build", [create_think_twice, create_think_twice_ensemble, agent])
 def test_the_class_names_the_kind_and_no_key_is_left(build, mode):
     graph = build(ScriptedModel([VendorError(status_code=401)] * 2))
-    with pytest.raises(VendorError, match="Check the API key") as raised:
+    with pytest.raises(exceptions.ModelAuthenticationError, match="Check the API key") as raised:
         mode.invoke(graph, {"messages": "Q"}, SERVED)
     assert (type(raised.value).__name__, raised.value.status_code) == ("ModelAuthenticationError", 401)
     assert KEY not in "".join(traceback.format_exception(raised.value)) + repr(raised.value)
@@ -42,23 +44,30 @@ def test_the_class_names_the_kind_and_no_key_is_left(build, mode):
     [
         (Exception("odd"), "ModelError"),
         (TimeoutError("odd"), "ModelTimeoutError"),
+        (exceptions.IncompleteStreamError("odd"), "IncompleteStreamError"),
+        (exceptions.ContextOverflowError("odd"), "ContextOverflowError"),
+        (exceptions.ModelAPIError("odd"), "ModelAPIError"),
+        (exceptions.ModelInvalidRequestError("odd"), "ModelInvalidRequestError"),
+        (exceptions.ModelNotFoundError("odd"), "ModelNotFoundError"),
+        (exceptions.ModelPermissionDeniedError("odd"), "ModelPermissionDeniedError"),
         (httpx.ConnectError("odd", request=httpx.Request("POST", "/")), "ModelConnectionError"),
     ],
 )
 def test_any_class_of_error_can_be_passed_on(error, name):
-    with pytest.raises(type(error), match="odd") as raised:
+    with pytest.raises(getattr(exceptions, name), match="odd") as raised:
         create_think_twice(ScriptedModel([error])).invoke({"messages": "Q"}, SERVED)
     assert type(raised.value).__name__ == name
+    assert pickle.loads(pickle.dumps(type(raised.value))) is type(raised.value)
 
 
 def test_a_vote_whose_chains_all_fail_is_named_for_their_failure():
     voter = create_think_twice_ensemble(ScriptedModel([VendorError(status_code=429)] * 2), max_chains=2)
-    with pytest.raises(NoAnswerError, match="Wait and try again") as raised:
+    with pytest.raises(exceptions.ModelRateLimitError, match="Wait and try again") as raised:
         voter.invoke({"messages": "Q"}, SERVED)
     assert (type(raised.value).__name__, len(raised.value.record["chains"])) == ("ModelRateLimitError", 2)
 
 
-def test_an_error_whose_class_cannot_be_copied_keeps_its_text():
+def test_an_error_of_no_known_kind_keeps_its_text():
     config = {"configurable": SERVED["configurable"] | {"think_twice_sampling": {"top_p": 7}}}
     with pytest.raises(Exception, match="top_p"):
         create_think_twice(ScriptedModel([])).invoke({"messages": "Q"}, config)

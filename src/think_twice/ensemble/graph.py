@@ -9,6 +9,7 @@ from langgraph.runtime import get_runtime
 from langgraph.types import Checkpointer
 
 from think_twice.core.errors import no_answer
+from think_twice.core.failures import for_clients
 from think_twice.core.limits import ThinkTwiceContext, requested_limits
 from think_twice.core.options import ENSEMBLE_CHAINS, VoteOptions, check_vote_options, without_draft
 from think_twice.core.records import all_rounds
@@ -19,7 +20,6 @@ from think_twice.ensemble.vote import Vote
 from think_twice.loop import checkpoint_0_1
 from think_twice.loop.asking import Model, ModelSource
 from think_twice.loop.events import into_messages_stream
-from think_twice.loop.failures import for_clients
 from think_twice.loop.graph import ENOUGH_STEPS, Graph, build_graph
 from think_twice.loop.host import Host
 from think_twice.loop.nodes import Loop
@@ -68,8 +68,7 @@ def create_think_twice_ensemble(
     graph: StateGraph[Any, ThinkTwiceContext, Any, Any] = StateGraph(
         EnsembleState, context_schema=ThinkTwiceContext, input_schema=Input, output_schema=Output
     )
-    pauses = {"__interrupt": "review"} if checked["review"] else None  # As LangGraph marks a node that stops.
-    graph.add_node("start", Node(start)).add_node("vote", Node(vote), metadata=pauses)
+    graph.add_node("start", Node(start)).add_node("vote", Node(vote))
     graph.add_edge(START, "start").add_edge("start", "vote").add_edge("vote", END)
     old_chain = checkpoint_0_1.chain_node(
         loop, lambda config: Host(source).attached_to(config) | ENOUGH_STEPS

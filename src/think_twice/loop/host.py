@@ -12,12 +12,12 @@ from langgraph.errors import GraphBubbleUp
 from langgraph.runtime import get_runtime
 
 from think_twice.core.errors import MistakeError, describe
+from think_twice.core.failures import for_clients
 from think_twice.core.options import MOST_ROUNDS
 from think_twice.core.records import WorkingRound
 from think_twice.core.waiting import T, Waiting, arun, invoke, run
 from think_twice.loop.asking import Call, Source
 from think_twice.loop.events import Relay, Show, into_messages_stream, unstreamed, with_handler
-from think_twice.loop.failures import for_clients
 from think_twice.loop.replies import CallOutcome
 
 logger = logging.getLogger("think_twice")

@@ -14,6 +14,7 @@ from langgraph.runtime import get_runtime
 from langgraph.types import Overwrite
 
 from think_twice.core.errors import no_answer
+from think_twice.core.failures import NoCheckpointerError
 from think_twice.core.internals import checkpointer_of
 from think_twice.core.limits import lowered, requested_limits
 from think_twice.core.options import VoteOptions, round_limit
@@ -49,7 +50,7 @@ class Loop:
         limits = state.get("limits", {}) if self.nested else requested_limits(self.options, context)
         _check_steps(STEPS_PER_ROUND * round_limit(lowered(self.options, limits)), state, config)
         if self.options["review"] and not checkpointer_of(config):
-            raise ValueError("review=True needs a checkpointer, on this graph or on its parent.")
+            raise NoCheckpointerError("review=True needs a checkpointer, on this graph or on its parent.")
         earlier = state.get("earlier_rounds", [])
         return {
             "limits": limits,

@@ -8,7 +8,7 @@ from fastapi.responses import JSONResponse, Response, StreamingResponse
 
 from think_twice.server.client import client_of
 from think_twice.server.errors import ApiError
-from think_twice.server.graphs import Graphs
+from think_twice.server.graphs import check_model, graphs_seen_by, models_among
 from think_twice.server.replies import Reply
 from think_twice.server.requests import Json, read_request
 from think_twice.server.responses import Completion, model_entry, server_event
@@ -28,24 +28,23 @@ async def report(request: Request, error: ApiError) -> Response:
 
 @app.get("/v1/models")
 async def list_models(request: Request) -> Response:
-    graphs = await Graphs.seen_by(client_of(request))
-    return JSONResponse({"object": "list", "data": list(map(model_entry, graphs.models))})
+    models = models_among(await graphs_seen_by(client_of(request)))
+    return JSONResponse({"object": "list", "data": list(map(model_entry, models))})
 
 
 @app.get("/v1/models/{name:path}")
 async def get_model(request: Request, name: str) -> Response:
-    graphs = await Graphs.seen_by(client_of(request))
-    graphs.check(name)
+    check_model(name, await graphs_seen_by(client_of(request)))
     return JSONResponse(model_entry(name))
 
 
 @app.post("/v1/chat/completions")
 async def complete(request: Request) -> Response:
     client = client_of(request)
-    graphs = await Graphs.seen_by(client)  # First, so that no stranger's body is read.
+    graphs = await graphs_seen_by(client)  # First, so that no stranger's body is read.
     chat = read_request(await _body(request))
-    if graphs.obstacles:  # An operator's own authorisation may hide all the graphs, and still let them run.
-        graphs.check(chat.model)
+    if graphs:  # An operator's own authorisation may hide all the graphs, and still let them run.
+        check_model(chat.model, graphs)
     completion = Completion(chat)
     relay = _Relay(run_events(client, chat, completion.thread_id), request)
     if chat.stream:
@@ -60,14 +59,11 @@ async def complete(request: Request) -> Response:
 
 
 async def _body(request: Request) -> bytes:
-    too_large = ApiError(413, "request_too_large", f"The body is over {MAX_BODY_BYTES // 2**20} MiB.")
-    if int(request.headers.get("content-length", 0)) > MAX_BODY_BYTES:
-        raise too_large
     body = bytearray()
     async for piece in request.stream():
         body += piece
         if len(body) > MAX_BODY_BYTES:
-            raise too_large
+            raise ApiError(413, "request_too_large", f"The body is over {MAX_BODY_BYTES // 2**20} MiB.")
     return bytes(body)
 
 

@@ -3,27 +3,23 @@
 from collections.abc import Mapping
 from typing import Any, Self
 
-from langchain_core import exceptions
-
+from think_twice.core import failures
 from think_twice.core.errors import NoAnswerError, describe
 from think_twice.core.limits import AboveLimitError
 from think_twice.server.model import ModelNotSetError
 
 _OUTCOMES: dict[type[Exception], tuple[int, str]] = {
+    # A key that the model's server refuses is the operator's fault, so it is 502 and not 401.
+    **dict.fromkeys(failures.KINDS.values(), (502, "model_failed")),
     AboveLimitError: (400, "above_limit"),
-    exceptions.ContextOverflowError: (400, "context_length_exceeded"),
-    exceptions.ModelInvalidRequestError: (400, "model_rejected_request"),
+    failures.ContextOverflowError: (400, "context_length_exceeded"),
+    failures.ModelInvalidRequestError: (400, "model_rejected_request"),
     NoAnswerError: (422, "no_answer"),
-    exceptions.ModelRateLimitError: (429, "rate_limit_exceeded"),
+    failures.ModelRateLimitError: (429, "rate_limit_exceeded"),
     ModelNotSetError: (503, "model_not_set"),
-    exceptions.ModelTimeoutError: (504, "model_timeout"),
+    failures.ModelTimeoutError: (504, "model_timeout"),
 }
-# A key that the model's server refuses is the operator's fault, so it is 502 and not 401.
-_OTHER_FAILURES = [exceptions.ModelError, exceptions.IncompleteStreamError]
-_OTHER_FAILURES += [exceptions.ModelAPIError, exceptions.ModelConnectionError, exceptions.ModelNotFoundError]
-_OTHER_FAILURES += [exceptions.ModelAuthenticationError, exceptions.ModelPermissionDeniedError]
-_BY_CLASS_NAME = {kind.__name__: (502, "model_failed") for kind in _OTHER_FAILURES}
-_BY_CLASS_NAME |= {kind.__name__: outcome for kind, outcome in _OUTCOMES.items()}
+_BY_CLASS_NAME = {kind.__name__: outcome for kind, outcome in _OUTCOMES.items()}
 _TYPES = {401: "authentication_error", 403: "permission_error", 429: "rate_limit_error"}
 
 
@@ -39,11 +35,23 @@ class ApiError(Exception):
     @classmethod
     def of_run(cls, failure: Mapping[str, Any]) -> Self:
         """From a server's report of a failed run: its exception's class as `error`, and its `message`."""
+        if failure.get("error") == failures.NoCheckpointerError.__name__:
+            return cls.paused(None)
         # An error from a graph's own code has not had the keys taken out of it.
-        message = describe(Exception(failure.get("message")), exceptions.ModelError)
+        message = describe(Exception(failure.get("message")), failures.ModelError)
         if outcome := _BY_CLASS_NAME.get(str(failure.get("error"))):
             return cls(*outcome, message)
         return cls.run_failed(f"{failure.get('error')}: {message}")
+
+    @classmethod
+    def paused(cls, stored_thread: str | None) -> Self:
+        cause = "The graph waits for a person's decision, which this route cannot take. Use the LangGraph SDK"
+        how = (
+            f" to resume thread {stored_thread}"
+            if stored_thread
+            else ", or send store: true and resume with it"
+        )
+        return cls(409, "needs_a_person", f"{cause}{how}.")
 
     @classmethod
     def run_failed(cls, cause: str) -> Self:

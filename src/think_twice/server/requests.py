@@ -39,6 +39,7 @@ _NEUTRAL: dict[str, tuple[Any, ...]] = {
     "top_logprobs": (0,),
 }
 _SWITCHED_OFF_BY = {"tools": "tool_choice", "functions": "function_call"}
+_DEEPEST = 100
 
 
 def _joined_text(content: Any) -> Any:
@@ -50,17 +51,34 @@ def _joined_text(content: Any) -> Any:
     return "\n".join(map(str, texts))
 
 
+def _storable(value: Any, depth: int = 0) -> Any:
+    """Refuses what is valid JSON, but more than a server can queue or checkpoint."""
+    if depth > _DEEPEST:
+        raise ValueError(f"it is nested over {_DEEPEST} levels deep")
+    if isinstance(value, int) and not -(2**63) <= value < 2**63:
+        raise ValueError("a whole number does not fit in 64 bits")
+    if isinstance(value, str):
+        value.encode()  # Its error names a lone surrogate.
+    if isinstance(value, dict | list):
+        for each in [*value, *value.values()] if isinstance(value, dict) else value:
+            _storable(each, depth + 1)
+    return value
+
+
+def _as_object(arguments: Any) -> Any:
+    """A model once wrote these, so they may be anything. Providers take only an object."""
+    try:
+        arguments = json.loads(arguments or "{}") if isinstance(arguments, str) else arguments
+    except ValueError:
+        pass
+    except RecursionError:
+        raise ValueError(f"it is nested over {_DEEPEST} levels deep") from None
+    return _storable(arguments if isinstance(arguments, dict) else {"arguments": arguments})
+
+
 class Function(BaseModel):
     name: str
-    arguments: str | Json = ""
-
-    def args(self) -> Json:
-        """A model once wrote these, so they may be anything. Providers take only an object."""
-        try:
-            args = json.loads(self.arguments or "{}") if isinstance(self.arguments, str) else self.arguments
-        except ValueError:
-            args = self.arguments
-        return args if isinstance(args, dict) else {"arguments": args}
+    arguments: Annotated[Json, BeforeValidator(_as_object)] = {}
 
 
 class ToolCall(BaseModel):
@@ -76,6 +94,7 @@ class Message(BaseModel):
         BeforeValidator(lambda role: "system" if role == "developer" else role),
     ]
     content: Annotated[str | None, BeforeValidator(_joined_text)] = None
+    name: str | None = None
     refusal: str | None = None
     tool_calls: list[ToolCall] | None = None
     tool_call_id: str | None = None
@@ -89,14 +108,14 @@ class Message(BaseModel):
         return self
 
     def for_graph(self) -> Json:
-        message = {"role": self.role, "content": self.content or ""}
+        message = {"role": self.role, "content": self.content or "", "name": self.name or None}
         if self.role == "tool":
             return message | {"tool_call_id": self.tool_call_id}
         if self.role != "assistant":
             return message
         if not self.tool_calls:  # Providers refuse an empty turn, and some refuse two of the user's in a row.
             return message | {"content": self.content or self.refusal or NO_ANSWER}
-        calls = [{"id": c.id, "name": c.function.name, "args": c.function.args()} for c in self.tool_calls]
+        calls = [{"id": c.id, "name": c.function.name, "args": c.function.arguments} for c in self.tool_calls]
         return message | {"tool_calls": calls}
 
 
@@ -116,6 +135,8 @@ class ChatRequest(Sampling, ThinkTwiceContext):
     store: bool | None = None
     stream: bool | None = None
     stream_options: StreamOptions | None = None
+
+    _is_storable = field_validator("*")(lambda value: _storable(value))
 
     @model_validator(mode="before")
     @classmethod

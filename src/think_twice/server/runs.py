@@ -37,19 +37,10 @@ async def run_events(
             _deletions.add(deletion)  # The event loop holds tasks only weakly.
             deletion.add_done_callback(_deletions.discard)
             await asyncio.shield(deletion)  # A client that hangs up must not stop it.
+    if run.is_paused:
+        raise ApiError.paused(thread_id if chat.store else None)
     if run.values is None:
         raise ApiError.run_failed("The run was stopped before it finished")
-    if run.values.get("__interrupt__"):
-        raise ApiError(
-            409,
-            "needs_a_person",
-            "The graph paused for a person's decision, which this route cannot take. Use the LangGraph SDK"
-            + (
-                f" to resume thread {thread_id}."
-                if chat.store
-                else ", or send store: true and resume with it."
-            ),
-        )
     yield read_reply(run.values)
 
 
@@ -60,9 +51,9 @@ class _Run:
         # a deleted thread's values in memory, so there the run is stateless.
         is_dev_server = os.environ.get("LANGGRAPH_RUNTIME_EDITION") == "inmem"
         self.thread_id = thread_id if chat.store or not is_dev_server else None
-        self.has_ended = False
+        self.has_ended = self.is_paused = False
         self.values: Json | None = None
-        """The graph's output, once it has finished or paused."""
+        """The graph's output, once it has finished."""
 
     async def rounds(self) -> AsyncIterator[Json]:
         if self.thread_id:
@@ -74,7 +65,7 @@ class _Run:
             self.chat.model,
             input=self.chat.run_input(),
             config={"configurable": self.chat.configurable()},
-            stream_mode=["custom"] if self.thread_id else ["custom", "values"],
+            stream_mode=["custom"] if self.thread_id else ["custom", "values", "updates"],
             metadata=self.label,
             stream_subgraphs=True,
             on_disconnect="cancel",
@@ -85,6 +76,8 @@ class _Run:
                 failure = part.data
             elif part.event == "values":
                 self.values = part.data
+            elif part.event == "updates":
+                self.is_paused |= "__interrupt__" in part.data
             elif part.event.startswith("custom") and _is_round(part.data):
                 yield part.data if _is_the_graphs_own(part) else part.data | {"answer": None}
         self.has_ended = True
@@ -94,7 +87,7 @@ class _Run:
         if failure:
             raise ApiError.of_run(failure)
         if self.thread_id:
-            self.values = await self._final_values(self.thread_id)
+            await self._read_thread(self.thread_id, run_id)
 
     async def delete_thread(self) -> None:
         try:
@@ -116,11 +109,12 @@ class _Run:
                     await self.client.runs.cancel(thread_id, run["run_id"], wait=True)
         await self.client.threads.delete(thread_id)
 
-    async def _final_values(self, thread_id: str) -> Json | None:
+    async def _read_thread(self, thread_id: str, run_id: str) -> None:
         state: Any = await self.client.threads.get_state(thread_id)
-        if state["interrupts"]:
-            return {"__interrupt__": state["interrupts"]}
-        return None if state["next"] or not state["values"] else dict(state["values"])
+        self.values = None if state["next"] else state["values"] or None
+        self.is_paused = bool(state["interrupts"])
+        if state["next"] and not self.is_paused:  # At a breakpoint, or else cancelled.
+            self.is_paused = (await self.client.runs.get(thread_id, run_id))["status"] == "success"
 
 
 def _is_the_graphs_own(part: StreamPart) -> bool:
