@@ -2,6 +2,7 @@
 
 import csv
 import datetime
+import decimal
 import errno
 import json
 import sys
@@ -117,6 +118,25 @@ def test_a_workbooks_cells_are_asked_as_excel_shows_them(batch, tmp_path):
     assert result.prompts[0][0].text == "Two\nlines 02134"
 
 
+def test_only_a_bare_percent_sign_multiplies(batch, tmp_path):
+    shown = {
+        (0.15, "0.0%"): "15%",
+        (15, '0"%"'): "15%",
+        (16, r"0\%"): "16%",
+        (17, '0.0" %";[Red]-0.0" %"'): "17%",
+        (-0.18, '0%_);("down "0%)'): "-18%",
+        (19, "0_%"): "19",
+        (20, "0;0%"): "20",
+    }
+    book = openpyxl.Workbook()
+    book.active.append(["question"])
+    for number, (value, number_format) in enumerate(shown, 2):
+        book.active.cell(number, 1, value).number_format = number_format
+    book.save(tmp_path / "in.xlsx")
+    result = batch(lambda _: "yes", "in.xlsx", "out.csv", "--max-rounds", 1)
+    assert [prompt[0].text for prompt in result.prompts] == list(shown.values())
+
+
 def test_a_subject_goes_with_its_body_and_other_columns_are_named(batch, tmp_path):
     (tmp_path / "in.csv").write_text(
         "id,question,subject,body,customer\n1,Which team?,Refund,See above,Ann\n"
@@ -141,6 +161,43 @@ def test_text_never_becomes_a_formula(batch, tmp_path):
     assert [(cell.value, cell.data_type) for cell in sheet[2][:2]] == [("=Q0", "s"), ("=1+1", "s")]
     assert sheet["B4"].value.startswith("@SUM(1)_x001B_a")
     assert "All of it is in out.xlsx.run/answers.jsonl" in sheet["B4"].value
+
+
+@pytest.mark.parametrize("content", ["id, question, =x\n1, =1+1, 2\n", "id|question|=x\n1|=1+1|2\n"])
+def test_a_cell_that_was_no_formula_does_not_become_one(batch, tmp_path, content):
+    (tmp_path / "in.csv").write_text(content)
+    batch(lambda _: "yes", "in.csv", "out.csv")
+    header, row = csv.reader((tmp_path / "out.csv").read_text().splitlines())
+    assert (header[2], row[1]) == ("'=x", "'=1+1")
+
+
+def test_a_parquet_column_comes_back_as_it_was(batch, tmp_path):
+    nanoseconds = pyarrow.timestamp("ns")
+    cells = {
+        "question": ("Q", pyarrow.large_string()),
+        "at": (1_700_000_000_123_456_789, nanoseconds),
+        "log": ([{"at": 1}], pyarrow.list_(pyarrow.struct({"at": nanoseconds}))),
+        "took": (5, pyarrow.duration("ns")),
+        "hash": (2**64 - 1, pyarrow.uint64()),
+        "counts": ([("a", 1)], pyarrow.map_(pyarrow.string(), nanoseconds)),
+        "share": (0.1, pyarrow.float32()),
+        "price": (decimal.Decimal("1.50"), pyarrow.decimal128(9, 2)),
+        "team": ("a", pyarrow.dictionary(pyarrow.int8(), pyarrow.string())),
+        "empty": (None, pyarrow.int16()),
+    }
+    table = pyarrow.table({name: pyarrow.array([value] * 20, kind) for name, (value, kind) in cells.items()})
+    pyarrow.parquet.write_table(table, tmp_path / "in.parquet")
+    result = batch(lambda _: "yes", "in.parquet", "out.parquet", "--prompt", "{at}", "--max-rounds", 1)
+    written = pyarrow.parquet.read_table(tmp_path / "out.parquet")
+    assert result.prompts[0][0].text.startswith("2023-11-14 22:13:20.123456789")
+    assert written.drop_columns(ADDED).equals(pyarrow.parquet.read_table(tmp_path / "in.parquet"))
+    assert written["answer"].to_pylist() == ["yes"] * 20
+
+
+def test_parquet_holds_a_large_id_from_json(batch, tmp_path):
+    write_rows(tmp_path / "in.jsonl", [{"id": 2**64 - 1, "question": "Q"}])
+    batch(lambda _: "yes", "in.jsonl", "out.parquet")
+    assert pyarrow.parquet.read_table(tmp_path / "out.parquet")["id"].to_pylist() == [2**64 - 1]
 
 
 def test_json_and_parquet_can_be_written(batch, tmp_path):
@@ -225,6 +282,30 @@ def test_another_set_up_or_an_edited_output_is_refused(batch, tmp_path):
     (tmp_path / "out.jsonl").write_text("my corrections")
     assert "Move it away" in batch([]).stderr
     assert (tmp_path / "out.jsonl").read_text() == "my corrections"
+
+
+@pytest.mark.parametrize("is_from_0_2", [False, True])
+def test_another_input_of_the_same_name_does_not_replace_the_output(batch, tmp_path, is_from_0_2):
+    for month, questions in {"jan": "ABC", "feb": "ADE", "moved": "ABCD"}.items():
+        (tmp_path / month).mkdir()
+        (tmp_path / month / "t.csv").write_text("\n".join(["question", *questions]))
+    batch(lambda _: "yes", "jan/t.csv")
+    if is_from_0_2:
+        plan = tmp_path / "out.jsonl.run/run.json"
+        plan.write_text(json.dumps({k: v for k, v in json.loads(plan.read_text()).items() if k != "source"}))
+    assert "its input is another t.csv" in batch([], "feb/t.csv").stderr
+    assert column(tmp_path, "question") == list("ABC")
+    batch(lambda _: "no", "moved/t.csv")
+    assert column(tmp_path, "answer") == ["yes", "yes", "yes", "no"]
+
+
+@pytest.mark.parametrize("name", ["out.csv", "out.xlsx", "out.parquet"])
+def test_a_rerun_keeps_the_outputs_mode(batch, tmp_path, name):
+    batch(lambda _: "yes", "in.jsonl", name)
+    assert (tmp_path / name).stat().st_mode == (tmp_path / "in.jsonl").stat().st_mode
+    (tmp_path / name).chmod(0o640)
+    assert batch([], "in.jsonl", name).returncode == 0
+    assert (tmp_path / name).stat().st_mode & 0o777 == 0o640
 
 
 def test_a_bad_key_costs_one_call(command, wire, tmp_path):

@@ -13,6 +13,7 @@ import pytest
 
 from eval_runs import grades, without_report
 from helpers import ROOT, cut, read_rows, write_rows
+from think_twice.evaluation import evaluate
 from think_twice.evaluation.datasets import sources as datasets
 from think_twice.evaluation.folder import RunFolder
 from think_twice.settings import Settings
@@ -72,7 +73,6 @@ def parquet(rows):
         ("q.csv", CSV),
         ("q.CSV", CSV.replace("\n", "\r\n").encode("utf-8-sig")),
         ("q.csv", CSV.encode("utf-16")),
-        ("q.csv", CSV.encode("cp1252")),
         ("q.csv", "My quiz,,\n,,\n" + CSV.replace("question,answer", " Problem , ANSWER") + ",,\n\n"),
         ("q.csv", 'sep=;\nid;question;answer\n025;"Café, ""two""\nlines?";025\nb;R;0,5\n'),
         ("q.jsonl", "\ufeff" + "\r\n\r\n".join(map(json.dumps, ROWS))),
@@ -92,7 +92,7 @@ def parquet(rows):
             ),
         ),
     ],
-    ids=range(12),
+    ids=range(11),
 )
 def test_files_as_people_save_them(load, tmp_path, name, content):
     found = load(saved(tmp_path, name, content))
@@ -158,6 +158,16 @@ def test_files_as_people_save_them(load, tmp_path, name, content):
 )
 def test_a_bad_row_is_named_before_any_token_is_spent(load, tmp_path, name, content, complaint):
     assert complaint in load(saved(tmp_path, name, content))
+
+
+def test_every_way_to_read_a_file_takes_an_encoding(load, command, tmp_path):
+    path = saved(tmp_path, "q.csv", "question,answer\nIs it 20 °C?,1\n".encode("cp1252"))
+    assert "--encoding" in load(path)
+    load(path, "--encoding", "cp1252")
+    command("corrections", path, "--out", tmp_path / "fixes.jsonl", "--max-rounds", 1, "--encoding", "cp1252")
+    command("batch", path, "--out", tmp_path / "out.csv", "--max-rounds", 1, "--encoding", "cp1252")
+    evaluate(load.model, path, out=tmp_path / "python", rounds=1, samples=1, encoding="cp1252")
+    assert [prompt[0].text[:12] for prompt in load.model.prompts] == ["Is it 20 °C?"] * 4
 
 
 ARC = {"text": ["x", "y"], "label": ["1", "2"]}

@@ -3,6 +3,16 @@ import pytest
 from think_twice.runs.tables import format_of
 
 
+@pytest.fixture
+def read(tmp_path):
+    def cells(content, name="table.csv", encoding=None):
+        path = tmp_path / name
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return [row.cells for row in format_of(path).read(path, ["question"], encoding)]
+
+    return cells
+
+
 @pytest.mark.parametrize(
     ("content", "rows"),
     [
@@ -19,23 +29,65 @@ from think_twice.runs.tables import format_of
         ("id,question,A,B\n1,Q,x,A\n", [{"id": "1", "question": "Q", "A": "x", "B": "A"}]),
     ],
 )
-def test_the_header_and_the_delimiter_are_found(tmp_path, content, rows):
-    path = tmp_path / "table.csv"
-    path.write_bytes(content.encode())
-    assert [row.cells for row in format_of(path).read(path, ["question"])] == rows
+def test_the_header_and_the_delimiter_are_found(read, content, rows):
+    assert read(content) == rows
+
+
+@pytest.mark.parametrize(
+    "row", ["Question, can I return this?", "Hi; question; why?", "Question | a", "Question"]
+)
+@pytest.mark.parametrize("above", [[], ["Where is it?"]])
+def test_a_row_of_one_column_is_not_taken_for_the_header(read, above, row):
+    rows = [*above, row, "Hello, is it open?"]
+    assert read("\n".join(["question", *rows])) == [{"question": each} for each in rows]
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ("question\nWhere?\nQuestion,can I return this?\n", "line 3 could be the header or a row"),
+        ("question\nWhere?\nQuestion, comment, or complaint?\n", "line 3 could be the header or a row"),
+        ("ticket\nWhere?\nQuestion, can I return this?\nWhy?\n", "no header row"),
+        ('id\tquestion\n1\t"Great\n2\tDied\n3\tOnly 5"\n4\tFine\n', "line 2: a quoted cell"),
+        ('id\tquestion\tn\n1\tQ\t1\n2\t"Great\t1\n\n3\tNone\n4\t5"\t1\n', "line 3: a quoted cell"),
+        ('id\tquestion\tsize\n1\t"Great\t5"\n', "line 2: a quoted cell"),
+    ],
+)
+def test_what_could_lose_a_row_is_refused(read, content, cause):
+    with pytest.raises(ValueError, match=cause):
+        read(content, "table.txt")
+
+
+@pytest.mark.parametrize("text", ["Two\nlines", "A\ttab", "Three\nlines\nand\ta\ttab"])
+def test_a_tsv_cell_may_be_quoted(read, text):
+    assert read(f'id\tquestion\n1\t"{text}"\n', "table.tsv") == [{"id": "1", "question": text}]
 
 
 @pytest.mark.parametrize(
     ("encoding", "text"),
     [
-        ("cp1252", "Cost of £5?"),
+        ("utf-8", "20 °C"),
+        ("utf-16", "20 °C"),
         ("cp1253", "Ποια είναι η πρωτεύουσα"),
+        ("cp932", "日本の首都はどこですか"),
+    ],
+)
+def test_an_encoding_that_is_plain_to_see_is_detected(read, encoding, text):
+    assert read(f"question;answer\r\n{text};x\r\n".encode(encoding))[0]["question"] == text
+
+
+@pytest.mark.parametrize(
+    ("encoding", "text"),
+    [
+        ("cp1252", "Is it 20 °C or 20 °F?"),
+        ("cp1252", "Cost of £5?"),
         ("cp1254", "Türkiye’nin başkenti neresidir? Kaç kişi yaşıyor?"),
-        ("cp1256", "ما هي عاصمة فرنسا"),
         ("mac-roman", "Quelle est la capitale préférée des élèves?"),
     ],
 )
-def test_excels_encodings(tmp_path, encoding, text):
-    path = tmp_path / "table.csv"
-    path.write_bytes(f"question;answer\r\n{text};x\r\n".encode(encoding))
-    assert [row.cells["question"] for row in format_of(path).read(path, ["question"])] == [text]
+def test_any_other_encoding_must_be_named(read, encoding, text):
+    content = f"question;answer\r\n{text};x\r\n".encode(encoding)
+    for wrong in (None, "utf-8", "no-such-encoding"):
+        with pytest.raises(ValueError, match="--encoding"):
+            read(content, encoding=wrong)
+    assert read(content, encoding=encoding)[0]["question"] == text

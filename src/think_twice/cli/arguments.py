@@ -84,6 +84,7 @@ def _add_run(parser: ArgumentParser, *, samples: str) -> None:
 
 def _add_file(parser: ArgumentParser, *, at_once: str) -> None:
     parser.add_argument("--prompt", metavar="TEXT", help="the whole prompt, from columns: 'Ticket: {body}'")
+    parser.add_argument("--encoding", metavar="NAME", help="of a CSV or TSV file, such as cp1252")
     parser.add_argument(
         "--concurrency", type=_count, default=8, metavar="C", help=f"{at_once} at once; default: 8"
     )

@@ -18,7 +18,7 @@ def run(arguments: Namespace) -> int:
     settings = Settings.read(vars(arguments))
     flags = {"template": arguments.template, "key": arguments.key}
     options = given_options({**settings.options(), **settings.vote(), **flags})
-    jobs, left_out = read_jobs(arguments.file, arguments.prompt, arguments.system)
+    jobs, left_out = read_jobs(arguments.file, arguments.prompt, arguments.system, arguments.encoding)
     batch = Batch(arguments.file, arguments.out, jobs, settings.load_model(), options)
     sampling = settings.sampling()
     sampling.pop("max_tokens", None)  # It may be raised for the rows that were cut off.

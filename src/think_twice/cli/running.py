@@ -23,7 +23,9 @@ def read_request(command: Command, specs: Sequence[str], arguments: Namespace) -
     sampling = given_options({"temperature": arguments.temperature, "top_p": arguments.top_p})
     model = settings.load_model(**sampling)  # First, as it refuses a base URL with a secret in it.
     options = given_options({"template": arguments.template, "key": arguments.key})
-    reading = Reading(arguments.kind, arguments.prompt, arguments.answer_column, options.get("key"))
+    reading = Reading(
+        arguments.kind, arguments.prompt, arguments.answer_column, options.get("key"), arguments.encoding
+    )
     datasets = [find_dataset(spec, reading, arguments.months) for spec in specs]
     if len({dataset.name for dataset in datasets}) < len(datasets):
         raise ValueError("Two datasets have the same name. A file's name is its stem, so rename one.")

@@ -44,7 +44,9 @@ class ModelRateLimitError(exceptions.ModelRateLimitError, ModelError): ...
 class ModelTimeoutError(exceptions.ModelTimeoutError, ModelError): ...
 
 
-KINDS = {kind.__name__: kind for kind in (ModelError, *ModelError.__subclasses__())}
+KINDS: dict[str, type[ModelError]] = {
+    kind.__name__: kind for kind in [*ModelError.__subclasses__(), ModelError]
+}
 
 
 def for_clients(error: Exception, cause: Exception | None = None) -> Exception:

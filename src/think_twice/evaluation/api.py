@@ -37,6 +37,7 @@ def evaluate(
     system: str | None = None,
     prompt: str | None = None,
     answer_column: str | None = None,
+    encoding: str | None = None,
     kind: Kind | None = None,
     limit: int | None = None,
     concurrency: int = 8,
@@ -53,12 +54,14 @@ def evaluate(
         rounds: Rounds in each chain. By default 2, or what the folder has already.
         samples: Chains for each question. By default 4, or the paper's for a benchmark.
         grader: `grader(answer, reference)`, in place of the built-in graders. It runs in several threads.
-        system, prompt, answer_column, kind, limit, concurrency: As the flags of `think-twice eval`.
+        system, prompt, answer_column, encoding, kind, limit, concurrency: As the flags of `think-twice eval`.
         **options: The graph's `template`, `key` and `agree`.
     """
     _check(options, grader, kind, rounds=rounds, samples=samples, limit=limit, concurrency=concurrency)
     options = given_options(options)
-    reading = Reading(kind, prompt, answer_column, options.get("key"), has_grader=grader is not None)
+    reading = Reading(
+        kind, prompt, answer_column, options.get("key"), encoding, has_grader=grader is not None
+    )
     if isinstance(questions, str | os.PathLike):
         dataset = find_dataset(os.fspath(questions), reading)
     else:

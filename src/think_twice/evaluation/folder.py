@@ -12,7 +12,7 @@ from typing import BinaryIO, Self, get_args
 
 from think_twice.evaluation import format_1
 from think_twice.evaluation.datasets.questions import Question
-from think_twice.evaluation.datasets.sources import Dataset
+from think_twice.evaluation.datasets.reading import Dataset
 from think_twice.evaluation.plan import Command, Plan, Request, SetUp, changes, name_of
 from think_twice.evaluation.results import ChainId, Result, chain_id
 from think_twice.runs.folder import FORMAT, Folder, changed_settings, replacing

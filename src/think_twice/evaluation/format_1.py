@@ -11,7 +11,7 @@ from itertools import islice
 from typing import Any
 
 from think_twice.evaluation.datasets.questions import Question
-from think_twice.evaluation.datasets.sources import Dataset
+from think_twice.evaluation.datasets.reading import Dataset
 from think_twice.evaluation.plan import Plan
 from think_twice.runs.layouts import Fields, cell_text
 

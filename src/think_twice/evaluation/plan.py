@@ -6,7 +6,7 @@ from typing import Any, Literal, NamedTuple
 
 from typing_extensions import TypedDict
 
-from think_twice.evaluation.datasets.sources import Dataset
+from think_twice.evaluation.datasets.reading import Dataset
 from think_twice.loop.asking import Model
 from think_twice.runs.prompts import Message
 

@@ -41,6 +41,8 @@ _GPQA_OPTIONS = ("correct answer", "incorrect answer 1", "incorrect answer 2", "
 # LangSmith's CSV export, and pandas' names for nested cells.
 _FLATTENED = re.compile(r"(inputs?|outputs?)[._](.+)")
 _QUOTED = re.compile(r"""('(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")(\s+(?=['"]))?""")
+_LITERAL = r'"[^"]*"|\\.'
+_UNSHOWN = re.compile(rf"({_LITERAL})|[_*].|\[[^]]*\]")  # A number format's padding and colours.
 _SPREADSHEET_ERROR = re.compile(r"#(?:N/A|NAME\?|REF!|VALUE!|DIV/0!|NUM!|NULL!|SPILL!|#+)")
 
 
@@ -158,8 +160,11 @@ class Fields:
 
 def _as_displayed(value: Any, number_format: str) -> Any:
     """A workbook's number, where its format changes what it says: a percentage, or a code's leading zeros."""
-    if isinstance(value, int | float) and "%" in number_format:
-        return f"{value * 100:.12g}%"
+    if type(value) in (int, float) and "%" in number_format:
+        positive, *others = _UNSHOWN.sub(r"\1", number_format).split(";")
+        section = others[0] if others and value < 0 else positive
+        if "%" in section:  # A quoted or escaped sign is shown, but does not multiply.
+            return f"{value * 100 if '%' in re.sub(_LITERAL, '', section) else value:.12g}%"
     if type(value) is int and re.fullmatch("00+", number_format):
         return str(value).zfill(len(number_format))
     return value

@@ -1,9 +1,10 @@
 """Turn a table's rows into questions to ask and grade."""
 
 import json
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Collection, Iterable, Iterator
+from dataclasses import dataclass, field, replace
 from datetime import date
+from itertools import islice
 
 from think_twice.evaluation.datasets.cases import decode_cases
 from think_twice.evaluation.datasets.kinds import kind_of, shape_of
@@ -12,7 +13,6 @@ from think_twice.evaluation.datasets.questions import LETTERS, Kind, Question, f
 from think_twice.evaluation.datasets.references import (
     LETTER,
     Choice,
-    as_given,
     final_value,
     letters_of,
     reference_column,
@@ -20,8 +20,8 @@ from think_twice.evaluation.datasets.references import (
 )
 from think_twice.runs.layouts import COLUMNS, Fields
 from think_twice.runs.left_out import LeftOut
-from think_twice.runs.prompts import Asked, ask
-from think_twice.runs.tables.rows import column_name
+from think_twice.runs.prompts import Asked, ask, sought_columns
+from think_twice.runs.tables.rows import Row, as_json, column_name
 
 _YES_OR_NO = {"true": "yes", "false": "no"}
 
@@ -34,32 +34,51 @@ class Reading:
     prompt: str | None = None
     answer_column: str | None = None
     key: object = None
+    encoding: str | None = None
     has_grader: bool = False
     """With their own key or grader, the answer's form is theirs, and no format instruction is added."""
 
 
-class Reader:
-    """Reads one dataset. `rows` gives its rows anew each time, as they may not fit in memory."""
+@dataclass(frozen=True)
+class Dataset:
+    name: str
+    source: str
+    """Where its questions came from, in words."""
+    read: Callable[[Collection[str]], Iterable[Row]]
+    """Its rows, given the names that mark a header. They are read anew, as they may not fit in memory."""
+    reading: Reading
+    samples: int = 4
+    months: tuple[str, str] | None = None
+    is_benchmark: bool = False
+    left_out: LeftOut = field(default_factory=LeftOut)
+    """Filled in as the questions are read."""
 
-    def __init__(self, name: str, rows: Callable[[], Iterator[Fields]], reading: Reading, is_known: bool):
-        self.name, self.rows, self.reading, self.is_known = name, rows, reading, is_known
+    def rows(self) -> Iterator[Fields]:
+        for fields in map(Fields, self.read(sought_columns(self.reading.prompt))):
+            if not self.months or self.months[0] <= fields.required("contest_date")[:7] <= self.months[1]:
+                yield fields
 
-    def questions(self, left_out: LeftOut) -> Iterator[tuple[str, Question]]:
-        """Each question, with its place in the file."""
+    def questions(self, limit: int | None = None) -> Iterator[Question]:
         kind = "text" if self.reading.has_grader else self.reading.kind or self._infer_kind()
         letters = iter(letters_of(list(map(self._choice, self.rows()))) if kind == "choice" else [])
         commas = kind == "math" and any(any(map(has_decimal_comma, self._references(f))) for f in self.rows())
-        for number, fields in enumerate(self.rows(), 1):
+        places: dict[str, str] = {}
+        for number, fields in enumerate(islice(self.rows(), limit), 1):
             question = Question(self.name, fields.text(fields.column("id")) or str(number), kind, "")
             asked = self._asked(fields)
             if kind == "choice":
                 question = _with_letter(question, next(letters), fields, asked)
             else:
                 question = self._with_reference(question, fields, commas)
-            left_out.add(fields.place, asked.whole, asked.left_out, question.answer)
+            self.left_out.add(fields.place, asked.whole, asked.left_out, question.answer)
             asked = self._with_instruction(asked, fields, question)
-            question = replace(question, prompt=asked.prompt, earlier=asked.earlier, template=asked.template)
-            yield fields.place, question
+            if question.id in places:
+                raise ValueError(f"{fields.place}: the id {question.id!r} is also at {places[question.id]}.")
+            places[question.id] = fields.place
+            yield replace(question, prompt=asked.prompt, earlier=asked.earlier, template=asked.template)
+        if not places:
+            raise ValueError(f"There are no questions in {self.source}.")
+        self.left_out.refuse_named(self.source)
 
     def _with_reference(self, question: Question, fields: Fields, has_decimal_commas: bool) -> Question:
         if question.kind == "code":
@@ -68,7 +87,7 @@ class Reader:
         if self.reading.has_grader:  # To it, even an empty reference may mean something.
             column = self._column(fields)
             answer = fields.text(column) if column in fields.values else fields.required(column)
-            return replace(question, answer=answer, reference=as_given(fields.values[column]))
+            return replace(question, answer=answer, reference=json.loads(as_json(fields.values[column])))
         is_math = question.kind == "math"
         answer, *others = self._values(fields, has_decimal_commas) if is_math else self._references(fields)
         others += [_YES_OR_NO[answer.lower()]] if answer.lower() in _YES_OR_NO else []
@@ -85,7 +104,7 @@ class Reader:
 
     def _asked(self, fields: Fields) -> Asked:
         column = self._column(fields)
-        asked = ask(fields, self.reading.prompt, column, is_known=self.is_known)
+        asked = ask(fields, self.reading.prompt, column, is_known=self.is_benchmark)
         if self.reading.prompt and column in map(column_name, asked.values):
             raise ValueError(f"--prompt would show the model `{column}`, which holds the right answer.")
         return asked

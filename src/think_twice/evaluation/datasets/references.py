@@ -1,17 +1,17 @@
 """Read a row's right answer: a value, one of several, or one of its options."""
 
-import json
 import re
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from think_twice.evaluation.datasets.questions import LETTERS
 from think_twice.runs.layouts import Fields, Options, cell_text
-from think_twice.runs.tables.rows import as_json, column_name
+from think_twice.runs.tables.rows import column_name
 from think_twice.text.answers import final_boxes
 
 LETTER = re.compile(r"\(?([A-Ja-j])[).]?")
 _MAY_LIST_ALTERNATIVES = ("ideal", "target", "answers")
+_READINGS = ["label", "text", "from 0", "from 1"]
 _ASSERTION = re.compile(r"([a-z][a-z-]*)(?:\([\d.]+\))?:\s*(.*)|(?:not-)?(?:is|contains)-[a-z-]+", re.S)
 
 
@@ -69,7 +69,7 @@ def final_value(answer: str) -> str:
 def letters_of(choices: Sequence[Choice]) -> list[str]:
     """The right letters. Only the whole file shows whether `1` is a label, an option or a position."""
     readings = list(map(_readings, choices))
-    possible = ["label", "text", "from 0", "from 1"]
+    possible = _READINGS
     for choice, reading in zip(choices, readings, strict=True):
         possible = [name for name in possible if name in reading]
         if not possible:
@@ -97,9 +97,9 @@ def _readings(choice: Choice) -> dict[str, int]:
     answer, found = choice.answer, dict[str, int]()
     letter = LETTER.fullmatch(answer)
     if letter and letter[1].upper() in labels:
-        return _always(labels.index(letter[1].upper()))
+        return dict.fromkeys(_READINGS, labels.index(letter[1].upper()))
     if letter and letter[1].upper() in LETTERS[: len(texts) or None]:
-        return _always(LETTERS.index(letter[1].upper()))
+        return dict.fromkeys(_READINGS, LETTERS.index(letter[1].upper()))
     if texts.count(answer) == 1:
         found["text"] = texts.index(answer)
     answer = re.sub(r"(?<=\d)(?:\.0+)?(?:[eE]\+00)?$", "", answer)  # A position that was saved as a float.
@@ -111,10 +111,6 @@ def _readings(choice: Choice) -> dict[str, int]:
     return found
 
 
-def _always(index: int) -> dict[str, int]:
-    return dict.fromkeys(("label", "text", "from 0", "from 1"), index)
-
-
 def _likeliest(possible: list[str], choices: Sequence[Choice]) -> list[str]:
     """Options that the file numbers keep those numbers, and a list counts from 0, as in MMLU."""
     if "label" in possible:
@@ -123,8 +119,3 @@ def _likeliest(possible: list[str], choices: Sequence[Choice]) -> list[str]:
         may_be_text = "text" in possible and not all(choice.is_number for choice in choices)
         return ["from 0", "text"] if may_be_text else ["from 0"]
     return possible
-
-
-def as_given(value: Any) -> Any:
-    """A reference as plain JSON, for the user's own grader."""
-    return json.loads(as_json(value))

@@ -1,25 +1,19 @@
 """The paper's benchmarks by name, and the user's own files."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from dataclasses import replace
 from functools import partial
-from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from huggingface_hub import snapshot_download
 
 from think_twice.core.errors import describe
-from think_twice.evaluation.datasets.questions import Kind, Question
-from think_twice.evaluation.datasets.reading import Reader, Reading
-from think_twice.runs.layouts import Fields
-from think_twice.runs.left_out import LeftOut
-from think_twice.runs.prompts import sought_columns
+from think_twice.evaluation.datasets.questions import Kind
+from think_twice.evaluation.datasets.reading import Dataset, Reading
 from think_twice.runs.tables import format_of
 from think_twice.runs.tables.json_files import object_row
 from think_twice.runs.tables.rows import Row
-
-DEFAULT_SAMPLES = 4
 
 
 class Benchmark(NamedTuple):
@@ -42,38 +36,6 @@ BENCHMARKS = {
 _RELEASE_5 = "test[345].jsonl"
 
 
-@dataclass(frozen=True)
-class Dataset:
-    name: str
-    source: str
-    """Where its questions came from, in words."""
-    read: Callable[[Collection[str]], Iterable[Row]]
-    """Its rows, given the names by which to recognise a header."""
-    reading: Reading
-    samples: int = DEFAULT_SAMPLES
-    months: tuple[str, str] | None = None
-    is_benchmark: bool = False
-    left_out: LeftOut = field(default_factory=LeftOut)
-    """Filled in as the questions are read."""
-
-    def questions(self, limit: int | None = None) -> Iterator[Question]:
-        reader = Reader(self.name, self.rows, self.reading, self.is_benchmark)
-        places: dict[str, str] = {}
-        for place, question in islice(reader.questions(self.left_out), limit):
-            if question.id in places:
-                raise ValueError(f"{place}: the id {question.id!r} is also at {places[question.id]}.")
-            places[question.id] = place
-            yield question
-        if not places:
-            raise ValueError(f"There are no questions in {self.source}.")
-        self.left_out.refuse_named(self.source)
-
-    def rows(self) -> Iterator[Fields]:
-        for fields in map(Fields, self.read(sought_columns(self.reading.prompt))):
-            if not self.months or self.months[0] <= fields.required("contest_date")[:7] <= self.months[1]:
-                yield fields
-
-
 def find_dataset(spec: str, reading: Reading, months: tuple[str, str] | None = None) -> Dataset:
     """`spec` is a benchmark's name, a file, or `NAME=PATH` for a benchmark that is already on disk."""
     name, _, given = spec.partition("=")
@@ -81,7 +43,8 @@ def find_dataset(spec: str, reading: Reading, months: tuple[str, str] | None = N
         path = Path(spec).expanduser()
         if not path.is_file():
             raise FileNotFoundError(f"{spec} is neither a file nor one of {', '.join(BENCHMARKS)}.")
-        return Dataset(path.stem, _source([path], months), partial(_read, [path]), reading, months=months)
+        read = partial(_read, [path], encoding=reading.encoding)
+        return Dataset(path.stem, _source([path], months), read, reading, months=months)
 
     benchmark = BENCHMARKS[name]
     is_release_5 = benchmark.months and not months
@@ -93,7 +56,8 @@ def find_dataset(spec: str, reading: Reading, months: tuple[str, str] | None = N
     months = benchmark.months and (months or benchmark.months)
     source = _source(files, months) + (" (release 5)" if is_release_5 and len(files) == 3 else "")
     reading = replace(reading, kind=benchmark.kind)
-    return Dataset(name, source, partial(_read, files), reading, benchmark.samples, months, is_benchmark=True)
+    read = partial(_read, files, encoding=reading.encoding if given else None)
+    return Dataset(name, source, read, reading, benchmark.samples, months, is_benchmark=True)
 
 
 def given_dataset(rows: Iterable[Mapping[str, Any]], reading: Reading) -> Dataset:
@@ -104,8 +68,8 @@ def given_dataset(rows: Iterable[Mapping[str, Any]], reading: Reading) -> Datase
     return Dataset("questions", "the list given to evaluate()", lambda _: listed, reading)
 
 
-def _read(files: list[Path], sought: Collection[str]) -> Iterator[Row]:
-    return (row for path in files for row in format_of(path).read(path, sought))
+def _read(files: list[Path], sought: Collection[str], encoding: str | None) -> Iterator[Row]:
+    return (row for path in files for row in format_of(path).read(path, sought, encoding))
 
 
 def _source(files: list[Path], months: tuple[str, str] | None) -> str:

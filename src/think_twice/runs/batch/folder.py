@@ -1,10 +1,11 @@
 """A batch's saved answers, and the table that it writes from them."""
 
+import os
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from langchain_core.language_models import BaseChatModel
 
@@ -20,15 +21,6 @@ from think_twice.runs.tables.rows import column_name
 
 _ADDED = ("answer", "key", "agreement", "output_tokens", "error")
 _NOT_ASKED = "Not answered yet."
-
-
-class _Standing(NamedTuple):
-    """What stays in memory of a row's latest outcome."""
-
-    offset: int
-    next_attempt: int
-    agreement: str | None
-    error: str | None
 
 
 class Batch(Folder):
@@ -47,7 +39,9 @@ class Batch(Folder):
         self._most_chains = check_vote_options(options)["max_chains"]
         self._outcomes = Journal(self.path / "answers.jsonl")
         self._calls = Journal(self.path / "calls.jsonl")
-        self._standing: dict[str, _Standing] = {}
+        self._latest: dict[str, Outcome] = {}
+        """Without the answers, which stay on disk at their `_offsets`."""
+        self._offsets: dict[str, int] = {}
         self._tokens: dict[str, dict[int, int]] = defaultdict(dict)
         self._output.refuse_anothers()
 
@@ -55,12 +49,19 @@ class Batch(Folder):
         """Start a batch in the locked folder, or check that this is the one that is there already."""
         journals = (self._outcomes, self._calls, self._output.digests)
         self.refuse_strangers(*(journal.path for journal in journals))
-        plan = {"format": FORMAT, "command": "batch", "settings": {"input": self.source.name, **settings}}
+        source = os.path.relpath(self.source.resolve(), self.out.parent.resolve())
+        plan: dict[str, Any] = {"format": FORMAT, "command": "batch", "source": source}
+        plan["settings"] = {"input": self.source.name, **settings}
         if self.exists():
             old = self.read_plan()
-            is_paid_for = any(self._calls) or any(outcome["answer"] for _, outcome in self._outcomes)
-            if is_paid_for or old["command"] != "batch":
+            answered = {outcome["job"] for _, outcome in self._outcomes if outcome["answer"]}
+            if answered or any(self._calls) or old["command"] != "batch":
                 self.refuse_change(changed_settings(old, plan))
+            lost = answered - {job.id for job in self.jobs}
+            # Release 0.2 stored no source, so there only the rows tell a corrected file from another.
+            is_another = old["source"] != source if "source" in old else 2 * len(lost) > len(answered)
+            if lost and is_another:
+                self.refuse_change(iter([f"its input is another {self.source.name}, with other rows"]))
         trial = self.path / f".trial{self.out.suffix}"
         try:  # What the output's format cannot hold must show before any token is spent.
             self._write_rows(trial)
@@ -73,7 +74,7 @@ class Batch(Folder):
             self._note(offset, outcome)
 
     def waiting(self) -> list[Job]:
-        return [job for job in self.jobs if job.id not in self._standing or self._standing[job.id].error]
+        return [job for job in self.jobs if job.id not in self._latest or self._latest[job.id]["error"]]
 
     async def run(self, concurrency: int, on_row: Callable[[], None]) -> str | None:
         """Answer the waiting rows. Returns why it halted, if it did."""
@@ -84,7 +85,7 @@ class Batch(Folder):
         thinker = with_think_twice(calls.model, **self._options)
 
         async def answer(job: Job) -> None:
-            attempt = self._standing[job.id].next_attempt if job.id in self._standing else 0
+            attempt = self._latest[job.id]["next_attempt"] if job.id in self._latest else 0
             outcome = await think(thinker, calls, job, attempt)
             self._note(runner.save(self._outcomes, outcome), outcome)
             on_row()
@@ -99,21 +100,19 @@ class Batch(Folder):
             self._calls.path.unlink(missing_ok=True)  # Only a row that is not finished needs its calls.
 
     def agreements(self) -> Counter[str]:
-        finished = (self._standing.get(job.id) for job in self.jobs)
-        return Counter(each.agreement or "unknown" for each in finished if each and not each.error)
+        latest = (self._latest.get(job.id) for job in self.jobs)
+        return Counter(each["agreement"] or "unknown" for each in latest if each and not each["error"])
 
     def errors(self) -> Counter[str]:
-        waiting = (self._standing.get(job.id) for job in self.waiting())
-        return Counter(each.error if each and each.error else _NOT_ASKED for each in waiting)
+        latest = (self._latest.get(job.id) for job in self.waiting())
+        return Counter((each and each["error"]) or _NOT_ASKED for each in latest)
 
     def output_tokens(self) -> int:
         return sum(sum(self._tokens[job.id].values()) for job in self.jobs)
 
     def _note(self, offset: int, outcome: Outcome) -> None:
         job = outcome["job"]
-        self._standing[job] = _Standing(
-            offset, outcome["next_attempt"], outcome["agreement"], outcome["error"]
-        )
+        self._latest[job], self._offsets[job] = {**outcome, "answer": None}, offset
         self._tokens[job][outcome["attempt"]] = outcome["output_tokens"]
 
     def _write_rows(self, path: Path) -> None:
@@ -129,9 +128,9 @@ class Batch(Folder):
 
     def _cells(self, job: Job) -> Iterator[Any]:
         outcome: dict[str, Any] = {"error": _NOT_ASKED}
-        if standing := self._standing.get(job.id):
+        if job.id in self._offsets:
             tokens = sum(self._tokens[job.id].values())
-            outcome = self._outcomes.at(standing.offset) | {"output_tokens": tokens}
+            outcome = self._outcomes.at(self._offsets[job.id]) | {"output_tokens": tokens}
         return (self._fitted(outcome.get(name)) for name in _ADDED)
 
     def _fitted(self, value: Any) -> Any:

@@ -40,12 +40,14 @@ class Outcome(TypedDict):
     error: str | None
 
 
-def read_jobs(path: Path, prompt: str | None, system: str | None) -> tuple[list[Job], list[str]]:
+def read_jobs(
+    path: Path, prompt: str | None, system: str | None, encoding: str | None
+) -> tuple[list[Job], list[str]]:
     """Checks every row. Also gives the columns that are not shown."""
     if not path.is_file():
         raise FileNotFoundError(f"{path} is not a file.")
     jobs, seen, left_out = [], Counter[str](), LeftOut()
-    for row in format_of(path).read(path, sought_columns(prompt)):
+    for row in format_of(path).read(path, sought_columns(prompt), encoding):
         fields = Fields(row)
         reference = fields.column("reference")
         asked = ask(fields, prompt, reference)

@@ -23,8 +23,8 @@ class Format(Protocol):
     LONGEST_TEXT: int | None
     """The most characters that a cell can hold. A control character may take the room of seven."""
 
-    def read(self, path: Path, sought: Collection[str]) -> Iterator[Row]:
-        """`sought` are column names, of which a header row must have one."""
+    def read(self, path: Path, sought: Collection[str], encoding: str | None) -> Iterator[Row]:
+        """`sought` are column names, of which a header row must have one. Only CSV and TSV use `encoding`."""
 
     def write(self, path: Path, columns: Sequence[str], rows: Iterable[Row]) -> None: ...
 

@@ -9,17 +9,9 @@ from pathlib import Path
 
 import chardet
 
-from think_twice.runs.tables.rows import (
-    HEADER_WITHIN,
-    Line,
-    Origin,
-    Row,
-    as_text,
-    find_header,
-    implied_header,
-    no_header,
-    rows_under,
-)
+from think_twice.runs.layouts import COLUMNS
+from think_twice.runs.tables.headers import HEADER_WITHIN, Line, find_header, no_header, rows_under
+from think_twice.runs.tables.rows import Origin, Row, as_text
 
 LONGEST_TEXT = None
 
@@ -32,24 +24,29 @@ _ENCODINGS += ["cp932", "cp949", "gb18030", "big5"]
 _FORMULA = re.compile(r"(?![-+]\d+(?:[.,/]\d+)?\Z)(?:\s*[=+@-]|[\t\r])")
 
 
-def read(path: Path, sought: Collection[str]) -> Iterator[Row]:
+class _AsSaved(str):
+    """Text that a spreadsheet saw as a cell, which is no more of a formula for being written again."""
+
+
+def read(path: Path, sought: Collection[str], encoding: str | None) -> Iterator[Row]:
     content = path.read_bytes()
-    encoding = chardet.detect(content, max_bytes=len(content) + 1, include_encodings=_ENCODINGS)["encoding"]
-    if encoding is None:
-        raise ValueError(f"{path} is not a text file: it is full of control characters.")
-    lines = StringIO(content.decode(encoding), newline="").readlines()
-    if lines and lines[0].startswith("```"):
+    try:
+        text = content.decode(encoding or _detect(path, content)).removeprefix("\ufeff")
+    except (UnicodeError, LookupError) as error:
+        raise ValueError(f"Cannot read {path}: {error}. Pass another --encoding.") from None
+    lines = StringIO(text, newline="").readlines()
+    if text.startswith("```"):
         raise ValueError(f"{path}, line 1: remove the code fence (```) around the table.")
     csv.field_size_limit(2**31 - 1)
 
-    header, above, delimiter = _find_header(path, lines, sought)
-    # Unless every delimiter of the header has a space after it, a space belongs to its cell.
-    spelled = lines[above - 1] if above else ""
-    is_padded = 0 < spelled.count(delimiter) == spelled.count(f"{delimiter} ")
-    if above and not is_padded:
-        header = next(_split(path, lines, above - 1, delimiter, is_padded))
-    origin = Origin(is_sheet=True, delimiter=delimiter, is_from_excel=encoding not in ("ascii", "utf-8"))
-    return rows_under(header, _split(path, lines, above, delimiter, is_padded), origin)
+    if implied := _implied_header(lines, sought):
+        header, below, delimiter = Line(str(path), implied), _split(path, lines, 0, ","), ","
+    else:
+        start, delimiter = _find_header(path, lines, sought)
+        below = _split(path, lines, start, delimiter, _is_padded(lines[start], delimiter))
+        header = next(below)
+    origin = Origin(is_sheet=True, delimiter=delimiter, is_from_excel=content != text.encode())
+    return rows_under(header, below, origin)
 
 
 def write(path: Path, columns: Sequence[str], rows: Iterable[Row]) -> None:
@@ -65,44 +62,82 @@ def write(path: Path, columns: Sequence[str], rows: Iterable[Row]) -> None:
             writer.writerow(_cell(row.cells.get(name)) for name in columns)
 
 
-class _AsSaved(str):
-    """Text that a CSV file held, which is no more of a formula for being written to one again."""
-
-
 def _cell(value: object) -> str:
     text = as_text(value)
     is_safe = isinstance(value, _AsSaved | int | float) or not _FORMULA.match(text)
     return text if is_safe else f"'{text}"
 
 
-def _find_header(path: Path, lines: list[str], sought: Collection[str]) -> tuple[Line, int, str]:
-    """The header, the count of lines before the first row, and the delimiter."""
-    # A title may hold a stray quote, so each line is split by itself.
-    readings = [
-        max((_split_alone(path, lines, index, each) for each in _DELIMITERS), key=lambda it: len(it[0].cells))
-        for index in range(min(len(lines), HEADER_WITHIN))
-    ]
-    opening = [line for line, _ in readings]
-    if header := implied_header([Line(str(path), cells) for cells in csv.reader(lines)], sought):
-        return header, 0, ","
-    index = find_header(opening, sought)
-    if index is None:
+def _detect(path: Path, content: bytes) -> str:
+    found = chardet.detect(content, max_bytes=len(content) + 1, include_encodings=_ENCODINGS)
+    if not found["encoding"] or (content and found["confidence"] < chardet.MINIMUM_THRESHOLD):
+        raise ValueError(
+            f"Cannot tell how {path} is encoded. Save it as UTF-8, or pass --encoding: "
+            "cp1252 is usual for Windows in Western Europe and the Americas."
+        )
+    return found["encoding"]
+
+
+def _implied_header(lines: list[str], sought: Collection[str]) -> list[str]:
+    """MMLU's CSV files have no header. Each row is a question, its options and a letter."""
+    rows = [cells for cells in csv.reader(lines) if any(map(str.strip, cells))]
+    letters = list("ABCDEFGHIJ"[: len(rows[0]) - 2]) if rows and len(rows[0]) >= 4 else []
+    fits = letters and all(len(row) == len(letters) + 2 and row[-1] in letters for row in rows)
+    return ["question", *letters, "answer"] if fits and not Line("", rows[0]).names(sought) else []
+
+
+def _find_header(path: Path, lines: list[str], sought: Collection[str]) -> tuple[int, str]:
+    """The index of the header's line, and the delimiter."""
+    known = {*sought, *chain(*COLUMNS.values())}
+    opening, delimiters = [], []
+    for index, text in enumerate(lines[:HEADER_WITHIN]):
+        delimiter = max(_DELIMITERS, key=lambda each: len(_split_alone(text, each).cells))
+        line = _split_alone(text, delimiter)
+        is_prose = (
+            _is_padded(text, delimiter) and len(line.names(known)) < 2 and any(map(str.strip, lines[:index]))
+        )
+        delimiters.append(_NO_DELIMITER if is_prose or len(line.cells) < 2 else delimiter)
+        opening.append(_split_alone(text, delimiters[-1]))
+    start = find_header(opening, sought)
+    if start is None:
         raise no_header(path, opening, sought)
-    header, delimiter = readings[index]
-    return header, index + 1, delimiter if len(header.cells) > 1 else _NO_DELIMITER
+    is_in_one_column = any(len(line.cells) == 1 and line.names(sought) for line in opening[:start])
+    if is_in_one_column and len(opening[start].names(known)) < len(opening[start].cells):
+        raise ValueError(
+            f"{path}, line {start + 1} could be the header or a row. "
+            "Delete the lines above a header, or put a row in double quotes."
+        )
+    return start, delimiters[start]
 
 
-def _split_alone(path: Path, lines: list[str], index: int, delimiter: str) -> tuple[Line, str]:
-    cells = next(csv.reader([lines[index].rstrip("\r\n")], delimiter=delimiter, skipinitialspace=True))
-    return Line(f"{path}, line {index + 1}", list(map(_AsSaved, cells))), delimiter
+def _is_padded(header: str, delimiter: str) -> bool:
+    """Unless every delimiter of the header has a space after it, a space belongs to its cell."""
+    return 0 < header.count(delimiter) == header.count(f"{delimiter} ")
 
 
-def _split(path: Path, lines: list[str], above: int, delimiter: str, is_padded: bool) -> Iterator[Line]:
-    reader = csv.reader(lines[above:], delimiter=delimiter, skipinitialspace=is_padded, strict=True)
-    place = f"{path}, line {above + 1}"
+def _split_alone(text: str, delimiter: str) -> Line:
+    """A title may hold a stray quote, which must not take in the lines below."""
+    return Line("", next(csv.reader([text.rstrip("\r\n")], delimiter=delimiter, skipinitialspace=True)))
+
+
+def _split(
+    path: Path, lines: list[str], start: int, delimiter: str, is_padded: bool = False
+) -> Iterator[Line]:
+    reader = csv.reader(lines[start:], delimiter=delimiter, skipinitialspace=is_padded, strict=True)
+    # A spreadsheet does not take padding away or split at a bar, so there `=1+1` was no formula.
+    kind = str if is_padded or delimiter == "|" else _AsSaved
+    tabs, first = lines[start].count("\t"), start
     try:
         for cells in reader:
-            yield Line(place, list(map(_AsSaved, cells)))
-            place = f"{path}, line {above + 1 + reader.line_num}"
+            spanned = lines[first : start + reader.line_num]
+            # Many programs write TSV without quoting, so these may as well be stray quotes.
+            has_quoted_tab = delimiter == "\t" and any("\t" in cell for cell in cells)
+            if has_quoted_tab and sum(each.count("\t") == tabs for each in spanned) >= min(2, len(spanned)):
+                raise csv.Error("it takes in the cells after it")
+            yield Line(f"{path}, line {first + 1}", list(map(kind, cells)))
+            first += len(spanned)
     except csv.Error as error:
-        raise ValueError(f"{place}: a quoted cell is not closed properly ({error}).") from None
+        raise ValueError(
+            f"{path}, line {first + 1}: a quoted cell is not closed properly ({error}). "
+            "Remove a stray quote, or save the table as .xlsx."
+        ) from None

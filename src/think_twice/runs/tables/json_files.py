@@ -11,7 +11,7 @@ from think_twice.runs.tables.rows import Row, WrittenFloat, as_json, column_name
 LONGEST_TEXT = None
 
 
-def read(path: Path, sought: Collection[str]) -> Iterator[Row]:
+def read(path: Path, sought: Collection[str], encoding: str | None) -> Iterator[Row]:
     try:
         for place, value in _values(path):
             yield from _rows(place, value, sought)

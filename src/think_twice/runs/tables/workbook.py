@@ -10,18 +10,8 @@ from typing import Any
 from openpyxl import Workbook, load_workbook
 from openpyxl.worksheet.worksheet import Worksheet
 
-from think_twice.runs.tables.rows import (
-    HEADER_WITHIN,
-    UNCALCULATED,
-    Line,
-    Origin,
-    Row,
-    as_text,
-    find_header,
-    is_blank,
-    no_header,
-    rows_under,
-)
+from think_twice.runs.tables.headers import HEADER_WITHIN, Line, find_header, no_header, rows_under
+from think_twice.runs.tables.rows import UNCALCULATED, Origin, Row, as_text, is_blank
 
 LONGEST_TEXT = 32_767
 
@@ -31,10 +21,9 @@ _SPELLED = re.compile(r"_x(00[01][0-9A-F])_")
 _NOT_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
-def read(path: Path, sought: Collection[str]) -> Iterator[Row]:
+def read(path: Path, sought: Collection[str], encoding: str | None) -> Iterator[Row]:
     """The one sheet that has a table, with each formula's last value."""
-    book = _with_values(path)
-    sheets = {sheet.title: _lines(path, sheet) for sheet in book.worksheets if sheet.sheet_state == "visible"}
+    sheets = {title: _lines(path, sheet) for title, sheet in _with_values(path).items()}
     headers = {title: find_header(lines[:HEADER_WITHIN], sought) for title, lines in sheets.items()}
     tables = [(title, index) for title, index in headers.items() if index is not None]
     if not tables:
@@ -65,32 +54,27 @@ def write(path: Path, columns: Sequence[str], rows: Iterable[Row]) -> None:
     book.save(path)
 
 
-def _load(path: Path, *, data_only: bool) -> Workbook:
+def _visible_sheets(path: Path, *, data_only: bool) -> dict[str, Worksheet]:
     try:
         with warnings.catch_warnings(action="ignore"):  # They are about styles, which are not read.
-            return load_workbook(path, data_only=data_only)
+            book = load_workbook(path, data_only=data_only)
     except Exception as error:  # A damaged file can fail anywhere in the zip and XML readers.
         raise ValueError(f"Cannot read {path} as a workbook: {error}") from None
+    return {sheet.title: sheet for sheet in book.worksheets if sheet.sheet_state == "visible"}
 
 
-def _with_values(path: Path) -> Workbook:
+def _with_values(path: Path) -> dict[str, Worksheet]:
     """Programs other than spreadsheets save a formula without its value, which must not pass for empty."""
-    book = _load(path, data_only=False)
-    sheets = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"]
-    for sheet in sheets:
+    sheets, formulas = _visible_sheets(path, data_only=False), []
+    for title, sheet in sheets.items():
         if sheet.max_row * sheet.max_column > _MOST_CELLS:
-            raise ValueError(
-                f"{path}: sheet {sheet.title} spans over {_MOST_CELLS:,} cells. Save it as .csv."
-            )
-    formulas = [
-        cell for sheet in sheets for row in sheet.iter_rows() for cell in row if cell.data_type == "f"
-    ]
-    book = _load(path, data_only=True) if formulas else book
-    for formula in formulas:
-        cell = book[formula.parent.title][formula.coordinate]
+            raise ValueError(f"{path}: sheet {title} spans over {_MOST_CELLS:,} cells. Save it as .csv.")
+        formulas += [(title, cell.coordinate) for row in sheet.rows for cell in row if cell.data_type == "f"]
+    sheets = _visible_sheets(path, data_only=True) if formulas else sheets
+    for cell in (sheets[title][coordinate] for title, coordinate in formulas):
         if cell.value is None and cell.data_type == "n":
             cell.value = UNCALCULATED
-    return book
+    return sheets
 
 
 def _lines(path: Path, sheet: Worksheet) -> list[Line]:
@@ -100,12 +84,8 @@ def _lines(path: Path, sheet: Worksheet) -> list[Line]:
         for number in range(merged.min_row, merged.max_row + 1):
             sheet.cell(number, merged.min_col, value)
     return [
-        Line(
-            f"{path}, row {number}",
-            [_read(cell.value) for cell in cells],
-            [cell.number_format for cell in cells],
-        )
-        for number, cells in enumerate(sheet.iter_rows(), 1)
+        Line(f"{path}, row {number}", [_read(c.value) for c in cells], [c.number_format for c in cells])
+        for number, cells in enumerate(sheet.rows, 1)
     ]
 
 
