@@ -119,10 +119,6 @@ class Message(BaseModel):
         return message | {"tool_calls": calls}
 
 
-class StreamOptions(BaseModel):
-    include_usage: bool | None = None
-
-
 class ChatRequest(Sampling, ThinkTwiceContext):
     model_config = ConfigDict(extra="ignore")
 
@@ -134,9 +130,9 @@ class ChatRequest(Sampling, ThinkTwiceContext):
     stop: str | Annotated[list[str], Field(max_length=16)] | None = None
     store: bool | None = None
     stream: bool | None = None
-    stream_options: StreamOptions | None = None
+    stream_options: Json | None = None
 
-    _is_storable = field_validator("*")(lambda value: _storable(value))
+    _is_storable = field_validator("*")(staticmethod(_storable))
 
     @model_validator(mode="before")
     @classmethod

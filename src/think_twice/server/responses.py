@@ -2,59 +2,65 @@
 
 import json
 import time
-from dataclasses import dataclass, field
-from uuid import uuid4
+from collections.abc import AsyncIterator
+
+from fastapi.responses import JSONResponse, Response, StreamingResponse
 
 from think_twice.core.records import RECORD_KEY, round_name
+from think_twice.server.errors import ApiError
 from think_twice.server.replies import Reply
-from think_twice.server.requests import ChatRequest, Json
+from think_twice.server.requests import Json
+from think_twice.server.runs import Run
+
+_KEEP_ALIVE_SECONDS = 5
 
 
-@dataclass
-class Completion:
-    chat: ChatRequest
-    thread_id: str = field(default_factory=lambda: str(uuid4()))
-    created: int = field(default_factory=lambda: int(time.time()))
+async def respond(run: Run) -> Response:
+    facts = {"id": run.completion_id, "created": int(time.time()), "model": run.chat.model}
+    if run.chat.stream:
+        # The status goes out with the first byte, so an early failure gets a moment to show.
+        first = await run.next(_KEEP_ALIVE_SECONDS)
+        headers = {"Cache-Control": "no-cache", "X-Accel-Buffering": "no"}
+        return StreamingResponse(_stream(run, facts, first), 200, headers, "text/event-stream")
+    reasoning = ""
+    while not isinstance(event := await run.next(None), Reply):
+        reasoning += _round_text(event)
+    message = {
+        "role": "assistant",
+        "content": run.chat.stopped(event.content),
+        "reasoning_content": reasoning,
+    }
+    choice = {"index": 0, "message": message, "finish_reason": event.finish_reason, "logprobs": None}
+    outcome = {"choices": [choice], "usage": event.usage, RECORD_KEY: event.record}
+    return JSONResponse({**facts, "object": "chat.completion", **outcome})
 
-    def whole(self, rounds: list[Json], reply: Reply) -> Json:
-        content, reasoning = self.chat.stopped(reply.content), "".join(map(self._round_text, rounds))
-        message = {"role": "assistant", "content": content, "reasoning_content": reasoning}
-        choice = {"index": 0, "message": message, "finish_reason": reply.finish_reason, "logprobs": None}
-        return self._envelope("chat.completion", [choice]) | {"usage": reply.usage, RECORD_KEY: reply.record}
 
-    def opening(self) -> str:
-        return server_event(self._chunk({"role": "assistant", "content": ""}))
-
-    def round(self, event: Json) -> str:
-        return server_event(self._chunk({"reasoning_content": self._round_text(event)}))
-
-    def ending(self, reply: Reply) -> str:
-        chunks = [
-            self._chunk({"content": self.chat.stopped(reply.content)}),
-            self._chunk({}, reply.finish_reason),
-        ]
-        if self.chat.stream_options and self.chat.stream_options.include_usage:
-            chunks.append(self._envelope("chat.completion.chunk", []) | {"usage": reply.usage})
-        chunks[-1][RECORD_KEY] = reply.record
-        return "".join(map(server_event, chunks)) + "data: [DONE]\n\n"
-
-    def _round_text(self, event: Json) -> str:
-        is_shown = event["status"] == "complete" and event["answer"]
-        outcome = event["answer"] if is_shown else f"[{event['status']}]"
-        return f"{round_name(event)}: {outcome}\n\n"
-
-    def _chunk(self, delta: Json, finish_reason: str | None = None) -> Json:
+async def _stream(run: Run, facts: Json, event: Json | Reply) -> AsyncIterator[str]:
+    def chunk(delta: Json, finish_reason: str | None = None) -> Json:
         choice = {"index": 0, "delta": delta, "finish_reason": finish_reason}
-        return self._envelope("chat.completion.chunk", [choice])
+        return {**facts, "object": "chat.completion.chunk", "choices": [choice]}
 
-    def _envelope(self, kind: str, choices: list[Json]) -> Json:
-        facts = {"id": f"chatcmpl-{self.thread_id}", "created": self.created, "model": self.chat.model}
-        return {**facts, "object": kind, "choices": choices}
+    try:
+        yield _sent(chunk({"role": "assistant", "content": ""}))
+        while not isinstance(event, Reply):
+            yield _sent(chunk({"reasoning_content": _round_text(event)})) if event else ": thinking\n\n"
+            event = await run.next(_KEEP_ALIVE_SECONDS)
+        chunks = [chunk({"content": run.chat.stopped(event.content)}), chunk({}, event.finish_reason)]
+        if (run.chat.stream_options or {}).get("include_usage"):
+            chunks.append(chunk({}) | {"choices": [], "usage": event.usage})
+        chunks[-1][RECORD_KEY] = event.record
+        yield "".join(map(_sent, chunks)) + "data: [DONE]\n\n"
+    except ApiError as error:
+        yield _sent(error.body)
+    finally:
+        run.hang_up.cancel()
 
 
-def model_entry(name: str) -> Json:
-    return {"id": name, "object": "model", "created": 0, "owned_by": "think-twice"}
+def _round_text(event: Json) -> str:
+    is_shown = event["status"] == "complete" and event["answer"]
+    outcome = event["answer"] if is_shown else f"[{event['status']}]"
+    return f"{round_name(event)}: {outcome}\n\n"
 
 
-def server_event(body: Json) -> str:
+def _sent(body: Json) -> str:
     return f"data: {json.dumps(body)}\n\n"

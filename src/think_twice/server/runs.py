@@ -3,9 +3,9 @@
 import asyncio
 import logging
 import os
-from collections.abc import AsyncIterator
 from contextlib import suppress
 from typing import Any
+from uuid import uuid4
 
 import httpx
 from langgraph_sdk.client import LangGraphClient
@@ -19,46 +19,55 @@ from think_twice.server.requests import ChatRequest, Json
 
 logger = logging.getLogger("think_twice")
 
-_deletions: set[asyncio.Task[None]] = set()
+_unfinished: set[asyncio.Task[None]] = set()
 
 
-async def run_events(
-    client: LangGraphClient, chat: ChatRequest, thread_id: str
-) -> AsyncIterator[Json | Reply]:
-    """Each round as it ends, then the reply. Closing this cancels the run."""
-    run = _Run(client, chat, thread_id)
-    try:
-        with as_api_errors():
-            async for round_ in run.rounds():
-                yield round_
-    finally:
-        if not chat.store:
-            deletion = asyncio.create_task(run.delete_thread())
-            _deletions.add(deletion)  # The event loop holds tasks only weakly.
-            deletion.add_done_callback(_deletions.discard)
-            await asyncio.shield(deletion)  # A client that hangs up must not stop it.
-    if run.is_paused:
-        raise ApiError.paused(thread_id if chat.store else None)
-    if run.values is None:
-        raise ApiError.run_failed("The run was stopped before it finished")
-    yield read_reply(run.values)
+class Run:
+    """Gives each round as it ends, then the reply. It is cancelled the moment that `hang_up` is done."""
 
-
-class _Run:
-    def __init__(self, client: LangGraphClient, chat: ChatRequest, thread_id: str) -> None:
-        self.client, self.chat, self.label = client, chat, {"completion_id": f"chatcmpl-{thread_id}"}
+    def __init__(self, client: LangGraphClient, chat: ChatRequest, hang_up: asyncio.Task[None]) -> None:
+        self.client, self.chat, self.hang_up = client, chat, hang_up
+        thread_id = str(uuid4())
+        self.completion_id = f"chatcmpl-{thread_id}"
         # A thread lets another instance take the run over. `langgraph dev` has no other instance, and keeps
         # a deleted thread's values in memory, so there the run is stateless.
         is_dev_server = os.environ.get("LANGGRAPH_RUNTIME_EDITION") == "inmem"
         self.thread_id = thread_id if chat.store or not is_dev_server else None
-        self.has_ended = self.is_paused = False
-        self.values: Json | None = None
-        """The graph's output, once it has finished."""
+        self.has_ended = False
+        self.events: asyncio.Queue[Json | asyncio.Task[Reply]] = asyncio.Queue()
+        task = asyncio.create_task(self._see_through())
+        _unfinished.add(task)  # The event loop holds tasks only weakly.
+        task.add_done_callback(_unfinished.discard)
 
-    async def rounds(self) -> AsyncIterator[Json]:
+    async def next(self, seconds: float | None) -> Json | Reply:
+        """The next event, or an empty one after so many seconds."""
+        try:
+            event = await asyncio.wait_for(self.events.get(), seconds)
+        except TimeoutError:
+            return {}
+        if isinstance(event, dict):
+            return event
+        if event.cancelled():
+            raise ApiError(499, "client_closed_request", "The client hung up.")
+        with as_api_errors():
+            return event.result()
+
+    async def _see_through(self) -> None:
+        """Nothing cancels this, so the thread is deleted whatever the client does."""
+        reply = asyncio.create_task(self._reply())
+        self.hang_up.add_done_callback(lambda _: reply.cancel())
+        try:
+            await asyncio.gather(reply, return_exceptions=True)
+            if not self.chat.store:
+                await self._delete_thread()
+        finally:
+            self.events.put_nowait(reply)
+            self.hang_up.cancel()
+
+    async def _reply(self) -> Reply:
         if self.thread_id:
             await self.client.threads.create(thread_id=self.thread_id)
-        run_id, failure = "", None
+        run_id, failure, values, is_paused = "", None, None, False
         stream: Any = self.client.runs.stream
         async for part in stream(
             self.thread_id,
@@ -66,7 +75,7 @@ class _Run:
             input=self.chat.run_input(),
             config={"configurable": self.chat.configurable()},
             stream_mode=["custom"] if self.thread_id else ["custom", "values", "updates"],
-            metadata=self.label,
+            metadata={"completion_id": self.completion_id},
             stream_subgraphs=True,
             on_disconnect="cancel",
         ):
@@ -75,11 +84,13 @@ class _Run:
             elif part.event == "error":
                 failure = part.data
             elif part.event == "values":
-                self.values = part.data
+                values = part.data
             elif part.event == "updates":
-                self.is_paused |= "__interrupt__" in part.data
+                is_paused |= "__interrupt__" in part.data
             elif part.event.startswith("custom") and _is_round(part.data):
-                yield part.data if _is_the_graphs_own(part) else part.data | {"answer": None}
+                self.events.put_nowait(
+                    part.data if _is_the_graphs_own(part) else part.data | {"answer": None}
+                )
         self.has_ended = True
         if failure and self.thread_id:  # Aegra hides the cause from the stream, but not from `join`.
             cause = (await self.client.runs.join(self.thread_id, run_id)).get("__error__", failure)
@@ -87,19 +98,29 @@ class _Run:
         if failure:
             raise ApiError.of_run(failure)
         if self.thread_id:
-            await self._read_thread(self.thread_id, run_id)
+            state: Any = await self.client.threads.get_state(self.thread_id)
+            values, is_paused = None if state["next"] else state["values"], bool(state["interrupts"])
+            if state["next"] and not is_paused:  # At a breakpoint, or else cancelled.
+                is_paused = (await self.client.runs.get(self.thread_id, run_id))["status"] == "success"
+        if is_paused:
+            raise ApiError.paused(self.thread_id if self.chat.store else None)
+        if not values:
+            raise ApiError.run_failed("The run was stopped before it finished")
+        return read_reply(values)
 
-    async def delete_thread(self) -> None:
+    async def _delete_thread(self) -> None:
         try:
             if self.thread_id:
                 await self._delete(self.thread_id)
             elif not self.has_ended:  # The server forgets its own thread if the run never left the queue.
-                for thread in await self.client.threads.search(metadata=self.label):
+                for thread in await self.client.threads.search(
+                    metadata={"completion_id": self.completion_id}
+                ):
                     await self._delete(thread["thread_id"])
         except NotFoundError:
             pass
         except httpx.HTTPError as error:
-            logger.warning("The thread of %s was not deleted: %r", self.label, error)
+            logger.warning("The thread of %s was not deleted: %r", self.completion_id, error)
 
     async def _delete(self, thread_id: str) -> None:
         # A run that is still going would write to the thread after it had been deleted.
@@ -108,13 +129,6 @@ class _Run:
                 if run["status"] in ("pending", "running"):
                     await self.client.runs.cancel(thread_id, run["run_id"], wait=True)
         await self.client.threads.delete(thread_id)
-
-    async def _read_thread(self, thread_id: str, run_id: str) -> None:
-        state: Any = await self.client.threads.get_state(thread_id)
-        self.values = None if state["next"] else state["values"] or None
-        self.is_paused = bool(state["interrupts"])
-        if state["next"] and not self.is_paused:  # At a breakpoint, or else cancelled.
-            self.is_paused = (await self.client.runs.get(thread_id, run_id))["status"] == "success"
 
 
 def _is_the_graphs_own(part: StreamPart) -> bool:
