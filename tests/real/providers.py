@@ -12,11 +12,11 @@ MODELS = {
     "anthropic": "anthropic:claude-sonnet-4-6",
     "bedrock": "bedrock:us.anthropic.claude-sonnet-4-6",
     "deepseek": "deepseek:deepseek-v4-pro",
-    "gemini": "google_genai:gemini-3.5-flash",
+    "gemini": "google_genai:gemini-3-flash-preview",
     "groq": "groq:openai/gpt-oss-20b",
     "mistral": "mistralai:mistral-small-latest",
     "ollama": "ollama:qwen3",
-    "openai": "openai:gpt-5-mini",
+    "openai": "openai:gpt-5.2",
     "responses": "openai:gpt-5.4",
     "openrouter": "openrouter:deepseek/deepseek-v4-pro",
 }
@@ -147,7 +147,9 @@ class _Handler(Handler):
     def gemini(self, say):
         parts = say.blocks or [{"text": say.text, "thoughtSignature": SIGNATURE}]
         if say.call:
-            parts = [{"functionCall": {"name": say.call[0], "args": say.call[1]}}]
+            parts = [
+                {"functionCall": {"name": say.call[0], "args": say.call[1]}, "thoughtSignature": SIGNATURE}
+            ]
         candidate = {"content": {"role": "model", "parts": [{"text": THOUGHT, "thought": True}, *parts]}}
         candidate |= {} if say.is_cut else {"finishReason": say.ending or "STOP"}
         reply = {"candidates": [candidate], "usageMetadata": {"promptTokenCount": 5, "totalTokenCount": 14}}
@@ -182,7 +184,7 @@ class _Handler(Handler):
 
     def chat(self, say):
         message = {"role": "assistant", "content": "" if say.call else say.blocks or say.text}
-        message["reasoning"] = THOUGHT
+        message["reasoning_content" if self.body["model"].startswith("deepseek-") else "reasoning"] = THOUGHT
         if say.call:
             function = {"name": say.call[0], "arguments": json.dumps(say.call[1])}
             message["tool_calls"] = [

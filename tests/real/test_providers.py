@@ -1,22 +1,37 @@
 """Each provider's real LangChain package, against a loopback server that speaks its protocol."""
 
 import json
+import threading
 import time
+from contextvars import copy_context
 from typing import get_args
 
 import pytest
 from langchain.agents import create_agent
 from langchain.agents.structured_output import ProviderStrategy, ToolStrategy
+from langchain.chat_models import init_chat_model
 from langchain_core import exceptions
-from langchain_core.messages import HumanMessage
+from langchain_core.messages import HumanMessage, ToolMessage
 from pydantic import BaseModel
 
 from helpers import boxed, free_port
 from real.providers import MODELS, SIGNATURE, SILENCE, THOUGHT, Providers, Refuse, Say
 from think_twice import NoAnswerError, ThinkTwiceMiddleware, create_think_twice, load_model, strip_reasoning
+from think_twice.core.cancelling import CalledOff, called_off
 from think_twice.core.endings import cause_of
 from think_twice.core.errors import failure_kind
-from think_twice.models.sampling import Sampling, caches_by_block, with_sampling
+from think_twice.models.sampling import (
+    Sampling,
+    as_reader,
+    as_sample,
+    cache_unit,
+    model_name,
+    portable_history,
+    returns_objects,
+    stoppable,
+    with_sampling,
+    with_usage_in_stream,
+)
 from think_twice.rules.conversation import build_prompt
 from think_twice.settings import Settings
 
@@ -74,8 +89,13 @@ SETUPS = [
         {"thinking": ADAPTIVE, "output_config.effort": "low"},
     ),
     ("anthropic:claude-fable-5", OFF, {"thinking": ABSENT, "output_config.effort": "low"}),
-    ("claude-sonnet-4-5", {}, {"thinking": BUDGET, "max_tokens": 32_000}),
-    ("anthropic:claude-opus-4-20250514", {}, {"thinking": BUDGET}),
+    ("claude-haiku-4-5", {"max_tokens": 32_000}, {"thinking": BUDGET}),
+    ("anthropic:claude-sonnet-4-5", {}, {"thinking": ABSENT}),
+    ("anthropic:claude-sonnet-4-5", {"reasoning_effort": "minimal"}, {"thinking.budget_tokens": 1024}),
+    ("anthropic:claude-mythos-5-1", {}, {"thinking": ADAPTIVE, "max_tokens": 32_000}),
+    ("anthropic:claude-mythos-5-2", {"temperature": 0}, {"thinking": ADAPTIVE, "temperature": ABSENT}),
+    ("anthropic:claude-opus-9", {"reasoning_effort": "max"}, {"output_config.effort": "max"}),
+    (MODELS["anthropic"], {"metadata": {"reason": "audit", "max_tokens": 1}}, {"thinking": ADAPTIVE}),
     ("anthropic:claude-opus-9", {}, {"thinking": ADAPTIVE, "max_tokens": 32_000}),
     ("anthropic:claude-haiku-4-5", {"max_tokens": 4000}, {"thinking.budget_tokens": 3000}),
     ("anthropic:claude-haiku-4-5", {"max_tokens": 500}, {"thinking": ABSENT, "max_tokens": 500}),
@@ -98,9 +118,15 @@ SETUPS = [
     (MODELS["ollama"], {}, {"think": True, "options.num_ctx": 32_768, "truncate": False, "shift": False}),
     (MODELS["ollama"], OFF | {"max_tokens": 9}, {"think": False, "options.num_predict": 9}),
     (MODELS["openai"], {"top_p": 0.9, "temperature": 0.6}, {"top_p": ABSENT, "temperature": ABSENT}),
-    (MODELS["openai"], OFF, {"reasoning_effort": "minimal"}),
+    (MODELS["openai"], OFF, {"reasoning_effort": "none"}),
+    ("openai:gpt-6-astra", OFF, {"reasoning_effort": "low"}),
+    ("openai:gpt-5-mini", {}, {"reasoning_effort": "medium"}),
+    ("openai:gpt-7", {"reasoning_effort": "max", "top_p": 0.9}, {"reasoning.effort": "max", "top_p": ABSENT}),
+    ("openai:my-own-model", {"top_p": 0.9}, {"top_p": 0.9, "reasoning_effort": ABSENT}),
+    ("azure_openai:gpt-5.6", {}, {"reasoning.effort": "medium", "store": False}),
+    ("azure_openai:gpt-5.6", {"api_version": "2024-10-21"}, {"reasoning_effort": "medium"}),
     ("openai:o3", {"top_p": 0.9, "temperature": 0.6}, {"top_p": ABSENT, "temperature": ABSENT}),
-    ("azure_openai:gpt-5-mini", {"top_p": 0.9}, {"top_p": ABSENT}),
+    ("azure_openai:gpt-5.2", {"top_p": 0.9}, {"top_p": ABSENT}),
     ("openai:gpt-4o", {"top_p": 0.9}, {"top_p": 0.9, "reasoning_effort": ABSENT}),
     ("openai:gpt-5.1", {}, {"reasoning_effort": "medium"}),
     (MODELS["responses"], {}, {"reasoning.effort": "medium", "store": False}),
@@ -289,10 +315,10 @@ def test_with_structured_output_still_forces_claude(api):
 def test_the_re_ask_leaves_the_cached_block_as_it_was(api, spec):
     model = load_model(spec)
     for re_ask in (None, "\nAgain."):
-        prompt = build_prompt([HumanMessage("Q")], re_ask, own_block=caches_by_block(model))
+        prompt = build_prompt([HumanMessage("Q")], re_ask, own_block=cache_unit(model) == "block")
         model.invoke(prompt, cache_control={"type": "ephemeral"})
     assert [block.get("text") for block in api.requests[1]["messages"][0]["content"][:2]] == ["Q", "\nAgain."]
-    assert not caches_by_block(load_model(MODELS["ollama"]))
+    assert cache_unit(load_model(MODELS["ollama"])) == "prefix"
 
 
 @pytest.mark.parametrize("order", [1, -1], ids=["before ours", "after ours"])
@@ -390,7 +416,7 @@ SAMPLED = {
     "groq": CHAT,
     "mistral": CHAT | {"reasoning_effort": "none"},
     "ollama": {"options.num_predict": 2000, "options.top_p": 0, "think": False, "format": SCHEMA},
-    "openai": {"max_completion_tokens": 2000, "top_p": ABSENT, "response_format.type": "json_schema"},
+    "openai": {"max_completion_tokens": 2000, "top_p": 0, "response_format.type": "json_schema"},
     "responses": {"max_output_tokens": 2000, "top_p": 0, "text.format.type": "json_schema"},
     "openrouter": CHAT | {"reasoning.effort": "none"},
 }
@@ -417,3 +443,117 @@ def test_sampling_fits_a_thinking_claude_that_the_user_built(api):
     assert_sent(api.requests[0], {"max_tokens": 4000, "thinking.budget_tokens": 3000, "temperature": ABSENT})
     with pytest.raises(exceptions.ModelInvalidRequestError, match="json_schema"):
         with_sampling(model, Sampling(response_format={"type": "json_object"}))
+
+
+@pytest.mark.parametrize(
+    ("spec", "unit"),
+    [
+        ("openai:gpt-5.5", "prefix"),
+        ("openai:gpt-5.6", "message"),
+        ("azure_openai:gpt-6-luna", "message"),
+        ("openai:gpt-7", "message"),
+        (MODELS["gemini"], "prefix"),
+        (MODELS["anthropic"], "block"),
+    ],
+)
+def test_where_the_prompt_cache_matches(api, spec, unit):
+    model = load_model(spec).bind_tools([stock]).with_retry()
+    assert (cache_unit(model), model_name(model)) == (unit, spec.partition(":")[2])
+
+
+@pytest.mark.parametrize(
+    ("name", "setting", "path"),
+    [
+        ("gemini", "seed", "generationConfig.{}"),
+        ("mistral", "random_seed", "{}"),
+        ("ollama", "seed", "options.{}"),
+        ("openrouter", "seed", "{}"),
+    ],
+)
+def test_a_later_sample_has_its_own_seed_and_is_not_greedy(api, name, setting, path):
+    as_sample(load_model(MODELS[name], temperature=0, **{setting: 7}), 2).invoke("Q")
+    assert_sent(api.requests[0], {path.format(setting): 1_000_010, path.format("temperature"): 0.6})
+
+
+READERS = {
+    MODELS["anthropic"]: {"thinking": ABSENT, "max_tokens": 512, "temperature": 0},
+    "anthropic:claude-haiku-4-5": {"thinking": ABSENT, "max_tokens": 512},
+    "anthropic:claude-opus-5-6": {"output_config.effort": "low", "max_tokens": 4096, "temperature": ABSENT},
+    MODELS["bedrock"]: {f"{AWS}.thinking": ABSENT, "inferenceConfig": {"maxTokens": 512, "temperature": 0}},
+    MODELS["deepseek"]: {"thinking.type": "disabled", "temperature": 0},
+    MODELS["gemini"]: {f"{GEMINI}.thinking_level": "MINIMAL", "generationConfig.maxOutputTokens": 4096},
+    MODELS["groq"]: {"reasoning_effort": "low", "max_tokens": 4096},
+    MODELS["mistral"]: {"reasoning_effort": "none", "temperature": 0},
+    MODELS["ollama"]: {"think": False, "options.temperature": 0, "options.num_ctx": 32_768},
+    "openai:gpt-6-luna": {"reasoning_effort": "none", "max_completion_tokens": 512, "temperature": 0},
+    "openai:gpt-7": {"reasoning.effort": "low", "max_output_tokens": 4096, "temperature": ABSENT},
+    "openai:my-own-model": {"reasoning_effort": ABSENT, "max_completion_tokens": 4096},
+    MODELS["responses"]: {"reasoning.effort": "none", "max_output_tokens": 512},
+    MODELS["openrouter"]: {"reasoning.effort": "none", "temperature": 0},
+}
+
+
+@pytest.mark.parametrize("spec", READERS)
+def test_a_reader_thinks_little_and_has_no_tools(api, spec):
+    as_reader(load_model(spec).bind_tools([stock]).bind(stop=["halt"])).invoke("Q")
+    assert_sent(api.requests[0], READERS[spec])
+    assert not any(word in json.dumps(api.requests[0]) for word in ("stock", "halt"))
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("name", MODELS)
+def test_a_model_that_returns_objects_is_known(api, name):
+    model = load_model(MODELS[name])
+    assert not returns_objects(model.bind_tools([stock]))
+    for schema in (Total, Total.model_json_schema()):
+        for how in ({}, {"include_raw": True}, {"method": "json_schema"}):
+            assert returns_objects(model.with_structured_output(schema, **how).with_retry())
+
+
+def test_a_wrapped_model_reports_its_usage_in_a_stream(api):
+    list(with_usage_in_stream(init_chat_model(MODELS["openai"]).bind_tools([stock])).stream("Q"))
+    assert api.requests[0]["stream_options"] == {"include_usage": True}
+
+
+SPEAKERS = ("anthropic", "bedrock", "gemini", "mistral", "openai", "responses", "compatible")
+
+
+@pytest.mark.filterwarnings("ignore:(?s).*Output may vary")
+@pytest.mark.parametrize("author", SPEAKERS)
+def test_one_providers_history_suits_every_other(api, author):
+    models = {name: load_model(MODELS[name]) for name in SPEAKERS if name in MODELS}
+    models["compatible"] = load_model("m", base_url=api.url)
+    api.play([Say(call=("stock", {"item": "nuts"})), Say("Lima.", blocks=CITING.get(author))])
+    call, answer = (models[author].invoke("Q") for _ in range(2))
+    result = ToolMessage("4", tool_call_id=call.tool_calls[0]["id"])
+    history = [HumanMessage("Q"), call, result, answer, HumanMessage("Thanks")]
+    assert portable_history(history, models[author]) == history
+    for name in models.keys() - ({"openai", "responses"} if author in ("openai", "responses") else {author}):
+        api.play([Say()])
+        models[name].bind_tools([stock]).invoke(portable_history(history, models[name]))
+        sent = json.dumps(api.requests[0])
+        assert "nuts" in sent, name
+        assert "Lima" in sent, name
+        for private in (THOUGHT, SIGNATURE, URL, "rs_1", "srvtoolu_1"):
+            assert private not in sent, name
+
+
+def test_deepseek_gets_a_tool_turns_reasoning_back(api):
+    api.play([Say(call=("stock", {"item": "nuts"})), Say()])
+    create_agent(load_model(MODELS["deepseek"]), [stock]).invoke({"messages": "Q"})
+    assert api.requests[1]["messages"][1]["reasoning_content"] == THOUGHT
+
+
+@pytest.mark.parametrize(
+    ("build", "name"),
+    [(load_model, name) for name in ("anthropic", "bedrock", "deepseek", "gemini", "groq", "openai")]
+    + [(init_chat_model, name) for name in ("anthropic", "openai", "responses")],
+)
+def test_a_call_that_was_called_off_is_not_retried(api, build, name):
+    model, is_over, context = build(MODELS[name]), threading.Event(), copy_context()
+    api.play([lambda _: is_over.set() or Refuse(429, code="ThrottlingException"), Say()])
+    context.run(called_off.set, is_over)
+    with pytest.raises(CalledOff):
+        context.run(stoppable(model).invoke, "Q")
+    assert len(api.requests) == 1
+    assert model.invoke("Q").text == boxed(4)

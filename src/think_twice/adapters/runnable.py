@@ -15,8 +15,8 @@ from langchain_core.runnables.config import ContextThreadPoolExecutor
 
 from think_twice.adapters.fingerprint import fingerprint
 from think_twice.adapters.thinker import Thinker
+from think_twice.core.cancelling import CalledOff
 from think_twice.core.options import VoteOptions, check_vote_options
-from think_twice.core.racing import CalledOff
 from think_twice.core.waiting import Waiting, arun, run
 from think_twice.ensemble.ledger import Ledger
 from think_twice.loop.asking import Model, ModelSource

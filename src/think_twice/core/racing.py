@@ -7,11 +7,8 @@ from concurrent import futures
 from contextvars import copy_context
 from typing import Any, Generic
 
+from think_twice.core.cancelling import CalledOff
 from think_twice.core.waiting import T, Waiting, arun, run, wait
-
-
-class CalledOff(BaseException):
-    """Ends a thread whose race is over. Not an `Exception`, which a retry would catch."""
 
 
 class Race(Generic[T]):

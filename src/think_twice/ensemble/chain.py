@@ -11,8 +11,8 @@ from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.errors import GraphInterrupt
 from langgraph.types import Command
 
+from think_twice.core.cancelling import CalledOff
 from think_twice.core.internals import detached
-from think_twice.core.racing import CalledOff
 from think_twice.core.records import WorkingRound
 from think_twice.core.waiting import T, Waiting, invoke
 from think_twice.ensemble.ledger import Page

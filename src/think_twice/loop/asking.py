@@ -15,7 +15,13 @@ from think_twice.core.waiting import Waiting, invoke
 from think_twice.loop.events import is_relayed, with_handler
 from think_twice.loop.replies import StoredReply, store, with_text
 from think_twice.models import load_model
-from think_twice.models.sampling import SAMPLING_KEY, Sampling, caches_by_block, with_sampling
+from think_twice.models.sampling import (
+    SAMPLING_KEY,
+    Sampling,
+    cache_unit,
+    with_sampling,
+    with_usage_in_stream,
+)
 from think_twice.rules.conversation import as_new_sample, build_prompt
 
 Model = str | Runnable[Any, Any]
@@ -38,7 +44,7 @@ class Call(NamedTuple):
         return self.standing is None and self.chain in (None, 1)
 
     def prompt_for(self, model: Runnable[Any, Any]) -> list[BaseMessage]:
-        own_block = self.re_ask is not None and caches_by_block(model)
+        own_block = self.re_ask is not None and cache_unit(model) == "block"
         return as_new_sample(
             build_prompt(self.question, self.re_ask, own_block=own_block), self.round, self.chain
         )
@@ -82,12 +88,8 @@ class ModelSource:
 
 def prepared(model: Any, config: RunnableConfig) -> Any:
     """`model`, set up for one call: with the run's own sampling, and with its usage if we make it stream."""
-    if (
-        is_relayed(config)
-        and isinstance(model, BaseChatModel)
-        and getattr(model, "stream_usage", True) is None
-    ):
-        model = model.model_copy(update={"stream_usage": True})
+    if is_relayed(config):
+        model = with_usage_in_stream(model)
     sampling = config.get("configurable", {}).get(SAMPLING_KEY)
     return with_sampling(model, Sampling.model_validate(sampling)) if sampling else model
 

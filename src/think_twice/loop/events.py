@@ -13,8 +13,8 @@ from langchain_core.runnables import RunnableConfig
 from langgraph.config import get_stream_writer
 from langgraph.graph.message import push_message
 
+from think_twice.core.cancelling import CalledOff
 from think_twice.core.internals import StreamListener, is_stream_listener
-from think_twice.core.racing import CalledOff
 from think_twice.text.reasoning import reasoning_apart
 
 Show = Callable[[dict[str, Any]], None]

@@ -7,9 +7,8 @@ from urllib.parse import urlsplit
 from langchain_core.language_models import BaseChatModel
 from pydantic import SecretStr
 
+from think_twice.models.chunked import PAPER_SAMPLING as PAPER_SAMPLING
 from think_twice.models.hosted import load_hosted
-
-PAPER_SAMPLING: dict[str, Any] = {"temperature": 0.6, "top_p": 0.95}
 
 
 def load_model(

@@ -1,11 +1,12 @@
 """Claude, thinking except where that would cost the caller a forced tool call."""
 
+import re
 from collections.abc import Sequence
 from typing import Any
 
 from langchain_anthropic import ChatAnthropic
 
-from think_twice.models.thinking import claude_version, forces_a_tool
+from think_twice.models.thinking import forces_a_tool
 
 
 class ThinkingAnthropic(ChatAnthropic):
@@ -20,5 +21,5 @@ class ThinkingAnthropic(ChatAnthropic):
         return ChatAnthropic.with_structured_output(model, schema, **kwargs)
 
     def _for_forced_tools(self) -> ChatAnthropic:
-        can_be_forced = claude_version(self) <= (5, 0) or "haiku" in self.model
+        can_be_forced = re.search(r"haiku|-4|[a-z]-5$", self.model)  # Later ones never can.
         return self.model_copy(update={"thinking": None}) if can_be_forced else self

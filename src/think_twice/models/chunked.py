@@ -3,18 +3,20 @@
 from abc import abstractmethod
 from collections.abc import AsyncGenerator, AsyncIterator, Generator, Iterator
 from contextlib import aclosing, closing, contextmanager
-from typing import Any, Self
+from typing import Any, ClassVar
 
 from langchain_core.exceptions import ModelError
 from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import BaseMessage, message_chunk_to_message
 from langchain_core.outputs import ChatGeneration, ChatGenerationChunk, ChatResult
 
+from think_twice.core.cancelling import stop_if_called_off
 from think_twice.core.endings import Cause, cause_of
 from think_twice.models.folding import FoldedReply, as_sent
 
 PAPER_MAX_TOKENS = 32_768
 Json = dict[str, Any]
+PAPER_SAMPLING: Json = {"temperature": 0.6, "top_p": 0.95}
 
 
 class ChunkedModel(BaseChatModel):
@@ -22,6 +24,8 @@ class ChunkedModel(BaseChatModel):
 
     model_name: str
     sampling: Json
+    thinking_off: ClassVar[Json]
+    """The settings that ask its source not to think."""
 
     @abstractmethod
     def _chunks(self, request: Json) -> Generator[Json, None, None]: ...
@@ -33,14 +37,8 @@ class ChunkedModel(BaseChatModel):
     def _identifying_params(self) -> Json:
         return {"model_name": self.model_name, **self.sampling}
 
-    def with_settings(self, settings: Json) -> Self:
-        """A copy that sends these settings in place of its own."""
-        sampling = self.sampling | settings
-        if extra_body := sampling.get("extra_body"):
-            sampling["extra_body"] = extra_body | settings
-        return self.model_copy(update={"sampling": sampling})
-
     def _request(self, messages: list[BaseMessage], stop: list[str] | None, settings: Json) -> Json:
+        stop_if_called_off()
         sent = [part for message in messages for part in as_sent(message)]
         request = {"model": self.model_name, "messages": sent, **self.sampling, **settings}
         request |= request.pop("extra_body", None) or {}

@@ -42,6 +42,8 @@ class _Clients:
 
 
 class CompatibleModel(ChunkedModel):
+    thinking_off = {"chat_template_kwargs": {"enable_thinking": False}}  # noqa: RUF012
+
     base_url: str
     api_key: SecretStr | None = Field(default=None, exclude=True)
     timeout: float = 600

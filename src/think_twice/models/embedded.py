@@ -23,6 +23,8 @@ _submitting = threading.Lock()  # A runner takes requests one at a time, then ru
 
 
 class EmbeddedModel(ChunkedModel):
+    thinking_off = {"enable_thinking": False}  # noqa: RUF012
+
     def model_post_init(self, context: Any) -> None:
         super().model_post_init(context)
         _request({**self.sampling, "messages": []})  # Refuse a bad setting before a long download.

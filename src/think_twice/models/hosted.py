@@ -1,18 +1,22 @@
-"""Load a hosted provider's model, with the settings that its row in `PROVIDERS` asks for."""
+"""Load a hosted provider's model, so that it thinks, finishes, and waits neither too little nor for ever."""
 
 import re
-from collections.abc import Callable
-from pkgutil import resolve_name
-from typing import Any
+from importlib import import_module
+from typing import Any, cast
 
 from langchain_core.language_models import BaseChatModel
 from pydantic import ValidationError
 
 from think_twice.core.errors import describe
-from think_twice.models.chunked import Json
-from think_twice.models.providers import PROVIDERS, TIMEOUT, provider_of
-from think_twice.models.sampling import takes_sampling, tuned
-from think_twice.models.thinking import EFFORTS
+from think_twice.models.chunked import PAPER_MAX_TOKENS, Json
+from think_twice.models.providers import PROVIDERS, profile_of, provider_of
+from think_twice.models.resending import guard
+from think_twice.models.sampling import LIMITS, tuned
+from think_twice.models.thinking import EFFORTS, SWITCHES, default_effort, takes_sampling, with_effort
+from think_twice.models.wrappers import extended, values_of
+
+TIMEOUT = 3600
+"""Seconds of silence. A provider that hides its reasoning sends nothing until the model has thought."""
 
 # The names for which LangChain infers one of our providers.
 _BARE_NAMES = {
@@ -25,16 +29,13 @@ _BARE_NAMES = {
 
 
 def load_hosted(spec: str, settings: Json) -> BaseChatModel:
-    settings = dict(settings)
     named = settings.pop("model_provider", None)
     prefix, name = _split(f"{named}:{spec}" if named else spec)
     if prefix == "huggingface":  # That client returns the prompt as part of the reply.
         raise ValueError(f"Use 'local:{name}' to run a Hugging Face model.")
-    others = {key: value for key, value in settings.items() if key != "reasoning_effort"}
-    is_ours_to_translate = prefix in PROVIDERS and not _mentions_thinking(others)
-    effort = None
-    if is_ours_to_translate and settings.get("reasoning_effort") in EFFORTS:
-        effort = settings.pop("reasoning_effort")
+    switches = list(values_of(settings, SWITCHES))
+    is_ours_to_translate = prefix in PROVIDERS and len(switches) == 1 and switches[0] in EFFORTS
+    effort = settings.pop("reasoning_effort", None) if is_ours_to_translate else None
     try:
         model = _build(prefix, name, settings)
     except ImportError:
@@ -42,13 +43,21 @@ def load_hosted(spec: str, settings: Json) -> BaseChatModel:
     except Exception as error:
         raise ValueError(f"Cannot load the model {spec!r}. {_why_not_loaded(error)}") from None
 
-    provider = provider_of(model)
-    provider.prepare(model)
-    if not _mentions("max_.*tokens|num_predict", settings) and (room := provider.room(model)):
-        model = tuned(model, {"max_tokens": room})
-    if effort is None and not _mentions_thinking(settings):
-        effort = _default_effort(model, settings)
-    return tuned(model, {"reasoning_effort": effort} if effort else {})
+    guard(model)
+    if not list(values_of(settings, LIMITS)):
+        model = extended(model, _room_to_think(model))
+    if not switches and (effort := default_effort(model)):
+        # Thinking is ours to turn on only if that costs the user none of their own settings.
+        chose_sampling = any(
+            settings.get(name) not in (None, 1) for name in ("temperature", "top_p", "top_k")
+        )
+        if (
+            chose_sampling
+            and profile_of(model).get("temperature")
+            and not takes_sampling(with_effort(model, effort))
+        ):
+            effort = None
+    return cast(BaseChatModel, tuned(model, reasoning_effort=effort))
 
 
 def _split(spec: str) -> tuple[str | None, str]:
@@ -62,45 +71,53 @@ def _split(spec: str) -> tuple[str | None, str]:
     return prefix or None, name
 
 
-def _build(prefix: str | None, name: str, settings: Json) -> BaseChatModel:
+def _build(prefix: str | None, name: str, settings: Json) -> Any:
     from langchain.chat_models import init_chat_model
 
-    provider = PROVIDERS.get(prefix or "")
-    if provider:
-        timeout = settings.get("timeout", TIMEOUT)
-        waits = provider.timeout(timeout) if isinstance(timeout, int | float) else {"timeout": timeout}
-        renamed = {provider.renamed.get(key, key): value for key, value in settings.items()}
-        settings = provider.defaults | waits | renamed | {"timeout": waits["timeout"]}
+    if provider := PROVIDERS.get(prefix or ""):
+        renamed = {"max_tokens": provider.limit} | (
+            {"region": "region_name"} if prefix == "bedrock_converse" else {}
+        )
+        given = {renamed.get(key, key): value for key, value in settings.items() if key != "timeout"}
+        settings = {**provider.defaults, **_waits(provider.name, settings.get("timeout", TIMEOUT)), **given}
     if not (provider and provider.subclass) or "thinking" in settings:
-        model: BaseChatModel = init_chat_model(name, model_provider=prefix, **settings)
-        return model
+        return init_chat_model(name, model_provider=prefix, **settings)
+    module = provider.name.removesuffix("_converse")
     try:
-        subclass: Callable[..., BaseChatModel] = resolve_name(f"think_twice.models.{provider.subclass}")
+        return getattr(import_module(f"think_twice.models.{module}"), provider.subclass)(
+            model=name, **settings
+        )
     except ModuleNotFoundError as error:
         raise ImportError(
             f"{prefix}: models need the `providers` extra ({error.name} is missing). "
-            f"Or run: pip install {provider.package}"
+            f"Or run: pip install langchain-{module.replace('bedrock', 'aws')}"
         ) from None
-    return subclass(model=name, **settings)
 
 
-def _default_effort(model: BaseChatModel, settings: Json) -> str | None:
-    """Thinking is ours to turn on only if that costs the user none of their own settings."""
-    effort = provider_of(model).default_effort(model)
-    chose_sampling = any(settings.get(name) not in (None, 1) for name in ("temperature", "top_p", "top_k"))
-    if effort and chose_sampling and takes_sampling(model):
-        return effort if takes_sampling(tuned(model, {"reasoning_effort": effort})) else None
-    return effort
+def _waits(provider: str, timeout: Any) -> Json:
+    """Each package's settings for that many seconds of silence."""
+    match provider if isinstance(timeout, int | float) else None:
+        case "anthropic" | "deepseek" | "openai":
+            return {"timeout": timeout, "stream_chunk_timeout": timeout}
+        case "bedrock" | "bedrock_converse" | "mistralai":
+            return {"timeout": max(1, round(timeout))}
+        case "openrouter":
+            return {"timeout": round(timeout * 1000)}
+    return {"timeout": timeout}
 
 
-def _mentions_thinking(settings: Json) -> bool:
-    return _mentions("think|reason|effort", settings)
+def _room_to_think(model: BaseChatModel) -> Json:
+    """Bedrock's own limit is too low, and so is LangChain's for a Claude that it does not know.
 
-
-def _mentions(names: str, settings: Any) -> bool:
-    """Whether a setting at any depth has such a name."""
-    entries = settings.items() if isinstance(settings, dict) else ()
-    return any(re.search(names, str(name)) or _mentions(names, value) for name, value in entries)
+    Not the model's largest limit, because Bedrock counts all of it against the quota.
+    """
+    provider, profile = provider_of(model).name, profile_of(model)
+    is_low = provider.startswith("bedrock") or (
+        provider == "anthropic" and "max_output_tokens" not in profile
+    )
+    half_the_context = profile.get("max_input_tokens", 2 * PAPER_MAX_TOKENS) // 2
+    room = min(PAPER_MAX_TOKENS, half_the_context, profile.get("max_output_tokens", 32_000))
+    return {"max_tokens": room} if is_low and profile.get("reasoning_output") else {}
 
 
 def _why_not_loaded(error: Exception) -> str:

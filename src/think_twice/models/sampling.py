@@ -1,25 +1,40 @@
-"""Change how any chat model samples, for one run."""
+"""Set any chat model up for one call, and ask what it is, whatever is wrapped round it.
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+A copy shares the model's connections. Where nothing changes, or a Runnable hides its model, there is no copy.
+"""
 
-from langchain_core.exceptions import ModelInvalidRequestError
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import partial
+from typing import Any, Literal
+
+from langchain_core.exceptions import ContextOverflowError, ModelInvalidRequestError
+from langchain_core.globals import get_llm_cache
 from langchain_core.language_models import BaseChatModel
-from langchain_core.runnables import Runnable, RunnableBinding, RunnableSequence, RunnableWithFallbacks
+from langchain_core.messages import BaseMessage
+from langchain_core.runnables import Runnable, RunnableBinding, RunnableSequence
 from langchain_core.runnables.base import RunnableBindingBase
-from langchain_core.runnables.configurable import DynamicRunnable
 from pydantic import BaseModel, ConfigDict, Field
 
-from think_twice.models.chunked import PAPER_MAX_TOKENS, ChunkedModel, Json
-from think_twice.models.providers import PROVIDERS, UNLISTED, provider_of
-from think_twice.models.thinking import Effort, claude_version
+from think_twice.models.chunked import PAPER_MAX_TOKENS, PAPER_SAMPLING, ChunkedModel, Json
+from think_twice.models.providers import UNLISTED, name_of, profile_of, provider_of
+from think_twice.models.resending import heeding_call_off
+from think_twice.models.thinking import SWITCHES, Effort, budget_within, takes_sampling, with_effort
+from think_twice.models.wrappers import AnyRunnable, edited, extended, parts_of, rebuilt, values_of
 
 SAMPLING_KEY = "think_twice_sampling"
 """Where a run's `configurable` holds its `Sampling`."""
+LIMITS = ("max_tokens", "max_completion_tokens", "max_output_tokens", "num_predict")
 
-_LIMITS = ("max_tokens", "max_completion_tokens", "max_output_tokens", "num_predict")
-_NEED_A_SCHEMA = (PROVIDERS["anthropic"], PROVIDERS["bedrock_converse"])
-AnyRunnable = Runnable[Any, Any]
+_HAS_SETTINGS = (BaseChatModel, RunnableBindingBase)
+_SHAPES_THE_REPLY = (
+    *("tools", "tool_choice", "toolConfig", "tool_config", "parallel_tool_calls", "mcp_servers"),
+    *("functions", "function_call", "stop", "stop_sequences", "ls_structured_output_format"),
+    *("response_format", "format", "response_mime_type", "response_schema", "response_json_schema"),
+    *("structured_outputs", "guided_json", "guided_choice", "guided_regex", "grammar", "grammar_type"),
+)
+_READING_TOKENS, _THOUGHTFUL_READING_TOKENS = 512, 4096
 
 
 class Sampling(BaseModel):
@@ -36,106 +51,172 @@ class Sampling(BaseModel):
 
 
 def with_sampling(model: AnyRunnable, sampling: Sampling) -> AnyRunnable:
-    """A copy of `model` with these settings, which shares its connections.
+    """`model` with these settings.
 
     `max_tokens` only ever lowers the model's limit. A setting that the model would refuse, such as
-    a temperature while it thinks, is left out. A Runnable that hides its model comes back as it is.
+    a temperature while it thinks, is left out.
     """
-    if not sampling.model_dump(exclude_none=True):
-        return model
-    if isinstance(model, BaseChatModel):
-        return _with_sampling(model, sampling)
-    if isinstance(model, RunnableBindingBase):
-        return _through_binding(model, sampling)
-    if isinstance(model, RunnableWithFallbacks):
-        first, *fallbacks = (with_sampling(each, sampling) for each in model.runnables)
-        return model.model_copy(update={"runnable": first, "fallbacks": fallbacks})
-    if isinstance(model, RunnableSequence):
-        return RunnableSequence(*(with_sampling(each, sampling) for each in model.steps), name=model.name)
-    if isinstance(model, DynamicRunnable):
-        return model.model_copy(update={"default": with_sampling(model.default, sampling)})
-    return model
-
-
-def caches_by_block(model: AnyRunnable) -> bool:
-    """Whether the prompt cache of `model` misses once the last content block has grown."""
-    if isinstance(model, BaseChatModel):
-        return provider_of(model).caches_by_block or claude_version(model) > (0, 0)
-    if isinstance(model, RunnableBindingBase):
-        return caches_by_block(model.bound)
-    return isinstance(model, RunnableWithFallbacks) and caches_by_block(model.runnable)
-
-
-def tuned(model: BaseChatModel, settings: Json) -> BaseChatModel:
-    """A copy of a provider's model with `settings`, which have OpenAI's names, under its own."""
-    provider = provider_of(model)
-    if "max_tokens" in settings:
-        model = model.model_copy(update=provider.limit(model, settings["max_tokens"]))
-    if "reasoning_effort" in settings:
-        model = model.model_copy(update=provider.effort(model, settings["reasoning_effort"]))
-    names, fields = {"temperature", "top_p"}, type(model).model_fields.keys()
-    if not takes_sampling(model):
-        return model.model_copy(update=dict.fromkeys(names & fields))
-    changes = {name: settings[name] for name in names & settings.keys()}
-    if others := {name: changes.pop(name) for name in changes.keys() - fields}:
-        changes["model_kwargs"] = (vars(model).get("model_kwargs") or {}) | others
-    return model.model_copy(update=changes)
-
-
-def takes_sampling(model: BaseChatModel) -> bool:
-    """Whether the model, as it is set up, accepts a temperature and a top-p."""
-    return provider_of(model).takes_sampling(model) and (model.profile or {}).get("temperature", True)
-
-
-def _with_sampling(model: BaseChatModel, sampling: Sampling) -> AnyRunnable:
     settings = sampling.model_dump(exclude_none=True)
     if sampling.response_format == {"type": "text"}:
         del settings["response_format"]
-    own_limit = _own_limit(model)
-    if sampling.max_tokens and own_limit is None:
-        settings["max_tokens"] = min(sampling.max_tokens, PAPER_MAX_TOKENS)
-    elif sampling.max_tokens and own_limit and sampling.max_tokens >= own_limit:
-        del settings["max_tokens"]
-    if isinstance(model, ChunkedModel):
-        return model.with_settings(settings)
+    return rebuilt(model, lambda part: tuned(part, **settings), _HAS_SETTINGS) if settings else model
 
-    provider = provider_of(model)
-    if provider is UNLISTED:
-        fields = {name: settings.pop(name) for name in settings.keys() & type(model).model_fields.keys()}
-        return _keeping(model.model_copy(update=fields), settings)
 
-    response_format = settings.pop("response_format", None)
-    if response_format and response_format.get("type") == "json_object" and provider in _NEED_A_SCHEMA:
+def as_sample(model: AnyRunnable, number: int, *, keeps_temperature: bool = False) -> AnyRunnable:
+    """`model` for the number-th independent sample, counted from 1. Later samples must be free to differ."""
+
+    def own_seed(seed: Any) -> Any:
+        # A long stride keeps runs with neighbouring seeds apart. A negative seed asks for a random one.
+        return (seed + (number - 1) * 1_000_003) % 2**31 if isinstance(seed, int) and seed >= 0 else seed
+
+    def varied(part: Any) -> Any:
+        edits = dict.fromkeys(("seed", "random_seed", "sampling_seed"), own_seed)
+        if keeps_temperature or (isinstance(part, BaseChatModel) and not takes_sampling(part)):
+            return edited(part, edits)
+        not_greedy = {
+            "temperature": lambda temperature: temperature or PAPER_SAMPLING["temperature"],
+            "top_p": lambda top_p: top_p or PAPER_SAMPLING["top_p"],
+            "top_k": lambda top_k: None if top_k == 1 else top_k,
+        }
+        return edited(part, edits | not_greedy)
+
+    return model if number == 1 else rebuilt(model, varied, _HAS_SETTINGS)
+
+
+def as_reader(model: AnyRunnable) -> AnyRunnable:
+    """`model` for a short call that copies an answer out: plain text, as little thinking as it allows."""
+    return rebuilt(model, _as_reader, (*_HAS_SETTINGS, RunnableSequence))
+
+
+def with_usage_in_stream(model: AnyRunnable) -> AnyRunnable:
+    """`model`, reporting its usage when we make it stream, unless the user chose otherwise."""
+
+    def reporting(each: BaseChatModel) -> BaseChatModel:
+        return (
+            extended(each, {"stream_usage": True}) if vars(each).get("stream_usage", True) is None else each
+        )
+
+    return rebuilt(model, reporting)
+
+
+def uncached(model: AnyRunnable) -> AnyRunnable:
+    """`model` with LangChain's LLM cache off."""
+
+    def fresh(each: BaseChatModel) -> BaseChatModel:
+        cache = get_llm_cache() if each.cache is None else each.cache
+        return each if cache is None or cache is False else extended(each, {"cache": False})
+
+    return rebuilt(model, fresh)
+
+
+def stoppable(model: AnyRunnable) -> AnyRunnable:
+    """`model` for a thread that may be called off while it waits for a rate limiter, or to retry."""
+    return rebuilt(model, heeding_call_off)
+
+
+def model_name(model: AnyRunnable) -> str | None:
+    return next((name_of(each) or None for each in parts_of(model)), None)
+
+
+def cache_unit(model: AnyRunnable) -> Literal["prefix", "block", "message"]:
+    """Where the provider's prompt cache can match: at any token, or at the end of a block or a message."""
+    for first in parts_of(model)[:1]:
+        name, cache = name_of(first), profile_of(first).get("cache") or {}
+        if "gpt-" in name and (cache.get("explicit") if cache else re.search(r"gpt-[6-9]", name)):
+            return "message"
+        if "claude" in name or provider_of(first).name.startswith(("anthropic", "bedrock")):
+            return "block"
+    return "prefix"
+
+
+def returns_objects(model: AnyRunnable) -> bool:
+    """Whether `model` ends in an output parser, as the result of `with_structured_output` does."""
+    with suppress(TypeError):  # From a Runnable that does not say what it returns.
+        if issubclass(model.OutputType, BaseModel):
+            return not issubclass(model.OutputType, BaseMessage)
+    steps = [part for part in parts_of(model, Runnable) if len(parts_of(part, Runnable)) == 1]
+    # By name, because OpenAI's package wraps its parsers in a class that is not one.
+    return any(re.search(r"Parser$|^RunnableAssign$", each.__name__) for each in type(steps[-1]).__mro__)
+
+
+def portable_history(messages: Sequence[BaseMessage], model: AnyRunnable) -> list[BaseMessage]:
+    """`messages` with the blocks of another provider's turns cut down to their text. Tool calls stay.
+
+    LangChain mends ids and signatures, but passes on some blocks that only their author takes.
+    """
+    provider = next((provider_of(each).name for each in parts_of(model)), "")
+
+    def portable(message: BaseMessage) -> BaseMessage:
+        author = message.response_metadata.get("model_provider") or provider
+        if author.startswith(provider) or isinstance(message.content, str):
+            return message
+        return message.model_copy(update={"content": str(message.text), "response_metadata": {}})
+
+    return list(map(portable, messages))
+
+
+def tuned(part: Any, max_tokens: int | None = None, **settings: Any) -> Any:
+    """A model with these settings, which have OpenAI's names, under its own. A binding makes way for them."""
+    if max_tokens:
+        own = [each for each in values_of(vars(part), LIMITS) if isinstance(each, int) and each > 0]
+        part = edited(
+            part,
+            dict.fromkeys(LIMITS, partial(_lowered, max_tokens))
+            | {"thinking": partial(budget_within, max_tokens)},
+        )
+        if isinstance(part, BaseChatModel) and not own:
+            largest = profile_of(part).get("max_output_tokens", PAPER_MAX_TOKENS)
+            settings[provider_of(part).limit] = min(max_tokens, largest)
+    if not isinstance(part, BaseChatModel):  # A parser may need the binding's response format.
+        return edited(part, dict.fromkeys(settings.keys() - {"response_format"}))
+    if isinstance(part, ChunkedModel):
+        return extended(edited(part, dict.fromkeys(settings)), {"sampling": settings})
+    provider, fields = provider_of(part), type(part).model_fields.keys()
+    if provider is not UNLISTED and (effort := settings.pop("reasoning_effort", None)):
+        part = with_effort(
+            extended(part, {name: settings[name] for name in settings.keys() & LIMITS}), effort
+        )
+    if provider is not UNLISTED and not takes_sampling(part):
+        part = edited(part, dict.fromkeys(("temperature", "top_p", "top_k")))
+        settings = {name: settings[name] for name in settings.keys() - {"temperature", "top_p"}}
+    needs_a_schema = provider.name in ("anthropic", "bedrock_converse")
+    if needs_a_schema and settings.get("response_format", {}).get("type") == "json_object":
         raise ModelInvalidRequestError("This model takes a response_format only with a json_schema.")
-    model = tuned(model, settings)
-    return _keeping(model, {"response_format": response_format} if response_format else {})
+    own_fields = {name: settings.pop(name) for name in settings.keys() & fields}
+    part = extended(edited(part, dict.fromkeys(own_fields)), own_fields)
+    return _LastingBinding(bound=part, kwargs=settings) if settings else part
 
 
-def _own_limit(model: BaseChatModel) -> int | None:
-    if isinstance(model, ChunkedModel):
-        return _limit(model.sampling | (model.sampling.get("extra_body") or {})) or PAPER_MAX_TOKENS
-    fields = vars(model)
-    chosen = _limit(fields | (fields.get("model_kwargs") or {}) | dict(fields.get("extra_body") or {}))
-    return chosen or (model.profile or {}).get("max_output_tokens")
+def _lowered(limit: int, own: Any) -> int:
+    return min(own, limit) if isinstance(own, int) and own > 0 else limit
 
 
-def _limit(settings: Mapping[str, Any]) -> int | None:
-    limits = (settings.get(name) for name in _LIMITS)
-    return min((limit for limit in limits if isinstance(limit, int) and limit > 0), default=None)
-
-
-def _through_binding(binding: RunnableBindingBase[Any, Any], sampling: Sampling) -> AnyRunnable:
-    """What is bound wins over the model's fields, so the settings that we change are taken out of it."""
-    replaced = set(sampling.model_dump(exclude_none=True)) - {"response_format"}  # A parser may need it.
-    if sampling.max_tokens and (own_limit := _limit(binding.kwargs)):
-        sampling = sampling.model_copy(update={"max_tokens": min(sampling.max_tokens, own_limit)})
-        replaced |= set(_LIMITS)
-    kwargs = {name: value for name, value in binding.kwargs.items() if name not in replaced}
-    return binding.model_copy(update={"bound": with_sampling(binding.bound, sampling), "kwargs": kwargs})
-
-
-def _keeping(model: BaseChatModel, kwargs: Json) -> AnyRunnable:
-    return _LastingBinding(bound=model, kwargs=kwargs) if kwargs else model
+def _as_reader(part: Any) -> Any:
+    if isinstance(part, RunnableSequence):
+        steps = list(filter(parts_of, part.steps))
+        return steps[0] if len(steps) == 1 else part
+    part = edited(part, dict.fromkeys(_SHAPES_THE_REPLY) | {"enable_thinking": lambda _: False})
+    if not isinstance(part, BaseChatModel):
+        return edited(part, dict.fromkeys((*SWITCHES, *LIMITS, "temperature", "top_p")))
+    part = edited(part, dict.fromkeys((*LIMITS, "top_p")))  # Claude refuses a top-p beside a temperature.
+    provider, profile = provider_of(part), profile_of(part)
+    settings: Json = {"temperature": 0, "max_tokens": _THOUGHTFUL_READING_TOKENS}
+    if isinstance(part, ChunkedModel):
+        bounded = tuned(edited(part, dict.fromkeys(SWITCHES)), **settings)
+        refusals = (ModelInvalidRequestError, ContextOverflowError)  # Of the switch, and of the limit.
+        quick = extended(bounded, {"sampling": part.thinking_off})
+        return quick.with_fallbacks([bounded, part], exceptions_to_handle=refusals)
+    if provider is UNLISTED:
+        return extended(part, {name: settings[name] for name in settings.keys() & vars(part).keys()})
+    if profile.get("reasoning_output") or provider.name in ("anthropic", "ollama"):
+        part = with_effort(part, "medium" if re.match(r"gpt-.*-pro", name_of(part)) else "none")
+    # These take a temperature only while they do not think.
+    is_off = (provider.name == "openai" or "claude" in name_of(part)) and takes_sampling(part)
+    if profile.get("reasoning_output") is False or (profile and is_off):
+        settings["max_tokens"] = _READING_TOKENS
+    if provider.name == "google_genai":  # Its newer models warn of any temperature.
+        del settings["temperature"]
+    return tuned(part, **settings)
 
 
 class _LastingBinding(RunnableBinding[Any, Any]):
@@ -143,7 +224,9 @@ class _LastingBinding(RunnableBinding[Any, Any]):
 
     def bind_tools(self, tools: Sequence[Any], **kwargs: Any) -> AnyRunnable:
         model: Any = self.bound
-        if hasattr(model, "root_client"):  # OpenAI's SDK takes only strict tools beside a response format.
-            kwargs.setdefault("strict", True)
+        if "response_format" in self.kwargs and hasattr(model, "root_client"):
+            kwargs.setdefault(
+                "strict", True
+            )  # OpenAI's SDK takes only strict tools beside a response format.
         bound: AnyRunnable = model.bind_tools(tools, **kwargs)
         return bound.bind(**{name: value for name, value in self.kwargs.items() if name not in kwargs})
