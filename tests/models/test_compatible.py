@@ -98,6 +98,18 @@ def test_a_call_that_was_cut_short_is_no_call(wire, ending):
     assert not load_model("m", base_url=wire.url).invoke("Q").tool_calls
 
 
+@pytest.mark.parametrize("arguments", ['{"path": "logs/20', '{"path": "a"', '{"path": {"a": 1}', "{", "[1]"])
+def test_arguments_that_are_not_a_whole_object_make_an_invalid_call(ask, wire, arguments):
+    parts = [part(0, "a", "purge", arguments), part(1, "b", "stock", NUTS), part(2, "c", "count")]
+    message = ask(Events(*parts, delta("tool_calls")))
+    assert [call["name"] for call in message.invalid_tool_calls] == ["purge"]
+    assert [call["args"] for call in message.tool_calls] == [{"item": "nuts"}, {}]
+    load_model("m", base_url=wire.play(["4"]).url).invoke(
+        ["Q", message, ToolMessage("No.", tool_call_id="a")]
+    )
+    assert {call["id"] for call in wire.requests[0]["messages"][1]["tool_calls"]} == set("abc")
+
+
 SGLANG = "Requested token count exceeds the model's maximum context length: 32768 tokens for the completion."
 TGI = "Input validation error: `inputs` tokens + `max_new_tokens` must be <= 8192."
 

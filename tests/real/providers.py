@@ -33,7 +33,7 @@ class Say:
     """A reply with reasoning. `blocks`, in the provider's own shape, take the place of the text."""
 
     text: str = "\\boxed{4}"
-    call: tuple[str, dict] | None = None
+    call: tuple[str, dict | str] | None = None
     ending: str | None = None
     blocks: list | None = None
     is_cut: bool = False
@@ -139,7 +139,7 @@ class _Handler(Handler):
         if say.call:
             start = {"toolUse": {"toolUseId": "tool1", "name": say.call[0]}}
             events.append(("contentBlockStart", {"contentBlockIndex": 1, "start": start}))
-            deltas = [{"toolUse": {"input": json.dumps(say.call[1])}}]
+            deltas = [{"toolUse": {"input": _as_text(say.call[1])}}]
         events += [("contentBlockDelta", {"contentBlockIndex": 1, "delta": delta}) for delta in deltas]
         events += [] if say.is_cut else [("messageStop", ending), ("metadata", usage)]
         return self.send_all("application/vnd.amazon.eventstream", (_aws_event(*each) for each in events))
@@ -171,7 +171,7 @@ class _Handler(Handler):
         text = {"type": "output_text", "text": say.text, "annotations": []}
         output = say.blocks or [{"type": "message", "id": "msg_1", "role": "assistant", "content": [text]}]
         if say.call:
-            call = {"name": say.call[0], "arguments": json.dumps(say.call[1])}
+            call = {"name": say.call[0], "arguments": _as_text(say.call[1])}
             output = [{"type": "function_call", "id": "fc_1", "call_id": "call_1", **call}]
         reasoning = {
             "type": "reasoning",
@@ -186,7 +186,7 @@ class _Handler(Handler):
         message = {"role": "assistant", "content": "" if say.call else say.blocks or say.text}
         message["reasoning_content" if self.body["model"].startswith("deepseek-") else "reasoning"] = THOUGHT
         if say.call:
-            function = {"name": say.call[0], "arguments": json.dumps(say.call[1])}
+            function = {"name": say.call[0], "arguments": _as_text(say.call[1])}
             message["tool_calls"] = [
                 {"index": 0, "id": "call00001", "type": "function", "function": function}
             ]
@@ -201,6 +201,10 @@ class _Handler(Handler):
         )
 
 
+def _as_text(arguments):
+    return arguments if isinstance(arguments, str) else json.dumps(arguments)
+
+
 def _anthropic_deltas(block):
     kind = block["type"]
     if kind == "thinking":
@@ -210,9 +214,7 @@ def _anthropic_deltas(block):
         cited = [{"type": "citations_delta", "citation": each} for each in block.get("citations", ())]
         return {"type": kind, "text": ""}, [*cited, {"type": "text_delta", "text": block["text"]}]
     if "input" in block:
-        return block | {"input": {}}, [
-            {"type": "input_json_delta", "partial_json": json.dumps(block["input"])}
-        ]
+        return block | {"input": {}}, [{"type": "input_json_delta", "partial_json": _as_text(block["input"])}]
     return block, []
 
 

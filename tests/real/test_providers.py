@@ -31,6 +31,7 @@ from think_twice.models.sampling import (
     stoppable,
     with_sampling,
     with_usage_in_stream,
+    with_whole_arguments,
 )
 from think_twice.rules.conversation import build_prompt
 from think_twice.settings import Settings
@@ -557,3 +558,14 @@ def test_a_call_that_was_called_off_is_not_retried(api, build, name):
         context.run(stoppable(model).invoke, "Q")
     assert len(api.requests) == 1
     assert model.invoke("Q").text == boxed(4)
+
+
+@only("anthropic", "bedrock", "deepseek", "groq", "mistral", "openai", "openrouter")
+def test_a_streamed_call_whose_arguments_were_cut_is_invalid(api, mode, spec):
+    api.play([Say(call=("stock", '{"item": "nu'))])
+    for model in (
+        load_model(spec),
+        with_whole_arguments(init_chat_model(spec.replace("bedrock", "bedrock_converse"))),
+    ):
+        reply = mode.invoke(model.bind(stream=True), "Q")
+        assert (reply.tool_calls, [call["name"] for call in reply.invalid_tool_calls]) == ([], ["stock"])

@@ -7,12 +7,15 @@ from typing import Any, ClassVar
 
 from langchain_core.exceptions import ModelError
 from langchain_core.language_models import BaseChatModel
-from langchain_core.messages import BaseMessage, message_chunk_to_message
-from langchain_core.outputs import ChatGeneration, ChatGenerationChunk, ChatResult
+from langchain_core.language_models.chat_models import generate_from_stream
+from langchain_core.messages import BaseMessage
+from langchain_core.outputs import ChatGenerationChunk, ChatResult
+from langchain_core.runnables import Runnable
 
 from think_twice.core.cancelling import stop_if_called_off
 from think_twice.core.endings import Cause, cause_of
 from think_twice.models.folding import FoldedReply, as_sent
+from think_twice.models.objects import ObjectParser, response_format
 
 PAPER_MAX_TOKENS = 32_768
 Json = dict[str, Any]
@@ -37,75 +40,52 @@ class ChunkedModel(BaseChatModel):
     def _identifying_params(self) -> Json:
         return {"model_name": self.model_name, **self.sampling}
 
-    def _request(self, messages: list[BaseMessage], stop: list[str] | None, settings: Json) -> Json:
-        stop_if_called_off()
-        sent = [part for message in messages for part in as_sent(message)]
-        request = {"model": self.model_name, "messages": sent, **self.sampling, **settings}
-        request |= request.pop("extra_body", None) or {}
-        request.pop("ls_structured_output_format", None)
-        return request | {"stream": True} | ({"stop": stop} if stop else {})
+    def with_structured_output(
+        self, schema: Any, *, include_raw: bool = False, method: str = "json_schema", **kwargs: Any
+    ) -> Runnable[Any, Any]:
+        """As LangChain's, but by default the source's grammar keeps the reply to the schema."""
+        if method == "function_calling":
+            return super().with_structured_output(schema, include_raw=include_raw, **kwargs)
+        shape = response_format(schema, method, kwargs.pop("strict", None))
+        return self.bind(response_format=shape, **kwargs) | ObjectParser(
+            shape=schema, include_raw=include_raw
+        )
 
-    def _generate(
-        self,
-        messages: list[BaseMessage],
-        stop: list[str] | None = None,
-        run_manager: Any = None,
-        **kwargs: Any,
-    ) -> ChatResult:
-        reply = FoldedReply(self.model_name)
-        with (
-            _cut_outranks_errors(reply),
-            closing(self._chunks(self._request(messages, stop, kwargs))) as chunks,
-        ):
+    def _generate(self, *args: Any, **kwargs: Any) -> ChatResult:
+        return generate_from_stream(self._stream(*args, is_live=False, **kwargs))
+
+    async def _agenerate(self, *args: Any, **kwargs: Any) -> ChatResult:
+        return generate_from_stream(
+            iter([each async for each in self._astream(*args, is_live=False, **kwargs)])
+        )
+
+    def _stream(self, *args: Any, is_live: bool = True, **kwargs: Any) -> Iterator[ChatGenerationChunk]:
+        reply, request = FoldedReply(self.model_name), self._request(*args, **kwargs)
+        with _cut_outranks_errors(reply), closing(self._chunks(request)) as chunks:
             for chunk in chunks:
-                reply.add(chunk)
-        return _result(reply)
-
-    async def _agenerate(
-        self,
-        messages: list[BaseMessage],
-        stop: list[str] | None = None,
-        run_manager: Any = None,
-        **kwargs: Any,
-    ) -> ChatResult:
-        reply = FoldedReply(self.model_name)
-        with _cut_outranks_errors(reply):
-            async with aclosing(self._achunks(self._request(messages, stop, kwargs))) as chunks:
-                async for chunk in chunks:
-                    reply.add(chunk)
-        return _result(reply)
-
-    def _stream(
-        self,
-        messages: list[BaseMessage],
-        stop: list[str] | None = None,
-        run_manager: Any = None,
-        **kwargs: Any,
-    ) -> Iterator[ChatGenerationChunk]:
-        reply = FoldedReply(self.model_name)
-        with (
-            _cut_outranks_errors(reply),
-            closing(self._chunks(self._request(messages, stop, kwargs))) as chunks,
-        ):
-            for chunk in chunks:
-                if reply.add(chunk):
+                if reply.add(chunk) and is_live:
                     yield ChatGenerationChunk(message=reply.take())
         yield ChatGenerationChunk(message=reply.finish())
 
     async def _astream(
-        self,
-        messages: list[BaseMessage],
-        stop: list[str] | None = None,
-        run_manager: Any = None,
-        **kwargs: Any,
+        self, *args: Any, is_live: bool = True, **kwargs: Any
     ) -> AsyncIterator[ChatGenerationChunk]:
-        reply = FoldedReply(self.model_name)
+        reply, request = FoldedReply(self.model_name), self._request(*args, **kwargs)
         with _cut_outranks_errors(reply):
-            async with aclosing(self._achunks(self._request(messages, stop, kwargs))) as chunks:
+            async with aclosing(self._achunks(request)) as chunks:
                 async for chunk in chunks:
-                    if reply.add(chunk):
+                    if reply.add(chunk) and is_live:
                         yield ChatGenerationChunk(message=reply.take())
         yield ChatGenerationChunk(message=reply.finish())
+
+    def _request(self, messages: list[BaseMessage], stop: list[str] | None = None, **settings: Any) -> Json:
+        stop_if_called_off()
+        sent = [part for message in messages for part in as_sent(message)]
+        request = {"model": self.model_name, "messages": sent, **self.sampling, **settings}
+        request |= request.pop("extra_body", None) or {}
+        for langchains_own in ("run_manager", "ls_structured_output_format"):
+            request.pop(langchains_own, None)
+        return request | {"stream": True} | ({"stop": stop} if stop else {})
 
 
 @contextmanager
@@ -116,7 +96,3 @@ def _cut_outranks_errors(reply: FoldedReply) -> Iterator[None]:
     except ModelError:
         if cause_of(reply.finish_reason) is not Cause.LIMIT:
             raise
-
-
-def _result(reply: FoldedReply) -> ChatResult:
-    return ChatResult(generations=[ChatGeneration(message=message_chunk_to_message(reply.finish()))])

@@ -8,7 +8,7 @@ from collections.abc import AsyncGenerator, Generator
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any
 
 from huggingface_hub import snapshot_download
 from langchain_core.exceptions import ModelInvalidRequestError
@@ -34,12 +34,13 @@ class EmbeddedModel(ChunkedModel):
     def _llm_type(self) -> str:
         return "mistral.rs"
 
-    def bind_tools(self, tools: Any, **kwargs: Any) -> NoReturn:
-        # The engine's Python API takes no tool calls in a conversation's history.
-        raise NotImplementedError(
-            "local: models take no tools or structured output. "
-            "Serve the model with llama.cpp, Ollama or vLLM, and pass its base URL."
-        )
+    def bind_tools(self, tools: Any, *, strict: Any = None, tool_choice: Any = None, **kwargs: Any) -> Any:
+        if tools:  # The engine's Python API takes no tool calls in a conversation's history.
+            raise NotImplementedError(
+                "local: models take no tools. For an agent's structured output, use ProviderStrategy. "
+                "For tools, serve the model with llama.cpp, Ollama or vLLM, and pass its base URL."
+            )
+        return self.bind(**kwargs)
 
     def _runner(self) -> Runner:
         return _load(self.model_name, self.sampling.get("in_situ_quant"))

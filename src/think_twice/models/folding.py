@@ -10,6 +10,7 @@ from langchain_core.messages import AIMessage, AIMessageChunk, BaseMessage, conv
 
 from think_twice.core.endings import Cause, cause_of
 from think_twice.core.errors import describe
+from think_twice.models.arguments import is_cut
 
 Json = dict[str, Any]
 
@@ -78,7 +79,12 @@ class FoldedReply:
             taken.add(call["id"])
         last = self.take(
             tool_call_chunks=[
-                {"index": index, "id": call["id"], "name": call["name"], "args": "".join(call["args"])}
+                {
+                    "index": index,
+                    "id": call["id"],
+                    "name": call["name"],
+                    "args": _checked("".join(call["args"])),
+                }
                 for index, call in enumerate(calls)
             ],
             usage_metadata=self._usage_metadata(),
@@ -153,7 +159,13 @@ def as_sent(message: BaseMessage) -> list[Json]:
     if not isinstance(message, AIMessage):
         return convert_to_openai_messages([message])
     # These servers take only text from the assistant, whichever provider wrote the turn.
-    [sent] = convert_to_openai_messages([message.model_copy(update={"content": str(message.text)})])
+    # An agent answers an invalid call too, and a result without its call is refused.
+    calls = [
+        *message.tool_calls,
+        *({**call, "args": {}} for call in message.invalid_tool_calls if call["id"]),
+    ]
+    plain = message.model_copy(update={"content": str(message.text), "tool_calls": calls})
+    [sent] = convert_to_openai_messages([plain])
     if "tool_calls" not in sent:
         return [sent]
     came = message.additional_kwargs.get(_AS_IT_CAME, {})
@@ -167,11 +179,10 @@ def as_sent(message: BaseMessage) -> list[Json]:
     return [sent]
 
 
+def _checked(arguments: str) -> str:
+    """Quoted, arguments that were cut are no object, so LangChain makes an invalid tool call of them."""
+    return json.dumps(arguments) if is_cut(arguments) else arguments.strip()
+
+
 def _is_whole(arguments: list[str]) -> bool:
-    if not arguments or not arguments[-1].rstrip().endswith("}"):
-        return False
-    try:
-        json.loads("".join(arguments))
-    except ValueError:
-        return False
-    return True
+    return bool(arguments) and arguments[-1].rstrip().endswith("}") and not is_cut("".join(arguments))

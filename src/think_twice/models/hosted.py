@@ -11,7 +11,7 @@ from think_twice.core.errors import describe
 from think_twice.models.chunked import PAPER_MAX_TOKENS, Json
 from think_twice.models.providers import PROVIDERS, profile_of, provider_of
 from think_twice.models.resending import guard
-from think_twice.models.sampling import LIMITS, tuned
+from think_twice.models.sampling import LIMITS, tuned, with_whole_arguments
 from think_twice.models.thinking import EFFORTS, SWITCHES, default_effort, takes_sampling, with_effort
 from think_twice.models.wrappers import extended, values_of
 
@@ -57,7 +57,7 @@ def load_hosted(spec: str, settings: Json) -> BaseChatModel:
             and not takes_sampling(with_effort(model, effort))
         ):
             effort = None
-    return cast(BaseChatModel, tuned(model, reasoning_effort=effort))
+    return cast(BaseChatModel, with_whole_arguments(tuned(model, reasoning_effort=effort)))
 
 
 def _split(spec: str) -> tuple[str | None, str]:

@@ -17,6 +17,7 @@ from langchain_core.runnables import Runnable, RunnableBinding, RunnableSequence
 from langchain_core.runnables.base import RunnableBindingBase
 from pydantic import BaseModel, ConfigDict, Field
 
+from think_twice.models.arguments import ArgumentCheck
 from think_twice.models.chunked import PAPER_MAX_TOKENS, PAPER_SAMPLING, ChunkedModel, Json
 from think_twice.models.providers import UNLISTED, name_of, profile_of, provider_of
 from think_twice.models.resending import heeding_call_off
@@ -27,6 +28,7 @@ SAMPLING_KEY = "think_twice_sampling"
 """Where a run's `configurable` holds its `Sampling`."""
 LIMITS = ("max_tokens", "max_completion_tokens", "max_output_tokens", "num_predict")
 
+_ARGUMENT_CHECK = ArgumentCheck()
 _HAS_SETTINGS = (BaseChatModel, RunnableBindingBase)
 _SHAPES_THE_REPLY = (
     *("tools", "tool_choice", "toolConfig", "tool_config", "parallel_tool_calls", "mcp_servers"),
@@ -97,6 +99,18 @@ def with_usage_in_stream(model: AnyRunnable) -> AnyRunnable:
         )
 
     return rebuilt(model, reporting)
+
+
+def with_whole_arguments(model: AnyRunnable) -> AnyRunnable:
+    """`model`, making an invalid tool call of a streamed one whose arguments are not whole JSON."""
+
+    def checking(each: BaseChatModel) -> BaseChatModel:
+        own = each.callbacks or []
+        if provider_of(each) is UNLISTED or not isinstance(own, list) or _ARGUMENT_CHECK in own:
+            return each
+        return extended(each, {"callbacks": [_ARGUMENT_CHECK, *own]})
+
+    return rebuilt(model, checking)
 
 
 def uncached(model: AnyRunnable) -> AnyRunnable:
