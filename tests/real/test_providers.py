@@ -539,6 +539,14 @@ def test_one_providers_history_suits_every_other(api, author):
             assert private not in sent, name
 
 
+def test_a_provider_without_a_row_is_left_as_langchain_built_it(api, monkeypatch):
+    from langchain_openai.chat_models.base import BaseChatOpenAI
+
+    built = BaseChatOpenAI(model="grok", reasoning_effort="high")
+    monkeypatch.setattr("langchain.chat_models.init_chat_model", lambda *args, **kwargs: built)
+    assert load_model("xai:grok") is built
+
+
 def test_deepseek_gets_a_tool_turns_reasoning_back(api):
     api.play([Say(call=("stock", {"item": "nuts"})), Say()])
     create_agent(load_model(MODELS["deepseek"]), [stock]).invoke({"messages": "Q"})
@@ -560,6 +568,7 @@ def test_a_call_that_was_called_off_is_not_retried(api, build, name):
     assert model.invoke("Q").text == boxed(4)
 
 
+@pytest.mark.filterwarnings("ignore:Received unexpected tool")
 @only("anthropic", "bedrock", "deepseek", "groq", "mistral", "openai", "openrouter")
 def test_a_streamed_call_whose_arguments_were_cut_is_invalid(api, mode, spec):
     api.play([Say(call=("stock", '{"item": "nu'))])

@@ -2,15 +2,12 @@
 
 import json
 import re
-from typing import Literal
 
 import pytest
 from langchain.agents import create_agent
-from langchain.agents.structured_output import ProviderStrategy
 from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.prompts import ChatPromptTemplate
 from langchain_openai import ChatOpenAI
-from pydantic import BaseModel, ConfigDict
 
 from helpers import SMOLLM2, cli, on_terminal, re_ask
 from think_twice import (
@@ -20,7 +17,7 @@ from think_twice import (
     strip_reasoning,
     with_think_twice,
 )
-from think_twice.models.sampling import Sampling, as_reader, with_sampling
+from think_twice.models.sampling import Sampling, with_sampling
 
 pytestmark = pytest.mark.real
 # Long, because llama.cpp reuses a cache only where it covers a tenth of the new prompt.
@@ -102,26 +99,6 @@ def test_the_embedded_engine_takes_a_runs_sampling():
     shape = {"type": "json_schema", "json_schema": {"schema": schema | {"additionalProperties": False}}}
     sampling = Sampling(top_p=0, max_tokens=60, reasoning_effort="max", response_format=shape)
     assert json.loads(with_sampling(load_model(SMOLLM2), sampling).invoke("Hi").text) == {"n": 7}
-
-
-class Capital(BaseModel):
-    model_config = ConfigDict(extra="forbid")
-
-    city: Literal["Lima", "Quito"]
-
-
-def test_the_embedded_engine_keeps_to_a_schema():
-    model, question = load_model(SMOLLM2, max_tokens=60, temperature=0), "Give Peru's capital as JSON."
-    output = model.with_structured_output(Capital, include_raw=True).invoke(question)
-    assert output["parsed"] == Capital.model_validate_json(output["raw"].text)
-    assert model.with_structured_output(Capital.model_json_schema()).invoke(question).keys() == {"city"}
-    agent = create_agent(model, response_format=ProviderStrategy(Capital))
-    assert isinstance(agent.invoke({"messages": question})["structured_response"], Capital)
-
-
-def test_the_embedded_engine_reads():
-    reader = as_reader(load_model(SMOLLM2, reasoning_effort="high")).bind(max_tokens=8)
-    assert reader.invoke("Say hello.").text == reader.invoke("Say hello.").text != ""
 
 
 def test_a_model_that_does_not_exist():

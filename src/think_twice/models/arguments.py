@@ -25,6 +25,9 @@ class ArgumentCheck(BaseCallbackHandler):
     def __init__(self) -> None:
         self._chunks: dict[UUID, list[Any]] = {}
 
+    def on_chat_model_start(self, *args: Any, **kwargs: Any) -> None:
+        """Without this, LangChain would turn the whole prompt into text for us."""
+
     def on_llm_new_token(self, token: Any, *, run_id: UUID, chunk: Any = None, **kwargs: Any) -> None:
         if chunk and chunk.message.tool_call_chunks:
             self._chunks.setdefault(run_id, []).append(chunk.message)

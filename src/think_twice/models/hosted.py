@@ -1,6 +1,7 @@
 """Load a hosted provider's model, so that it thinks, finishes, and waits neither too little nor for ever."""
 
 import re
+from contextlib import suppress
 from importlib import import_module
 from typing import Any, cast
 
@@ -11,7 +12,7 @@ from think_twice.core.errors import describe
 from think_twice.models.chunked import PAPER_MAX_TOKENS, Json
 from think_twice.models.providers import PROVIDERS, profile_of, provider_of
 from think_twice.models.resending import guard
-from think_twice.models.sampling import LIMITS, tuned, with_whole_arguments
+from think_twice.models.sampling import LIMITS, RANDOMNESS, tuned, with_whole_arguments
 from think_twice.models.thinking import EFFORTS, SWITCHES, default_effort, takes_sampling, with_effort
 from think_twice.models.wrappers import extended, values_of
 
@@ -43,21 +44,21 @@ def load_hosted(spec: str, settings: Json) -> BaseChatModel:
     except Exception as error:
         raise ValueError(f"Cannot load the model {spec!r}. {_why_not_loaded(error)}") from None
 
-    guard(model)
+    with suppress(AttributeError):  # An SDK that has changed keeps its own retries.
+        guard(model)
     if not list(values_of(settings, LIMITS)):
         model = extended(model, _room_to_think(model))
-    if not switches and (effort := default_effort(model)):
-        # Thinking is ours to turn on only if that costs the user none of their own settings.
-        chose_sampling = any(
-            settings.get(name) not in (None, 1) for name in ("temperature", "top_p", "top_k")
-        )
-        if (
-            chose_sampling
-            and profile_of(model).get("temperature")
-            and not takes_sampling(with_effort(model, effort))
-        ):
-            effort = None
-    return cast(BaseChatModel, with_whole_arguments(tuned(model, reasoning_effort=effort)))
+    effort = effort if switches else _default_effort(model, settings)
+    return cast(BaseChatModel, with_whole_arguments(tuned(with_effort(model, effort) if effort else model)))
+
+
+def _default_effort(model: BaseChatModel, settings: Json) -> str | None:
+    """Thinking is ours to turn on only if that costs the user none of their own settings."""
+    effort = default_effort(model)
+    chose_sampling = any(settings.get(name) not in (None, 1) for name in RANDOMNESS)
+    if effort and chose_sampling and profile_of(model).get("temperature"):
+        return effort if takes_sampling(with_effort(model, effort)) else None
+    return effort
 
 
 def _split(spec: str) -> tuple[str | None, str]:
@@ -75,23 +76,20 @@ def _build(prefix: str | None, name: str, settings: Json) -> Any:
     from langchain.chat_models import init_chat_model
 
     if provider := PROVIDERS.get(prefix or ""):
-        renamed = {"max_tokens": provider.limit} | (
-            {"region": "region_name"} if prefix == "bedrock_converse" else {}
-        )
+        renamed = {"max_tokens": provider.limit, "region": "region_name"}
         given = {renamed.get(key, key): value for key, value in settings.items() if key != "timeout"}
         settings = {**provider.defaults, **_waits(provider.name, settings.get("timeout", TIMEOUT)), **given}
     if not (provider and provider.subclass) or "thinking" in settings:
         return init_chat_model(name, model_provider=prefix, **settings)
     module = provider.name.removesuffix("_converse")
     try:
-        return getattr(import_module(f"think_twice.models.{module}"), provider.subclass)(
-            model=name, **settings
-        )
+        subclass = getattr(import_module(f"think_twice.models.{module}"), provider.subclass)
     except ModuleNotFoundError as error:
         raise ImportError(
             f"{prefix}: models need the `providers` extra ({error.name} is missing). "
             f"Or run: pip install langchain-{module.replace('bedrock', 'aws')}"
         ) from None
+    return subclass(model=name, **settings)
 
 
 def _waits(provider: str, timeout: Any) -> Json:

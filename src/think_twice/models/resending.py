@@ -28,12 +28,9 @@ def never_resend(client: Client, *, after_silence: bool = True) -> Client:
     def sleep_for_retry(**kwargs: Any) -> Any:
         error: Any = sys.exception()
         if after_silence and error and _is_silence(error):
-            raise sys.modules[type(client).__module__.partition(".")[0]].APITimeoutError(
-                error.request
-            ) from error
-        sleep = type(client)._sleep_for_retry(
-            client, **kwargs
-        )  # Still to be awaited, if the client is async.
+            sdk = sys.modules[type(client).__module__.partition(".")[0]]
+            raise sdk.APITimeoutError(error.request) from error
+        sleep = type(client)._sleep_for_retry(client, **kwargs)  # An async client has yet to await it.
         stop_if_called_off()
         return sleep
 
@@ -45,7 +42,8 @@ def guard(model: Any) -> None:
     """Change the clients of a model that we built."""
     match provider_of(model).name:
         case "anthropic":
-            never_resend(model._client), never_resend(model._async_client)
+            never_resend(model._client)
+            never_resend(model._async_client)
         case "deepseek" | "groq" | "openai":
             for resource in filter(None, (model.client, model.async_client)):
                 never_resend(resource._client)

@@ -27,6 +27,7 @@ from think_twice.models.wrappers import AnyRunnable, edited, extended, parts_of,
 SAMPLING_KEY = "think_twice_sampling"
 """Where a run's `configurable` holds its `Sampling`."""
 LIMITS = ("max_tokens", "max_completion_tokens", "max_output_tokens", "num_predict")
+RANDOMNESS = ("temperature", "top_p", "top_k")
 
 _ARGUMENT_CHECK = ArgumentCheck()
 _HAS_SETTINGS = (BaseChatModel, RunnableBindingBase)
@@ -172,32 +173,28 @@ def portable_history(messages: Sequence[BaseMessage], model: AnyRunnable) -> lis
 def tuned(part: Any, max_tokens: int | None = None, **settings: Any) -> Any:
     """A model with these settings, which have OpenAI's names, under its own. A binding makes way for them."""
     if max_tokens:
-        own = [each for each in values_of(vars(part), LIMITS) if isinstance(each, int) and each > 0]
-        part = edited(
-            part,
-            dict.fromkeys(LIMITS, partial(_lowered, max_tokens))
-            | {"thinking": partial(budget_within, max_tokens)},
-        )
-        if isinstance(part, BaseChatModel) and not own:
+        has_a_limit = any(values_of(vars(part), LIMITS))
+        lower = dict.fromkeys(LIMITS, partial(_lowered, max_tokens))
+        part = edited(part, lower | {"thinking": partial(budget_within, max_tokens)})
+        if isinstance(part, BaseChatModel) and not has_a_limit:
             largest = profile_of(part).get("max_output_tokens", PAPER_MAX_TOKENS)
             settings[provider_of(part).limit] = min(max_tokens, largest)
     if not isinstance(part, BaseChatModel):  # A parser may need the binding's response format.
         return edited(part, dict.fromkeys(settings.keys() - {"response_format"}))
     if isinstance(part, ChunkedModel):
         return extended(edited(part, dict.fromkeys(settings)), {"sampling": settings})
-    provider, fields = provider_of(part), type(part).model_fields.keys()
-    if provider is not UNLISTED and (effort := settings.pop("reasoning_effort", None)):
-        part = with_effort(
-            extended(part, {name: settings[name] for name in settings.keys() & LIMITS}), effort
-        )
+    provider = provider_of(part)
+    if provider is not UNLISTED and "reasoning_effort" in settings:
+        limit = {name: settings[name] for name in settings.keys() & LIMITS}  # A budget must fit in it.
+        part = with_effort(extended(part, limit), settings.pop("reasoning_effort"))
     if provider is not UNLISTED and not takes_sampling(part):
-        part = edited(part, dict.fromkeys(("temperature", "top_p", "top_k")))
-        settings = {name: settings[name] for name in settings.keys() - {"temperature", "top_p"}}
+        part = edited(part, dict.fromkeys(RANDOMNESS))
+        settings = {name: value for name, value in settings.items() if name not in RANDOMNESS}
     needs_a_schema = provider.name in ("anthropic", "bedrock_converse")
     if needs_a_schema and settings.get("response_format", {}).get("type") == "json_object":
         raise ModelInvalidRequestError("This model takes a response_format only with a json_schema.")
-    own_fields = {name: settings.pop(name) for name in settings.keys() & fields}
-    part = extended(edited(part, dict.fromkeys(own_fields)), own_fields)
+    fields = {name: settings.pop(name) for name in settings.keys() & type(part).model_fields.keys()}
+    part = extended(edited(part, dict.fromkeys(fields)), fields)
     return _LastingBinding(bound=part, kwargs=settings) if settings else part
 
 
@@ -209,26 +206,26 @@ def _as_reader(part: Any) -> Any:
     if isinstance(part, RunnableSequence):
         steps = list(filter(parts_of, part.steps))
         return steps[0] if len(steps) == 1 else part
-    part = edited(part, dict.fromkeys(_SHAPES_THE_REPLY) | {"enable_thinking": lambda _: False})
-    if not isinstance(part, BaseChatModel):
-        return edited(part, dict.fromkeys((*SWITCHES, *LIMITS, "temperature", "top_p")))
-    part = edited(part, dict.fromkeys((*LIMITS, "top_p")))  # Claude refuses a top-p beside a temperature.
-    provider, profile = provider_of(part), profile_of(part)
     settings: Json = {"temperature": 0, "max_tokens": _THOUGHTFUL_READING_TOKENS}
+    plain = dict.fromkeys((*_SHAPES_THE_REPLY, *LIMITS, *RANDOMNESS)) | {"enable_thinking": lambda _: False}
+    if not isinstance(part, BaseChatModel):
+        return edited(part, plain | dict.fromkeys(SWITCHES))
     if isinstance(part, ChunkedModel):
-        bounded = tuned(edited(part, dict.fromkeys(SWITCHES)), **settings)
+        part = edited(part, dict.fromkeys((*_SHAPES_THE_REPLY, *SWITCHES)))
+        bounded = tuned(edited(part, plain), **settings)
         refusals = (ModelInvalidRequestError, ContextOverflowError)  # Of the switch, and of the limit.
         quick = extended(bounded, {"sampling": part.thinking_off})
         return quick.with_fallbacks([bounded, part], exceptions_to_handle=refusals)
-    if provider is UNLISTED:
+    provider, profile, name = provider_of(part).name, profile_of(part), name_of(part)
+    if not provider:
         return extended(part, {name: settings[name] for name in settings.keys() & vars(part).keys()})
-    if profile.get("reasoning_output") or provider.name in ("anthropic", "ollama"):
-        part = with_effort(part, "medium" if re.match(r"gpt-.*-pro", name_of(part)) else "none")
-    # These take a temperature only while they do not think.
-    is_off = (provider.name == "openai" or "claude" in name_of(part)) and takes_sampling(part)
-    if profile.get("reasoning_output") is False or (profile and is_off):
+    part = edited(part, plain)
+    if profile.get("reasoning_output") or provider == "ollama" or any(values_of(vars(part), SWITCHES)):
+        part = with_effort(part, "medium" if re.match(r"gpt-.*-pro", name) else "none")  # Its lowest.
+    is_off = profile and (provider == "openai" or "claude" in name) and takes_sampling(part)
+    if is_off or profile.get("reasoning_output") is False:
         settings["max_tokens"] = _READING_TOKENS
-    if provider.name == "google_genai":  # Its newer models warn of any temperature.
+    if provider == "google_genai":  # Its newer models warn of any temperature.
         del settings["temperature"]
     return tuned(part, **settings)
 
@@ -239,8 +236,6 @@ class _LastingBinding(RunnableBinding[Any, Any]):
     def bind_tools(self, tools: Sequence[Any], **kwargs: Any) -> AnyRunnable:
         model: Any = self.bound
         if "response_format" in self.kwargs and hasattr(model, "root_client"):
-            kwargs.setdefault(
-                "strict", True
-            )  # OpenAI's SDK takes only strict tools beside a response format.
+            kwargs.setdefault("strict", True)  # OpenAI's SDK takes no other tools beside a format.
         bound: AnyRunnable = model.bind_tools(tools, **kwargs)
         return bound.bind(**{name: value for name, value in self.kwargs.items() if name not in kwargs})

@@ -33,15 +33,7 @@ def with_effort(model: Any, effort: str) -> Any:
     fields: Json = {"reasoning_effort": level}
     match provider.name:
         case "anthropic" | "bedrock_converse" if "claude" in name:
-            # Not in `reasoning_effort`, which turns thinking on for only some models, and never off.
-            if "max" in listed:
-                fields = {"output_config": {"effort": level}} | (
-                    {"thinking": {"type": "adaptive"}} if is_on else {}
-                )
-            else:
-                thinking = {"type": "enabled", "budget_tokens": _BUDGETS[effort]}
-                within = budget_within(model.max_tokens or PAPER_MAX_TOKENS, thinking)
-                fields = {"thinking": within} if within else {}
+            fields = _for_claude(model, effort, level if "max" in listed else None)
         case "bedrock_converse" if listed and (is_on or "nova" not in name):
             from langchain_aws.utils import reasoning_effort_additional_fields
 
@@ -54,6 +46,8 @@ def with_effort(model: Any, effort: str) -> Any:
             fields = {"thinking_budget": max(_BUDGETS[effort], 128 if "pro" in name else 0)}
         case "groq" if "gpt-oss" not in name:
             fields = {} if is_on else {"reasoning_effort": "none"}
+        case "mistralai" if not name.startswith("mistral-"):
+            fields = {}
         case "ollama":
             fields = {"reasoning": level if "gpt-oss" in name else is_on}
         case "openai" | "openrouter" if model.reasoning or provider.name == "openrouter":
@@ -61,11 +55,7 @@ def with_effort(model: Any, effort: str) -> Any:
         case "openai" if is_on and model.use_responses_api is None and _NEEDS_RESPONSES.match(name):
             if (vars(model).get("openai_api_version") or "v1") >= "2025-03":  # When Azure got that API.
                 fields |= {"use_responses_api": True, "store": bool(model.store)}
-        case "bedrock" | "bedrock_converse":
-            fields = {}
-        case "google_genai" | "mistralai" if not name.removeprefix("models/").startswith(
-            ("gemini", "mistral-")
-        ):
+        case "bedrock" | "bedrock_converse" | "google_genai" if "gemini" not in name:
             fields = {}
     if provider.name == "bedrock_converse":
         fields = {"additional_model_request_fields": fields}
@@ -90,15 +80,24 @@ def takes_sampling(model: Any) -> bool:
     if provider == "openai" and profile.get("reasoning_output"):
         return False
     thinking = values_of(vars(model), ["thinking"]) if "claude" in name_of(model) else ()
-    return profile.get("temperature", True) and all(
-        not each or each["type"] == "disabled" for each in thinking
-    )
+    is_thinking = any(each and each.get("type") != "disabled" for each in thinking)
+    return profile.get("temperature", True) and not is_thinking
 
 
 def forces_a_tool(tool_choice: Any) -> bool:
     if isinstance(tool_choice, dict):
         return tool_choice.get("type") not in ("auto", "none") and "auto" not in tool_choice
     return bool(tool_choice) and tool_choice not in ("auto", "none")
+
+
+def _for_claude(model: Any, effort: str, level: str | None) -> Json:
+    """Not in `reasoning_effort`, which turns thinking on for only some models. Older ones take a budget."""
+    if level:
+        switch = {} if effort == "none" else {"thinking": {"type": "adaptive"}}
+        return {"output_config": {"effort": level}, **switch}
+    wanted = {"type": "enabled", "budget_tokens": _BUDGETS[effort]}
+    thinking = budget_within(model.max_tokens or PAPER_MAX_TOKENS, wanted)
+    return {"thinking": thinking} if thinking else {}
 
 
 def budget_within(tokens: int, thinking: Any) -> Any:
