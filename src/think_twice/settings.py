@@ -15,7 +15,7 @@ from think_twice.models.chunked import PAPER_MAX_TOKENS
 
 NO_MODEL = """No model is set. Paste one of these lines, or give a command --model:
 
-  export THINK_TWICE_MODEL=openai:gpt-5-mini OPENAI_API_KEY=...
+  export THINK_TWICE_MODEL=openai:gpt-6.1-terra OPENAI_API_KEY=...
   export THINK_TWICE_MODEL=Qwen/QwQ-32B THINK_TWICE_BASE_URL=http://127.0.0.1:8000/v1
   export THINK_TWICE_MODEL=local:Qwen/Qwen3-1.7B"""
 

@@ -18,7 +18,7 @@ def is_cut(arguments: str | None) -> bool:
 
 
 class ArgumentCheck(BaseCallbackHandler):
-    """Makes such a call invalid. It reads the stream, because the reply no longer holds the arguments' text."""
+    """Makes such a call invalid. It reads the stream, because the reply no longer has their text."""
 
     run_inline = True
 
