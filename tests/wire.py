@@ -73,6 +73,10 @@ class Handler(BaseHTTPRequestHandler):
 
     def do_POST(self):
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        if "input" in request:  # The Responses API, to which LangChain sends GPT-6's calls with tools.
+            request["messages"] = [
+                {"role": each["role"], "content": each["content"]} for each in request["input"]
+            ]
         self.server.requests.append(request)
         self.server.headers.append({name.title(): value for name, value in self.headers.items()})
         try:
@@ -87,6 +91,10 @@ class Handler(BaseHTTPRequestHandler):
                 self.send_event(chunk)
             return self.end_stream()
 
+        if "input" in request:
+            content = [{"type": "output_text", "text": reply.text, "annotations": []}]
+            output = [{"type": "message", "id": "msg_1", "role": "assistant", "content": content}]
+            return self.send_json(200, {"id": "resp_1", "status": "completed", "output": output})
         message = {"role": "assistant", "content": reply.content, **reply.additional_kwargs}
         for index, call in enumerate(reply.tool_calls):
             function = {"name": call["name"], "arguments": json.dumps(call["args"])}
