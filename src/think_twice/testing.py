@@ -15,6 +15,7 @@ from langchain_core.utils.function_calling import convert_to_openai_tool
 from pydantic import Field, SkipValidation
 
 from think_twice.core.errors import MistakeError
+from think_twice.engine.reader import GIVES_NO_ANSWER, READS_KEY
 
 __all__ = ["ScriptedModel"]
 
@@ -34,9 +35,13 @@ class ScriptedModel(BaseChatModel):
     The script is a list with one entry per call, or a function of the prompt that returns an entry.
     Text is a finished reply, counted at a token per word. An `AIMessage` is returned as it is, and an
     exception is raised.
+
+    The reader's calls use up no entry and are not recorded. `reading(reply)` answers them with the reply's
+    final answer, or with `None` if it gives none. By default the reading is the reply itself.
     """
 
     script: SkipValidation[Script] = Field(exclude=True)
+    reading: Callable[[str], str | None] = Field(default=str, exclude=True, repr=False)
     prompts: list[list[BaseMessage]] = Field(default_factory=list, exclude=True, repr=False)
     """The messages of each call, in order."""
     settings: list[dict[str, Any]] = Field(default_factory=list, exclude=True, repr=False)
@@ -87,6 +92,9 @@ class ScriptedModel(BaseChatModel):
         )
 
     def _reply(self, messages: list[BaseMessage], settings: dict[str, Any]) -> AIMessage:
+        if (reply := messages[-1].response_metadata.get(READS_KEY)) is not None:
+            reading = self.reading(reply)
+            return _finished(GIVES_NO_ANSWER if reading is None else reading, messages)
         with _recording:
             self.prompts.append(list(messages))
             self.settings.append(settings)
@@ -99,11 +107,13 @@ class ScriptedModel(BaseChatModel):
             raise ScriptExhaustedError(f"Call {call} has no reply: the script holds {len(self.script)}.")
         if isinstance(line, BaseException):
             raise line
-        if isinstance(line, AIMessage):
-            return line.model_copy(deep=True)
-        read, written = sum(len(message.text.split()) for message in messages), len(line.split())
-        return AIMessage(
-            line,
-            usage_metadata={"input_tokens": read, "output_tokens": written, "total_tokens": read + written},
-            response_metadata={"model_name": "scripted", "finish_reason": "stop"},
-        )
+        return line.model_copy(deep=True) if isinstance(line, AIMessage) else _finished(line, messages)
+
+
+def _finished(text: str, prompt: list[BaseMessage]) -> AIMessage:
+    read, written = sum(len(message.text.split()) for message in prompt), len(text.split())
+    return AIMessage(
+        text,
+        usage_metadata={"input_tokens": read, "output_tokens": written, "total_tokens": read + written},
+        response_metadata={"model_name": "scripted", "finish_reason": "stop"},
+    )

@@ -12,8 +12,8 @@ from think_twice.cli.terminal import console, one_line, printable
 from think_twice.core.errors import NoAnswerError
 from think_twice.core.options import check_vote_options
 from think_twice.core.records import round_name
-from think_twice.ensemble.graph import create_think_twice_ensemble
-from think_twice.loop.graph import Graph, create_think_twice
+from think_twice.entry_points.ensemble import create_think_twice_ensemble
+from think_twice.entry_points.graph import Graph, create_think_twice
 from think_twice.settings import NO_MODEL, Settings
 from think_twice.text.reasoning import reasoning_apart
 

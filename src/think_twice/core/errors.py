@@ -2,14 +2,14 @@
 
 import os
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator
 from typing import Any
 
 from langchain_core import exceptions
 from langchain_core.exceptions import ModelError
 
 from think_twice.core.endings import CUT_SHORT, Cause, cause_of
-from think_twice.core.records import Round
+from think_twice.core.records import Record, all_rounds
 
 _SECRET_NAME = re.compile(r"(?:key|token|secret|password|authorization)$", re.I)
 _SECRET_TEXT = re.compile(r"\bsk-[\w*-]{8,}|(?<=://)[^/\s@]{1,200}(?=@)")
@@ -83,7 +83,7 @@ class MistakeError(Exception):
 class NoAnswerError(ModelError, RuntimeError):
     """No round gave a complete answer. `record` holds the rounds, with any partial answer."""
 
-    def __init__(self, message: str, record: Mapping[str, Any]) -> None:
+    def __init__(self, message: str, record: Record) -> None:
         super().__init__(message, record)
         self.record = record
 
@@ -91,7 +91,8 @@ class NoAnswerError(ModelError, RuntimeError):
         return str(self.args[0])
 
 
-def no_answer(rounds: Sequence[Round], record: Mapping[str, Any]) -> NoAnswerError:
+def no_answer(record: Record) -> NoAnswerError:
+    rounds = all_rounds(record)
     if errors := [round_["error"] for round_ in rounds if "error" in round_]:
         cause = errors[-1]
     elif cut := [round_ for round_ in rounds if round_["status"] == "truncated"]:

@@ -1,7 +1,8 @@
 """Every use of LangGraph's and LangChain's private or beta API. `tests/core` fails when one changes."""
 
-from collections.abc import Callable
-from types import CellType, FunctionType
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
+from itertools import count
 from typing import Any, TypeVar, cast
 from weakref import WeakKeyDictionary
 
@@ -10,13 +11,11 @@ from langchain_core.runnables import RunnableConfig
 from langgraph.channels import DeltaChannel
 from langgraph.checkpoint.base import BaseCheckpointSaver
 from langgraph.constants import CONFIG_KEY_CHECKPOINTER
-from langgraph.types import Command
 
 T = TypeVar("T")
 Saver = BaseCheckpointSaver[Any]
 
 _SCRATCHPAD = "__pregel_scratchpad"
-_UPDATES = "accumulated_commands"
 _memories: WeakKeyDictionary[Callable[..., Any], dict[str, Any]] = WeakKeyDictionary()
 
 
@@ -24,34 +23,54 @@ def checkpointer_of(config: RunnableConfig) -> Saver | None:
     return cast(Saver | None, config.get("configurable", {}).get(CONFIG_KEY_CHECKPOINTER)) or None
 
 
-def detached(config: RunnableConfig, saver: Saver | None) -> RunnableConfig:
-    """The config for a child graph that streams to its parent, but keeps its state in `saver`.
+def with_checkpointer(config: RunnableConfig, saver: Saver | None) -> RunnableConfig:
+    return {**config, "configurable": {**config["configurable"], CONFIG_KEY_CHECKPOINTER: saver}}
 
-    Without the scratchpad, the child is not numbered among the node's subgraphs, and cannot take an
-    answer that was meant for one of the parent's interrupts.
-    """
-    configurable = {**config.get("configurable", {}), CONFIG_KEY_CHECKPOINTER: saver}
-    configurable.pop(_SCRATCHPAD, None)
-    return {**config, "configurable": configurable}
+
+def is_resuming(config: RunnableConfig) -> bool:
+    """Whether the node is the first to run after a pause or a failure."""
+    return bool(config["configurable"].get("__pregel_resuming"))
+
+
+def streams_subgraphs(config: RunnableConfig) -> bool:
+    return "__pregel_stream" in config.get("configurable", {})
 
 
 def node_memory(config: RunnableConfig) -> dict[str, Any]:
     """A dictionary that all the calls in one execution of a node share, and that ends with it."""
-    # The scratchpad lives just that long, but takes no weak reference. This closure in it does.
+    # The scratchpad lives just that long, but takes no weak reference. This function in it does.
     return _memories.setdefault(config["configurable"][_SCRATCHPAD].get_null_resume, {})
 
 
-def with_own_updates(handler: Callable[..., T]) -> tuple[Callable[..., T], list[Command[Any]]]:
-    """A copy of a middleware's `handler`, and the list in which it collects later middleware's updates.
+def with_own_interrupts(config: RunnableConfig, answers: list[Any]) -> RunnableConfig:
+    """The config for work that a resumed node skips, and that must not shift what the node numbers.
 
-    LangChain has one such list for all calls of a handler, so calls at once would mix their updates.
+    Its interrupts get `answers` in turn, and its subgraphs are neither numbered nor saved.
     """
-    updates: list[Command[Any]] = []
-    if not isinstance(handler, FunctionType) or _UPDATES not in handler.__code__.co_freevars:
-        return handler, updates  # No middleware follows.
-    cells = dict(zip(handler.__code__.co_freevars, handler.__closure__ or (), strict=True))
-    closure = tuple((cells | {_UPDATES: CellType(updates)}).values())
-    return FunctionType(handler.__code__, handler.__globals__, closure=closure), updates
+    left = answers[::-1]
+    scratchpad = replace(
+        config["configurable"][_SCRATCHPAD],
+        resume=[],
+        get_null_resume=lambda consume=False: (left.pop() if consume else left[-1]) if left else None,
+        interrupt_counter=count().__next__,
+        subgraph_counter=count().__next__,
+    )
+    own = {_SCRATCHPAD: scratchpad, "__pregel_send": lambda writes: None, CONFIG_KEY_CHECKPOINTER: None}
+    return {**config, "configurable": config["configurable"] | own}
+
+
+def take_resume_value(config: RunnableConfig, interrupt_ids: Iterable[str] = ()) -> Any:
+    """What the run was resumed with, for one of these interrupts or for any. It never pauses."""
+    by_id = config["configurable"].get("__pregel_resume_map") or {}
+    named = next((by_id[each] for each in interrupt_ids if each in by_id), None)
+    return named or config["configurable"][_SCRATCHPAD].get_null_resume(True)
+
+
+def reviewers_edits(config: RunnableConfig, state: Mapping[str, Any], call_id: str | None) -> list[Any]:
+    """The actions that a person put in a call's place through `HumanInTheLoopMiddleware`, in either mode."""
+    decisions = [each for each in config["configurable"][_SCRATCHPAD].resume if isinstance(each, dict)]
+    edits = [each.get("edited_action") for each in decisions if each.get("type") == "edit"]
+    return list(filter(None, [*edits, (state.get("hitl_edited_tool_calls") or {}).get(call_id)]))
 
 
 def is_stream_listener(handler: BaseCallbackHandler) -> bool:

@@ -95,4 +95,4 @@ def lowered(options: VoteOptions, requested: Mapping[str, Any]) -> VoteOptions:
 def _ceiling(options: VoteOptions, name: str) -> float:
     if name == "max_rounds":
         return round_limit(options)
-    return cast(float, options.get(name) or (1 if name == "parallel" else float("inf")))
+    return cast(float, options.get(name) or (1 if name in ("max_chains", "parallel") else float("inf")))

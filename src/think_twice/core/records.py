@@ -1,21 +1,30 @@
 """What a run reports. Everything here is plain JSON."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, Literal, NotRequired, TypeVar, cast
+from typing import Any, Literal, NotRequired, cast
 
 from typing_extensions import TypedDict
 
 RECORD_KEY = "think_twice"
 
-Status = Literal[
-    "complete", "remark", "patch", "dissent", "truncated", "empty", "refused", "tool_call", "error"
-]
+Status = Literal["complete", "remark", "dissent", "truncated", "empty", "refused", "tool_call", "error"]
+Role = Literal["main", "second_opinion", "escalation"]
 StopReason = Literal[
-    "converged", "max_rounds", "verified", "budget", "accepted", "refused", "tool_call", "error", "cancelled"
+    "converged",
+    "verified",
+    "accepted",
+    "escalated",
+    "incomparable",
+    "withdrawn",
+    "max_rounds",
+    "max_chains",
+    "budget",
+    "refused",
+    "tool_call",
+    "error",
+    "cancelled",
 ]
-Agreement = Literal["unanimous", "settled", "split", "unknown"]
-Form = Literal["object", "call"]
-"""What an answer is, where it is not text: an agent's structured response, or its tool calls."""
+Agreement = Literal["unanimous", "settled", "repeated", "split", "unknown"]
 
 
 class Usage(TypedDict):
@@ -26,12 +35,9 @@ class Usage(TypedDict):
     output_token_details: NotRequired[dict[str, int]]
 
 
-class Round(TypedDict):
-    round: int
-    status: Status
-    answer: str | None
-    key: str | None
-    verified: bool | None
+class Cost(TypedDict):
+    """Of one model call."""
+
     input_tokens: int
     output_tokens: int
     seconds: float
@@ -39,65 +45,107 @@ class Round(TypedDict):
     reasoning_tokens: NotRequired[int]
     estimated: NotRequired[bool]
     """The model reported no usage, so the token counts come from the text's length."""
-    form: NotRequired[Form]
+    error: NotRequired[str]
+
+
+class Round(Cost):
+    """One reply."""
+
+    round: int
+    status: Status
+    answer: str | None
+    key: str | None
+    verified: bool | None
+    model: str | None
+    role: NotRequired[Role]
+    """Why the model was asked blind. The loop's own rounds have none."""
+    reader: NotRequired[Cost]
+    """The call that read this reply's answer."""
+    form: NotRequired[Literal["object", "call"]]
+    """What `answer` shows as JSON."""
     fallback: NotRequired[bool]
     """Another model answered, because the first one failed."""
-    said: NotRequired[str]
-    """The model's own words, where they agree with an earlier answer that `answer` repeats."""
-    endorsed: NotRequired[bool]
-    """Those words only approved that answer."""
     replaced: NotRequired[str]
     """The model's answer, where a reviewer put another in `answer`."""
     feedback: NotRequired[str]
     ending: NotRequired[str]
     """The provider's finish reason, if it was not an ordinary stop."""
-    error: NotRequired[str]
     reasoning: NotRequired[str]
 
 
 class WorkingRound(Round):
-    """A round, with the facts that only the rules need."""
+    """A round, with the facts that only the engine needs."""
 
-    agrees: bool
-    """Whether its answer equals the complete one before it."""
+    group: int | None
+    """Rounds with the same answer share this number. `None` if it gave none, or cannot be compared."""
+    standing: int | None
+    """The index of the round that would be returned if the run ended here."""
+    place: NotRequired[str]
+    """Its chain, number and role, under which the calls about it are saved."""
+    reply: NotRequired[Any]
+    """The message that would deliver it, without the reasoning."""
+    no_key: NotRequired[Literal["no answer", "too long", "not read"]]
+    """Why a key was sought in vain."""
     validated: NotRequired[str]
-    """An object or a call as JSON after validation, which is compared in place of the answer."""
+    """An object as JSON after validation, which is compared in place of the answer."""
     draft_tokens: NotRequired[int]
     """The output tokens of a draft, which cost this run nothing."""
+    accepted: NotRequired[bool]
 
 
 _WORKING_ONLY = WorkingRound.__annotations__.keys() - Round.__annotations__.keys()
 
 
-class Result(TypedDict):
-    """What the records of a chain and of a vote have in common."""
+class Votes(TypedDict):
+    key: str | None
+    count: int
+    chains: list[int]
+
+
+class Record(TypedDict):
+    """What came of a run. A single chain has `rounds`, and a vote has `votes`, `chains` and `cancelled`."""
 
     answer: str | None
     key: str | None
     agreement: Agreement
-    verified: bool | None
-    usage: Usage
-
-
-class Record(Result):
     stop_reason: StopReason
-    rounds: list[Round]
+    verified: bool | None
+    disputed: list[str]
+    unchecked: list[str]
+    usage: Usage
+    rounds: NotRequired[list[Round]]
+    votes: NotRequired[list[Votes]]
+    chains: NotRequired[list["Record"]]
+    cancelled: NotRequired[int]
 
 
-AnyRound = TypeVar("AnyRound", bound=Mapping[str, Any])
+def standing_round(rounds: Sequence[WorkingRound]) -> WorkingRound | None:
+    """The round whose answer is carried forward, and returned."""
+    index = rounds[-1]["standing"] if rounds else None
+    return None if index is None else rounds[index]
 
 
-def last_complete(rounds: Sequence[AnyRound]) -> AnyRound | None:
-    """The round whose answer stands: it is carried forward, and returned."""
-    return next((round_ for round_ in reversed(rounds) if round_["status"] == "complete"), None)
+def main_rounds(rounds: Sequence[WorkingRound]) -> list[WorkingRound]:
+    return [round_ for round_ in rounds if "role" not in round_]
 
 
-def all_rounds(record: Mapping[str, Any]) -> list[Round]:
+def compared_text(round_: WorkingRound) -> str:
+    return round_.get("validated") or round_["answer"] or ""
+
+
+def all_rounds(record: Record) -> list[Round]:
     """The rounds of a chain's record, or of every chain in a vote's."""
     return [round_ for chain in record.get("chains", [record]) for round_ in chain["rounds"]]
 
 
+def costs(rounds: Sequence[Round]) -> list[Cost]:
+    """Of every call that these rounds took, the reader's too."""
+    return [*rounds, *(round_["reader"] for round_ in rounds if "reader" in round_)]
+
+
 def round_name(event: Mapping[str, Any]) -> str:
+    if "role" in event:
+        return str(event["role"]).replace("_", " ").capitalize()
     return (
         f"Chain {event['chain']}, round {event['round']}" if "chain" in event else f"Round {event['round']}"
     )
@@ -109,17 +157,11 @@ def published(round_: WorkingRound) -> Round:
 
 def total_usage(rounds: Sequence[Round]) -> Usage:
     """In the shape of LangChain's `usage_metadata`."""
-    read = sum(round_["input_tokens"] for round_ in rounds)
-    written = sum(round_["output_tokens"] for round_ in rounds)
+    calls = costs(rounds)
+    read, written = sum(call["input_tokens"] for call in calls), sum(call["output_tokens"] for call in calls)
     usage: Usage = {"input_tokens": read, "output_tokens": written, "total_tokens": read + written}
-    if cached := sum(round_.get("cached_tokens", 0) for round_ in rounds):
+    if cached := sum(call.get("cached_tokens", 0) for call in calls):
         usage["input_token_details"] = {"cache_read": cached}
-    if reasoning := sum(round_.get("reasoning_tokens", 0) for round_ in rounds):
+    if reasoning := sum(call.get("reasoning_tokens", 0) for call in calls):
         usage["output_token_details"] = {"reasoning": reasoning}
     return usage
-
-
-def without_model_text(record: Mapping[str, Any]) -> dict[str, Any]:
-    """The part of a record that is small, and that no guardrail would need to redact."""
-    facts = {name: record[name] for name in ("stop_reason", "agreement", "verified", "usage")}
-    return facts | {"calls": len(all_rounds(record)) + record.get("cancelled", 0)}

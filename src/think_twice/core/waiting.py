@@ -30,9 +30,10 @@ def wait(blocking: Callable[..., T], awaitable: Callable[..., Awaitable[T]], *ar
     return result
 
 
-def is_blocking() -> Waiting[bool]:
-    """Whether the caller is sync."""
-    return wait(lambda: True, lambda: asyncio.sleep(0, False))
+def at_hand(value: T) -> Waiting[T]:
+    """Work that need not wait."""
+    yield from ()
+    return value
 
 
 def invoke(runnable: Runnable[Any, T], value: Any, config: RunnableConfig, **kwargs: Any) -> Waiting[T]:

@@ -1,1 +1,1 @@
-"""The method's decisions as pure functions: the prompt, comparing, stopping, voting and what to return."""
+"""The method's decisions as pure functions: the prompt, whom to ask next, the vote and the label."""

@@ -1,54 +1,91 @@
-"""A chain's record: its answer, and how far its rounds agree on it."""
+"""A run's record: its answer, and how far to trust it. Only independent answers earn trust."""
 
 from collections.abc import Sequence
 
-from think_twice.core.options import Options
+from think_twice.core.options import Options, key_paths
 from think_twice.core.records import (
     Agreement,
     Record,
     StopReason,
     WorkingRound,
-    last_complete,
+    compared_text,
+    main_rounds,
     published,
+    standing_round,
     total_usage,
 )
-from think_twice.rules.comparing import Comparer
-from think_twice.rules.returning import answer_to_return
-from think_twice.rules.stopping import streak
+from think_twice.rules.fields import differences, object_in
+from think_twice.rules.policy import second_opinion_in, streak
+from think_twice.text.answers import reading_key
 
 
-def make_record(rounds: Sequence[WorkingRound], reason: StopReason, options: Options) -> Record:
-    answer = None if reason == "cancelled" else answer_to_return(rounds, is_accepted=reason == "accepted")
-    standing = None if answer is None else last_complete(rounds)
+def chain_record(rounds: Sequence[WorkingRound], reason: StopReason, options: Options) -> Record:
+    standing = None if reason == "cancelled" else standing_round(rounds)
+    others = [each for each in rounds if each is not standing and each["status"] in ("complete", "dissent")]
+    independent = [each for each in others if standing and each.get("role") != standing.get("role")]
+    agreement = chain_agreement(rounds, reason, options)
+    record = record_of(standing, independent or others, rounds, agreement, reason, options)
+    record["rounds"] = list(map(published, rounds))
+    return record
+
+
+def record_of(
+    returned: WorkingRound | None,
+    others: Sequence[WorkingRound],
+    paid: Sequence[WorkingRound],
+    agreement: Agreement,
+    reason: StopReason,
+    options: Options,
+) -> Record:
+    """What every record has. An object's fields are checked against `others`."""
+    disputed, unchecked = _disputes(returned, others, options) if returned else ([], [])
     return {
-        "answer": answer,
-        "key": standing["key"] if standing else None,
-        "agreement": _agreement(rounds, standing, reason, options) if standing else "unknown",
+        "answer": returned["answer"] if returned else None,
+        "key": shown_key(returned) if returned else None,
+        "agreement": agreement,
         "stop_reason": reason,
-        "verified": standing["verified"] if standing else None,
-        "usage": total_usage(rounds),
-        "rounds": [published(round_) for round_ in rounds],
+        "verified": returned["verified"] if returned else None,
+        "disputed": disputed,
+        "unchecked": unchecked,
+        "usage": total_usage(paid),
     }
 
 
-def _agreement(
-    rounds: Sequence[WorkingRound], standing: WorkingRound, reason: StopReason, options: Options
-) -> Agreement:
-    doubts = [each for each in rounds if each["status"] in ("remark", "patch", "tool_call")]
-    if doubts and doubts[-1]["round"] > standing["round"]:  # No whole answer came after it.
-        return "settled" if reason == "accepted" else "split"
-    first, *later = (each for each in rounds if each["status"] in ("complete", "dissent"))
-    if not later:
+def shown_key(round_: WorkingRound) -> str | None:
+    """A short answer that nobody had to read is its own key."""
+    if round_["key"] is not None or "no_key" in round_:
+        return round_["key"]
+    return reading_key(round_["answer"] or "", round_["answer"] or "")
+
+
+def chain_agreement(rounds: Sequence[WorkingRound], reason: StopReason, options: Options) -> Agreement:
+    standing = standing_round(rounds)
+    if standing is None or reason == "cancelled":
         return "unknown"
-    if all(each["agrees"] for each in later) and not any(each["status"] == "patch" for each in doubts):
-        return "unanimous"
-    has_no_rule = options["converge_after"] is None and not options["verify"]
-    if reason in ("converged", "verified", "accepted") or (has_no_rule and streak(rounds) >= 2):
+    heard = [each for each in main_rounds(rounds) if each["status"] in ("complete", "remark", "tool_call")]
+    ends_in_doubt = bool(heard) and heard[-1]["status"] != "complete" and "role" not in standing
+    if standing["verified"] is False or ends_in_doubt:
+        return "settled" if reason == "accepted" else "split"
+
+    opinion = second_opinion_in(rounds)
+    wanted_a_tool = opinion is not None and opinion["status"] == "tool_call"
+    same = [each for each in rounds if each["group"] == standing["group"]]
+    is_matched = len(same) > 1 and any("role" in each for each in same)
+    if not wanted_a_tool and all(each["group"] in (None, standing["group"]) for each in rounds):
+        return "unanimous" if is_matched else "repeated" if streak(rounds) > 1 else "unknown"
+    if is_matched or standing["verified"] or reason == "accepted":
         return "settled"
-    keys = [each["key"] for each in (first, *later)]
-    comparer = Comparer.of(options)
-    differs = (
-        not each["agrees"] and (each["answer"] is None or comparer.can_tell(*keys[n : n + 2]))
-        for n, each in enumerate(later)
+    has_dissenter = wanted_a_tool or (opinion is not None and opinion["group"] is not None)
+    has_stopped_changing = reason == "converged" or (options["converge_after"] is None and streak(rounds) > 1)
+    return "repeated" if has_stopped_changing and not has_dissenter else "split"
+
+
+def _disputes(
+    returned: WorkingRound, others: Sequence[WorkingRound], options: Options
+) -> tuple[list[str], list[str]]:
+    texts = {compared_text(each) for each in others} - {compared_text(returned)}
+    if not texts or (value := object_in(compared_text(returned))) is None:
+        return [], []
+    return differences(
+        value, (each for each in map(object_in, texts) if each is not None), key_paths(options)
     )
-    return "split" if any(differs) else "unknown"

@@ -1,51 +1,82 @@
 """The messages of each round: the caller's own, and then the re-ask."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal
 
-from langchain_core.messages import AIMessage, BaseMessage, HumanMessage
+from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, SystemMessage
 
-from think_twice.core.records import RECORD_KEY
+from think_twice.core.options import PLACEHOLDER
+from think_twice.core.records import RECORD_KEY, WorkingRound, standing_round
+from think_twice.text.answers import answer_key
 from think_twice.text.cleaning import without_inline_reasoning
 
 AFTER_TOOLS = "I have the tool results."
 """Mistral refuses a user's turn straight after a tool's, and an assistant's turn that is empty."""
 NO_ANSWER = "(no answer)"
+_WHOLE_ANSWER = "\nThe user has not seen that answer, so give the complete answer, with any change made."
+
+CacheUnit = Literal["prefix", "block", "message"]
+
+
+def re_ask_text(template: str, rounds: Sequence[WorkingRound]) -> str | None:
+    """What follows the question in the next round. Without an answer so far, nothing does."""
+    standing = standing_round(rounds)
+    if standing is None:
+        return None
+    answer = standing["answer"] or ""
+    text = PLACEHOLDER.sub(
+        lambda name: (name[1] == "key" and (standing["key"] or answer_key(answer))) or answer, template
+    )
+    if feedback := standing.get("feedback"):
+        text += f"\nThat answer was rejected: {feedback}"
+    # In every later round, as a model that has only remarked once is likely to do it again.
+    return text + _WHOLE_ANSWER if any(round_["status"] == "remark" for round_ in rounds) else text
 
 
 def build_prompt(
-    messages: Sequence[BaseMessage], re_ask: str | None, *, own_block: bool = False
+    messages: Sequence[BaseMessage], re_ask: str | None, cache_unit: CacheUnit = "prefix"
 ) -> list[BaseMessage]:
-    """Append `re_ask` and change no text before it, so that the provider's prompt cache hits.
-
-    With `own_block`, the re-ask is a content block of its own, for a cache that matches whole
-    blocks. That is not the default, because other servers put a line break between blocks.
-    """
+    """Append `re_ask`, and change no unit before it that the provider's prompt cache matches."""
     *earlier, last = map(_without_record, messages)
     earlier = [_as_history(message) for message in earlier]
     if (stripped := without_inline_reasoning(last)).content:
         last = stripped  # Reasoning alone in the last turn is a start for the model to go on from.
     if re_ask is None:
         return [*earlier, last]
-    role = vars(last).get("role", last.type)
-    if role == "tool":
+    if _role(last) == "tool":
         return [*earlier, last, AIMessage(AFTER_TOOLS), HumanMessage(re_ask)]
-    if role not in ("human", "user"):
+    if _role(last) != "user" or cache_unit == "message":
         return [*earlier, last, HumanMessage(re_ask)]
-    if isinstance(last.content, str) and not own_block:
-        return [*earlier, last.model_copy(update={"content": last.content + re_ask})]
-    blocks = [{"type": "text", "text": last.content}] if isinstance(last.content, str) else last.content
-    return [*earlier, last.model_copy(update={"content": [*blocks, {"type": "text", "text": re_ask}]})]
+    # A block of its own is not the default, because some servers put a line break between blocks.
+    return [*earlier, _extended(last, re_ask, own_block=cache_unit == "block")]
 
 
-def as_new_sample(prompt: list[BaseMessage], round_: int, chain: int | None) -> list[BaseMessage]:
+def asking_for_a_label(
+    messages: Sequence[BaseMessage], labels: Sequence[str], *, in_system: bool
+) -> list[BaseMessage]:
+    """With one more sentence, at the end of the user's last message or of the system prompt."""
+    sentence = f"End your reply with one of these labels, alone on the last line: {', '.join(labels)}"
+    role, found = "system" if in_system else "user", list(messages)
+    places = [place for place, message in enumerate(found) if _role(message) == role]
+    if not places:
+        return [SystemMessage(sentence), *found]
+    place = places[0 if in_system else -1]
+    found[place] = _extended(found[place], f"\n\n{sentence}")
+    return found
+
+
+def as_new_sample(prompt: list[BaseMessage], place: Mapping[str, Any]) -> list[BaseMessage]:
     """Keep an LLM cache from answering a repeated prompt, which would look like agreement.
 
     A message's metadata is part of LangChain's cache key, but is never sent to the model.
     """
-    if round_ == 1 and chain is None:
-        return prompt
-    metadata = {**prompt[-1].response_metadata, "sample": {"round": round_, "chain": chain}}
+    metadata = {**prompt[-1].response_metadata, "sample": place}
     return [*prompt[:-1], prompt[-1].model_copy(update={"response_metadata": metadata})]
+
+
+def last_request(messages: Sequence[BaseMessage]) -> str:
+    """The text of the user's last message."""
+    return next((str(message.text) for message in reversed(messages) if _role(message) == "user"), "")
 
 
 def asks_for_answer_tags(messages: Sequence[BaseMessage]) -> bool:
@@ -61,6 +92,20 @@ def check_question(messages: Sequence[BaseMessage]) -> None:
             'There is no question to answer. Pass {"messages": "your question"}, '
             "or use with_think_twice in a graph whose state has no `messages`."
         )
+
+
+def _role(message: BaseMessage) -> str:
+    role: str = vars(message).get("role", message.type)
+    return "user" if role == "human" else role
+
+
+def _extended(message: BaseMessage, text: str, *, own_block: bool = False) -> BaseMessage:
+    if isinstance(message.content, str) and not own_block:
+        return message.model_copy(update={"content": message.content + text})
+    blocks = (
+        [{"type": "text", "text": message.content}] if isinstance(message.content, str) else message.content
+    )
+    return message.model_copy(update={"content": [*blocks, {"type": "text", "text": text}]})
 
 
 def _as_history(message: BaseMessage) -> BaseMessage:

@@ -1,33 +1,31 @@
 """The vote over independent chains: how many to start, when it is over, and who wins."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import NamedTuple
 
-from typing_extensions import TypedDict
+from think_twice.core.options import VoteOptions, chain_limit
+from think_twice.core.records import (
+    Agreement,
+    Record,
+    StopReason,
+    WorkingRound,
+    compared_text,
+    standing_round,
+)
+from think_twice.rules.agreement import chain_record, record_of, shown_key
+from think_twice.rules.overlap import shared_values, shared_words
+from think_twice.rules.policy import over_budget, spending
 
-from think_twice.core.options import VoteOptions
-from think_twice.core.records import Agreement, Record, Result, last_complete, total_usage
-from think_twice.rules.comparing import Comparer
-from think_twice.rules.overlap import typicality
-from think_twice.rules.returning import has_main_answer
-from think_twice.rules.stopping import over_budget
-from think_twice.text.answers import is_sentence
-
-VoteEnd = Literal["converged", "verified", "incomparable", "max_chains", "budget", "refused", "tool_call"]
-
-
-class Votes(TypedDict):
-    key: str | None
-    count: int
-    chains: list[int]
+Group = list[int]
+"""The numbers of chains that agree with each other."""
 
 
-class VoteRecord(Result):
-    stop_reason: VoteEnd
-    votes: list[Votes]
-    chains: list[Record]
-    cancelled: int
+class Ended(NamedTuple):
+    """A chain that has stopped."""
+
+    rounds: Sequence[WorkingRound]
+    reason: StopReason
 
 
 @dataclass
@@ -35,22 +33,39 @@ class Poll:
     """Drive it like this: `start` chains, `finish` one, and repeat until `stop_reason` gives a reason."""
 
     options: VoteOptions
-    opens_alone: bool = False
-    """Start with one chain, because its reply may be a tool call that needs no vote."""
-    chains: dict[int, Record] = field(default_factory=dict)
+    models: int = 1
+    """How many models the chains take in turn."""
+    is_cautious: bool = False
+    """Start with one chain, whose reply may be a tool call that needs no vote. Outside a race, go on so."""
+    chains: dict[int, Ended] = field(default_factory=dict)
     """Those that have finished, by number from 1."""
-    groups: list[list[int]] = field(default_factory=list)
-    """The chains that agree with each other."""
+    answers: dict[int, WorkingRound] = field(default_factory=dict)
+    groups: list[Group] = field(default_factory=list)
     running: dict[int, float] = field(default_factory=dict)
-    """When each chain in flight started."""
+    """When each chain in flight would have started, had it run without a break."""
+    halted: dict[int, Ended] = field(default_factory=dict)
+    """The chains that stopped after their first answer, and must now go on."""
     seconds: float = 0
     """The time so far, counting only model calls, so that a resumed vote reaches the same figure."""
+    is_opening: bool = field(init=False)
+    """Chains stop after their first answer, because the vote ends there if those agree."""
+
+    def __post_init__(self) -> None:
+        options = self.options
+        has_a_judge = options["verify"] or options["review"]
+        can_agree = min(options["lead"], chain_limit(options)) > 1
+        self.is_opening = options["max_rounds"] == "auto" and can_agree and not has_a_judge
 
     def start(self) -> list[int]:
-        """The numbers of the chains to start now, which from here on count as running."""
+        """The numbers of the chains to start or go on with now, which from here on count as running."""
+        if self.halted:
+            count = (0 if self.running else 1) if self._is_one_at_a_time() else len(self.halted)
+            numbers = sorted(self.halted)[:count]
+            self.running |= {n: self.seconds - spending(self.halted.pop(n).rounds)[1] for n in numbers}
+            return numbers
         started = len(self.chains) + len(self.running)
         count = 0 if self._reason_to_start_none() else self._wanted()
-        numbers = list(range(started + 1, min(started + count, self.options["max_chains"]) + 1))
+        numbers = list(range(started + 1, min(started + count, chain_limit(self.options)) + 1))
         self.running |= dict.fromkeys(numbers, self.seconds)
         return numbers
 
@@ -58,150 +73,155 @@ class Poll:
         """What a chain that starts now may spend: an equal share of what is left."""
         shares: dict[str, float] = {}
         if tokens := self.options["token_budget"]:
-            shares["token_budget"] = max(1, (tokens - self.tokens()) // max(len(self.running), 1))
+            sharers = max(len(self.running) + len(self.halted), 1)
+            shares["token_budget"] = max(1, (tokens - self.tokens()) // sharers)
         if seconds := self.options["time_budget"]:
             shares["time_budget"] = seconds - self.seconds
         return shares
 
-    def finish(self, number: int, chain: Record, agreements: Iterable[bool]) -> None:
-        """Count a chain. `agreements` says, group by group, whether it agrees with the first member."""
-        took = sum(round_["seconds"] for round_ in chain["rounds"])
-        self.seconds = max(self.seconds, self.running.pop(number, 0) + took)
-        self.chains[number] = chain
-        if chain["answer"] is None:
+    def finish(self, number: int, chain: Ended, group: Group | None, *, is_halted: bool = False) -> None:
+        """Count a chain, whose answer joins `group`. One that `is_halted` has given only its first."""
+        self.seconds = max(self.seconds, self.running.pop(number, 0) + spending(chain.rounds)[1])
+        answer = standing_round(chain.rounds)
+        agrees = answer is not None and "no_key" not in answer and (group is not None or not self.groups)
+        if is_halted and not (self.is_opening and agrees):
+            self.halted[number] = chain
+            if self.is_opening:
+                self.halted |= self.chains
+                self.chains, self.answers, self.groups, self.is_opening = {}, {}, [], False
             return
-        group = next((group for group, agrees in zip(self.groups, agreements, strict=False) if agrees), None)
-        if group is None:
-            self.groups.append([number])
-        else:
+        self.chains[number] = chain
+        if answer:
+            self.answers[number] = answer
+            if group is None:
+                self.groups.append(group := [])
             group.append(number)
 
-    def stop_reason(self) -> VoteEnd | None:
+    def stop_reason(self) -> StopReason | None:
         """Why the vote is over. Only a race ends while chains are running, and only with a winner."""
-        if not self.running:
+        if not self.running and not self.halted:
             return self._reason_to_start_none()
         decision = self._decision() if self.options["parallel"] else None
         return None if decision == "tool_call" and self._margin() < self.options["lead"] else decision
 
     def winner(self) -> int | None:
-        """The chain whose reply is returned."""
+        """The chain whose reply is returned: the earliest with the winning answer."""
         groups = self._contenders()
         if not groups or self._decision() == "tool_call":
             return None
-        votes = {number: len(group) for group in groups for number in group}
-        overlap: dict[int, float] = {}
-        if not self._decision() and self._are_sentences(votes):
-            answers = [[self.chains[number]["answer"] or "" for number in group] for group in groups]
-            overlap = dict(zip(votes, typicality(answers), strict=True))
-            if Comparer.of(self.options).by == "built-in":  # Equal wording alone makes a poor majority.
-                votes = dict.fromkeys(votes, 0)
+        group_of = {number: group for group in groups for number in group}
+        support: dict[int, tuple[float, ...]] = {number: (len(group),) for number, group in group_of.items()}
+        if len(groups) > 1 and not self._decision():
+            texts = [compared_text(self.answers[number]) for number in group_of]
+            values = shared_values(texts)
+            for number, overlap in zip(group_of, values or shared_words(texts), strict=True):
+                # Objects seldom match in every field, so a few that do make a poor majority.
+                support[number] = (
+                    (overlap,) if values and not self.options["key"] else (*support[number], overlap)
+                )
 
-        def rank(number: int) -> tuple[float, ...]:
-            chain = self.chains[number]
-            return (
-                not chain["verified"],
-                -votes[number],
-                -overlap.get(number, 0),
-                not has_main_answer(chain["rounds"]),
-                chain["agreement"] == "split",
-                chain["usage"]["output_tokens"],  # The shorter of two replies is right more often.
-                number,
-            )
+        def rank(number: int) -> tuple[object, ...]:
+            answer = self.answers[number]
+            tokens = min(spending(self.chains[each].rounds)[0] for each in group_of[number])
+            votes = [-amount for amount in support[number]]
+            # Between groups that tie, the shorter reply is right more often.
+            return not answer["verified"], votes, tokens, "fallback" in answer, number
 
-        return min(votes, key=rank)
+        return min(group_of, key=rank)
 
-    def record(self, reason: VoteEnd, losers: dict[int, Record], cancelled_calls: int = 0) -> VoteRecord:
-        chains = [chain for _, chain in sorted((self.chains | losers).items())]
-        winner = self.winner()
-        won = self.chains.get(winner or 0)
-        return {
-            "answer": won["answer"] if won else None,
-            "key": won["key"] if won else None,
-            "agreement": self._agreement(reason) if won else "unknown",
-            "stop_reason": reason,
-            "verified": won["verified"] if won else None,
-            "usage": total_usage([round_ for chain in chains for round_ in chain["rounds"]]),
-            "votes": [
-                {"key": self.chains[min(group)]["key"], "count": len(group), "chains": sorted(group)}
-                for group in sorted(self.groups, key=lambda each: (winner not in each, -len(each), min(each)))
-            ],
-            "chains": chains,
-            "cancelled": cancelled_calls,
-        }
+    def agreement(self, reason: StopReason) -> Agreement:
+        groups, winner = self._answering_groups(), self.winner()
+        if winner is None:
+            return "unknown"
+        if self.answers[winner]["verified"] is False:
+            return "split"
+        if len(groups) == 1 and not self._tool_calls():
+            return "unanimous" if len(groups[0]) > 1 else "unknown"
+        if reason in ("converged", "verified"):
+            return "settled"
+        return "split" if sum(map(self._has_key, groups)) > 1 or self._tool_calls() else "unknown"
+
+    def record(self, winner: int | None, agreement: Agreement, reason: StopReason, cancelled: int) -> Record:
+        chains = [chain for _, chain in sorted(self.chains.items())]
+        others = [answer for number, answer in self.answers.items() if number != winner]
+        paid = [round_ for chain in chains for round_ in chain.rounds]
+        record = record_of(self.answers.get(winner or 0), others, paid, agreement, reason, self.options)
+        record["votes"] = [
+            {"key": shown_key(self.answers[group[0]]), "count": len(group), "chains": sorted(group)}
+            for group in sorted(self.groups, key=lambda each: (winner not in each, -len(each), min(each)))
+        ]
+        record["chains"] = [chain_record(*chain, self.options) for chain in chains]
+        record["cancelled"] = cancelled
+        return record
 
     def tokens(self) -> int:
-        return sum(chain["usage"]["output_tokens"] for chain in self.chains.values())
+        return sum(spending(chain.rounds)[0] for chain in self.chains.values())
+
+    def is_spent(self) -> bool:
+        has_budget = self.options["token_budget"] or self.options["time_budget"]
+        return bool(has_budget) and over_budget(self.tokens(), self.seconds, self.options)
+
+    def _is_one_at_a_time(self) -> bool:
+        return not self.options["parallel"] and (self.is_cautious or self.options["verify"] is not None)
 
     def _wanted(self) -> int:
-        if self.opens_alone and not self.chains:
+        if self._is_one_at_a_time() or (self.is_cautious and not self.chains):
             return 0 if self.running else 1
         if parallel := self.options["parallel"]:
             return parallel - len(self.running)
-        if self.running:
-            return 0
-        return 1 if self.options["verify"] else self._lead_needed() - self._margin()
+        unheard = self.models - len(self.chains)
+        return 0 if self.running else max(self.options["lead"] - self._margin(), unheard)
 
-    def _decision(self) -> VoteEnd | None:
+    def _decision(self) -> StopReason | None:
         groups = self._contenders()
-        if any(self.chains[number]["verified"] for group in groups for number in group):
+        if any(self.answers[number]["verified"] for group in groups for number in group):
             return "verified"
         if self._tool_calls() > max(map(len, groups), default=0):
             return "tool_call"
-        if groups and self._margin() >= self._lead_needed() and self._leader()["verified"] is None:
-            return "converged"
-        return None
+        has_heard_all = bool(self.options["parallel"]) or len(self.chains) >= self.models
+        has_lead = self._margin() >= self.options["lead"] and any(map(self._has_key, groups))
+        return "converged" if has_lead and has_heard_all and not self.options["verify"] else None
 
-    def _reason_to_start_none(self) -> VoteEnd | None:
+    def _reason_to_start_none(self) -> StopReason | None:
         if decision := self._decision():
             return decision
-        if not self.groups and any(chain["stop_reason"] == "refused" for chain in self.chains.values()):
+        if not self.groups and any(chain.reason == "refused" for chain in self.chains.values()):
             return "refused"
-        if self._is_mostly_prose():
+        is_declared = self.options["key"] or self.options["labels"] or self.options["verify"]
+        if not is_declared and self._are_most("too long", "not read", "no answer"):
             return "incomparable"
-        if len(self.chains) >= self.options["max_chains"]:
+        if len(self.chains) >= chain_limit(self.options):
             return "max_chains"
-        return "budget" if over_budget(self.tokens(), self.seconds, self.options) else None
+        return "budget" if self.is_spent() else None
 
-    def _contenders(self) -> list[list[int]]:
+    def _answering_groups(self) -> list[Group]:
+        """A reply without a key abstains, unless that leaves none, or most replies are prose."""
+        keyed = [group for group in self.groups if self._has_key(group) or self.answers[group[0]]["verified"]]
+        return self.groups if not keyed or self._are_most("too long", "not read") else keyed
+
+    def _contenders(self) -> list[Group]:
         """A fallback model's chains may join the main model's answer, but not outvote it."""
-        main = [g for g in self.groups if any(has_main_answer(self.chains[n]["rounds"]) for n in g)]
-        return main or self.groups
-
-    def _leader(self) -> Record:
-        return self.chains[max(self._contenders(), key=len)[0]]
-
-    def _lead_needed(self) -> int:
-        standing = last_complete(self._leader()["rounds"]) if self.groups else None
-        is_call = standing and standing.get("form") == "call"  # One proposal alone confirms nothing.
-        return max(self.options["lead"], 2 if is_call else 1)
+        groups = self._answering_groups()
+        return [group for group in groups if not all(map(self._is_fallback, group))] or groups
 
     def _margin(self) -> int:
-        sizes = [*map(len, self._contenders()), self._tool_calls(), 0]
-        largest, second, *_ = sorted(sizes, reverse=True)
+        largest, second, *_ = sorted([*map(len, self._contenders()), self._tool_calls(), 0, 0], reverse=True)
         return largest - second
 
     def _tool_calls(self) -> int:
         """How many chains wanted a tool before they would answer."""
-        chains = self.chains.values()
-        callers = [each for each in chains if each["answer"] is None and each["stop_reason"] == "tool_call"]
-        if callers and any(has_main_answer(each["rounds"]) for each in chains):
-            return sum(not each["rounds"][-1].get("fallback") for each in callers)
-        return len(callers)
+        callers = [
+            n for n, chain in self.chains.items() if chain.reason == "tool_call" and n not in self.answers
+        ]
+        has_main_answer = callers and not all(map(self._is_fallback, self.answers))
+        return sum(not (has_main_answer and self._is_fallback(number)) for number in callers)
 
-    def _is_mostly_prose(self) -> bool:
-        comparer = Comparer.of(self.options)
-        known = [comparer.can_tell(self.chains[number]["key"]) for group in self.groups for number in group]
-        return not self.options["verify"] and known.count(False) > max(len(known) / 2, 1)
+    def _is_fallback(self, number: int) -> bool:
+        return all("fallback" in round_ for round_ in self.chains[number].rounds if "error" not in round_)
 
-    def _are_sentences(self, numbers: Iterable[int]) -> bool:
-        sentences = [is_sentence(self.chains[number]["answer"] or "") for number in numbers]
-        return 2 * sum(sentences) >= len(sentences)
+    def _has_key(self, group: Group) -> bool:
+        return "no_key" not in self.answers[group[0]]
 
-    def _agreement(self, reason: VoteEnd) -> Agreement:
-        if len(self.groups) == 1 and not self._tool_calls():
-            return "unanimous" if len(self.groups[0]) > 1 else "unknown"
-        if reason in ("converged", "verified"):
-            return "settled"
-        comparer = Comparer.of(self.options)
-        known = sum(comparer.can_tell(self.chains[group[0]]["key"]) for group in self.groups)
-        return "split" if known > 1 or self._tool_calls() else "unknown"
+    def _are_most(self, *reasons: str) -> bool:
+        keyless = sum(answer.get("no_key") in reasons for answer in self.answers.values())
+        return keyless > max(len(self.answers) / 2, 1)

@@ -133,8 +133,7 @@ class Run:
 
 def _is_the_graphs_own(part: StreamPart) -> bool:
     """Whether the round is not from inside an agent or a parent, whose guardrails never see its drafts."""
-    _, *nodes = (name.partition(":")[0] for name in part.event.split("|"))
-    return nodes == (["vote"] if "chain" in part.data else [])
+    return "|" not in part.event and not part.data.get("nested")
 
 
 def _is_round(event: Any) -> bool:

@@ -1,1 +1,0 @@
-"""The loop as agent middleware, as a tool and as a runnable."""

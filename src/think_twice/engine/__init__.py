@@ -1,0 +1,1 @@
+"""What every entry point runs. Read `chain.py` first."""

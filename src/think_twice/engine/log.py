@@ -1,0 +1,116 @@
+"""The log of paid calls, which lets a resumed run repeat none. It has one rule: do this once."""
+
+import hashlib
+import json
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+from langchain_core.messages import BaseMessage
+from langchain_core.runnables import RunnableConfig
+from langgraph.errors import GraphInterrupt
+from langgraph.types import Interrupt
+
+from think_twice.core.cancelling import stop_if_called_off
+from think_twice.core.waiting import T, Waiting, at_hand
+
+Work = Callable[[RunnableConfig], Waiting[T]]
+
+
+class Log:
+    """Entries of plain JSON, each written once. This one keeps nothing; subclasses save them somewhere."""
+
+    is_saved = False
+
+    def load(self) -> Waiting[None]:
+        return at_hand(None)
+
+    def get(self, key: str) -> Any:
+        return None
+
+    def put(self, key: str, value: Any) -> Waiting[None]:
+        return at_hand(None)
+
+    def answer_to(self, key: str, question: Interrupt) -> Waiting[Any]:
+        """Pause for a person, where the log's owner can."""
+        raise GraphInterrupt([question])
+
+    def known_answer(self, key: str) -> Any:
+        return None
+
+    def config_for_step(self, config: RunnableConfig, answers: list[Any]) -> RunnableConfig:
+        return config
+
+
+@dataclass
+class Steps:
+    """One run's part of a log. Its `prefix` stands for the question and the models."""
+
+    log: Log = field(default_factory=Log)
+    prefix: str = ""
+    older: Callable[[str, Any], Any] = lambda place, arguments: None
+    """Finds what an earlier release saved for a step."""
+    release: Callable[[], None] = lambda: None
+    """Lets the caller's next try take these steps over."""
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
+        if kind and not issubclass(kind, GraphInterrupt):
+            self.release()
+
+    def get(self, place: str) -> Any:
+        return self.log.get(self.prefix + place) or self.older(place, None)
+
+    def put(self, place: str, value: Any) -> Waiting[None]:
+        return self.log.put(self.prefix + place, value)
+
+    def discard(self) -> Waiting[None]:
+        """Make the next try start afresh, as these steps would only lead to the same failure."""
+        return self.put("discarded", True)
+
+    def once(self, place: str, arguments: Any, work: Work[T], config: RunnableConfig) -> Waiting[T]:
+        """What `work` gives, which must not be `None`. With other `arguments` it is another step."""
+        stop_if_called_off()
+        if not self.log.is_saved:
+            return (yield from work(config))
+        yield from self.log.load()
+        key = f"{self.prefix}{place}/{digest(arguments)}"
+        result: T = self.log.get(key) or self.older(place, arguments)
+        if result is None:
+            result = yield from self._with_answers(place, work, config)
+            stop_if_called_off()  # The thread may be gone by now.
+            yield from self.log.put(key, result)
+        return result
+
+    def answer_to(self, place: str, question: Interrupt) -> Waiting[Any]:
+        if (answer := self.older(place, None)) is None:
+            answer = yield from self.log.answer_to(self.prefix + place, question)
+        return answer
+
+    def _with_answers(self, place: str, work: Work[T], config: RunnableConfig) -> Waiting[T]:
+        """The user's code may ask a person. As in a node, it then runs again with the answers."""
+        answers: list[Any] = []
+        while True:
+            asked = f"{place}/question/{len(answers)}"
+            if (answer := self.log.known_answer(self.prefix + asked)) is None:
+                try:
+                    return (yield from work(self.log.config_for_step(config, answers)))
+                except GraphInterrupt as pause:
+                    answer = yield from self.answer_to(asked, pause.args[0][0])
+            answers.append(answer)
+
+
+def digest(*values: Any) -> str:
+    return hashlib.sha256(json.dumps(values, sort_keys=True, default=str).encode()).hexdigest()[:20]
+
+
+def digest_of_messages(messages: Sequence[BaseMessage]) -> str:
+    """Of all that a model reads in them. Ids are left out, as a node that runs again may make new ones."""
+    calls = [[(call["name"], call["args"]) for call in getattr(each, "tool_calls", ())] for each in messages]
+    turns = [
+        (each.type, vars(each).get("role"), each.name, each.content, each.additional_kwargs)
+        for each in messages
+    ]
+    return digest(turns, calls)

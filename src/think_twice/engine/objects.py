@@ -1,0 +1,173 @@
+"""A structured response as JSON text that the loop can carry and compare, and back."""
+
+import json
+import sys
+from collections.abc import Sequence
+from dataclasses import is_dataclass
+from functools import reduce
+from typing import Any
+
+from langchain_core.messages import AIMessage, BaseMessage, messages_to_dict
+from langchain_core.runnables import RunnableConfig
+from langchain_core.utils.function_calling import convert_to_openai_function
+from pydantic import BaseModel
+
+from think_twice.core.options import Options
+from think_twice.core.waiting import Waiting, invoke
+from think_twice.engine.replies import StoredReply, escaped, restore, store, unescaped, with_text
+from think_twice.engine.samplers import AnyRunnable, Call, Lineup, Sampler, Watcher
+from think_twice.engine.schemas import Schema, plain
+from think_twice.engine.streams import with_handler
+from think_twice.text.cleaning import clean_copy
+from think_twice.text.json_text import canonical_json, json_value
+from think_twice.text.reasoning import strip_reasoning
+
+
+class Objects(Sampler):
+    """What the samplers of objects share."""
+
+    def __init__(self, schema: Schema) -> None:
+        self.schema = schema
+
+    def stored(
+        self, message: AIMessage, value: Any, following: Sequence[BaseMessage] = ()
+    ) -> StoredReply | None:
+        """A reply that came as JSON text, or as the call of an output tool. `None` if it is neither."""
+        answered = [getattr(each, "tool_call_id", None) for each in following]
+        calls = [call for call in message.tool_calls if call["id"] in answered] or message.tool_calls
+        try:
+            name, arguments = (calls[0]["name"], calls[0]["args"]) if calls else (None, _json_in(message))
+        except ValueError:
+            return None
+        found = {
+            "name": name,
+            "arguments": arguments,
+            "type": [type(value).__module__, type(value).__qualname__],
+        }
+        rest = escaped(messages_to_dict(following))
+        if following and len(message.tool_calls) > 1:  # It also calls a real tool, so it passes through.
+            return {**store(message), "following": rest, "object": escaped(found)}
+        if calls:
+            message = as_json_text(message, self.schema.join(name, arguments))
+        return self._holding(
+            store(message) | {"following": rest}, found | {"call": calls[0] if calls else None}, value
+        )
+
+    def salvaged(self, message: AIMessage) -> Any:
+        """LangChain parses JSON text before we can take the reasoning or a fence off it."""
+        try:
+            return (
+                self.schema.parse(None, _json_in(message))
+                if self.schema.is_known and not message.tool_calls
+                else None
+            )
+        except ValueError:
+            return None
+
+    def rewritten(self, reply: StoredReply, text: str) -> StoredReply:
+        if "object" not in reply:
+            return with_text(reply, text)
+        found, old = unescaped(reply["object"]), self.value_of(reply)
+        try:
+            found["name"], found["arguments"] = self.schema.split(json.loads(text), found["name"])
+            value = self._parsed(found)
+        except (ValueError, RecursionError):
+            raise ValueError("The answer must be JSON that fits the response_format.") from None
+        following = [  # The output tool's result quotes the object.
+            each | {"data": each["data"] | {"content": each["data"]["content"].replace(str(old), str(value))}}
+            for each in reply["following"]
+        ]
+        return self._holding(with_text(reply, text) | {"following": following}, found, value)
+
+    def value_of(self, reply: StoredReply) -> Any:
+        return self._parsed(unescaped(reply["object"])) if "object" in reply else None
+
+    def as_it_came(self, reply: StoredReply) -> AIMessage:
+        """The message with its output tool's call again, or with nothing but its JSON."""
+        message, found = restore(reply), unescaped(reply.get("object", {}))
+        if call := found.get("call"):
+            message.content, message.tool_calls = (
+                "",
+                [call | {"name": found["name"], "args": found["arguments"]}],
+            )
+        elif "validated" in reply and "```" in message.text:
+            message.content = json.dumps(found["arguments"], ensure_ascii=False)
+        return message
+
+    def _parsed(self, found: dict[str, Any]) -> Any:
+        schema = self.schema if self.schema.is_known else Schema(_loaded_class(*found.get("type", ("", ""))))
+        return schema.parse(found["name"], found["arguments"])
+
+    def _holding(self, reply: StoredReply, found: dict[str, Any], value: Any) -> StoredReply:
+        data = plain(value, found["arguments"], self.schema.defaults_of(found["name"]))
+        text = canonical_json(self.schema.join(found["name"], data))
+        return {**reply, "object": escaped(found), "validated": escaped(text)}
+
+
+class ObjectSampler(Objects):
+    """Asks for an object through the model's own `with_structured_output`."""
+
+    def __init__(self, schema: Any, lineup: Lineup, options: Options, **settings: Any) -> None:
+        super().__init__(Schema(_as_langchain_parses(schema)))
+        self.schema.check(options)
+        self._given, self._settings = schema, settings
+        self.unfit: dict[str, Any] | None = None
+        """LangChain's output for the first reply that held no object."""
+        members = filter(None, [*lineup.main, *lineup.others, lineup.strong])
+        self._ready = {id(each.model): self._structured(each.model) for each in members}
+
+    def ask(self, call: Call, config: RunnableConfig) -> Waiting[StoredReply]:
+        model, watcher = call.member.model, Watcher()
+        structured = self._ready.get(id(model)) or self._structured(model)
+        output = yield from invoke(structured, call.prompt(), with_handler(config, watcher))
+        message = output["raw"]
+        value = self.salvaged(message) if output["parsed"] is None else output["parsed"]
+        if value is not None and (reply := self.stored(message, value)):
+            return watcher.marked(reply, call)
+        self.unfit, reply = self.unfit or output, store(message)
+        if not ((read := strip_reasoning(message)).refused or read.truncated):
+            reply["unfit"] = escaped(
+                f"The reply does not fit the schema. {output['parsing_error'] or ''}"[:500].strip()
+            )
+        return watcher.marked(reply, call)
+
+    def delivered(self, reply: StoredReply) -> tuple[AIMessage, Any]:
+        return restore(reply), self.value_of(reply)
+
+    def _structured(self, model: Any) -> AnyRunnable:
+        if not hasattr(model, "with_structured_output"):
+            raise TypeError(f"Structured output needs a chat model, and {type(model).__name__} is none.")
+        structured: AnyRunnable = model.with_structured_output(
+            self._given, include_raw=True, **self._settings
+        )
+        return structured
+
+
+def as_json_text(message: AIMessage, value: Any) -> AIMessage:
+    """`message`, with JSON as its text in place of its tool calls."""
+    shown = clean_copy(message, json.dumps(value, ensure_ascii=False))
+    if reasoning := strip_reasoning(message).reasoning:
+        shown.additional_kwargs["reasoning_content"] = reasoning
+    return shown
+
+
+def _json_in(message: AIMessage) -> Any:
+    """The answer's value, bare or fenced. Raises `ValueError` for any other text."""
+    answer = strip_reasoning(message).answer or ""
+    return json_value(answer) if answer.startswith(("{", "[")) or "```" in answer else json.loads(answer)
+
+
+def _as_langchain_parses(schema: Any) -> Any:
+    """Outside an agent, only a pydantic class is validated. Any other schema gives a dict."""
+    is_json_schema = isinstance(schema, dict) and not schema.keys() & {"name", "function"}
+    if schema is None or is_json_schema or (isinstance(schema, type) and issubclass(schema, BaseModel)):
+        return schema
+    return convert_to_openai_function(schema).get("parameters", {})
+
+
+def _loaded_class(module: str, name: str) -> Any:
+    """A schema that a later middleware chose, found again on resuming. Nothing is imported."""
+    found = reduce(lambda owner, part: getattr(owner, part, None), name.split("."), sys.modules.get(module))
+    return (
+        found if isinstance(found, type) and (issubclass(found, BaseModel) or is_dataclass(found)) else None
+    )

@@ -1,0 +1,109 @@
+"""What a run shows while it thinks: round events, and the drafts if they are wanted."""
+
+from collections.abc import Callable
+from contextvars import copy_context
+from typing import Any
+from uuid import uuid4
+
+from langchain_core.callbacks import BaseCallbackHandler, BaseCallbackManager
+from langchain_core.messages import AIMessageChunk, BaseMessage
+from langchain_core.outputs import LLMResult
+from langchain_core.runnables import RunnableConfig
+from langgraph.config import get_stream_writer
+from langgraph.graph.message import push_message
+
+from think_twice.core.cancelling import stop_if_called_off
+from think_twice.core.internals import StreamListener, is_stream_listener, streams_subgraphs
+from think_twice.text.reasoning import reasoning_apart
+
+Show = Callable[[AIMessageChunk], None]
+Announce = Callable[[dict[str, Any]], None]
+
+
+def nested_announcer(config: RunnableConfig) -> Announce | None:
+    """For a run inside someone else's node, whose `custom` stream is theirs unless they ask for more."""
+    if not streams_subgraphs(config):
+        return None
+    write = get_stream_writer()
+    return lambda event: write(event | {"nested": True})
+
+
+def unstreamed(config: RunnableConfig) -> RunnableConfig:
+    """The config for model calls that no stream shows. Other callbacks still see them.
+
+    The `nostream` tag would not do. `astream_events` ignores it, and while a stream listens, LangChain
+    makes the request a streamed one, which can lose its usage.
+    """
+    callbacks = config.get("callbacks")
+    if not isinstance(callbacks, BaseCallbackManager) or not (listeners := _listeners(config)):
+        return config
+    callbacks = callbacks.copy()
+    for handler in listeners:
+        callbacks.remove_handler(handler)
+    return {**config, "callbacks": callbacks}
+
+
+def with_handler(config: RunnableConfig, handler: BaseCallbackHandler) -> RunnableConfig:
+    """Unlike `merge_configs`, this takes nothing from the config of the node that is running."""
+    callbacks = config.get("callbacks")
+    if not isinstance(callbacks, BaseCallbackManager):
+        return {**config, "callbacks": [*(callbacks or []), handler]}
+    callbacks = callbacks.copy()
+    callbacks.add_handler(handler)
+    return {**config, "callbacks": callbacks}
+
+
+def into_messages_stream(config: RunnableConfig, message_id: str | None = None) -> Show | None:
+    """Shows chunks as one message of the calling node. `None` if no stream listens.
+
+    A message whose id has been streamed is not sent again, so drafts must not have the answer's.
+    """
+    if not _listeners(config) or "langgraph_checkpoint_ns" not in config.get("metadata", {}):
+        return None
+    name, context = message_id or f"drafts-{uuid4()}", copy_context()
+
+    def show(chunk: AIMessageChunk) -> None:
+        context.copy().run(push_message, chunk.model_copy(update={"id": name}), state_key=None)
+
+    return show
+
+
+def as_reasoning(show: Show, block: int) -> Callable[[BaseMessage], None]:
+    """Shows each piece of a draft as part of one reasoning block."""
+
+    def show_piece(piece: BaseMessage) -> None:
+        arguments = "".join(each["args"] or "" for each in getattr(piece, "tool_call_chunks", ()))
+        if text := f"{reasoning_apart(piece)}{piece.text}{arguments}":
+            show(AIMessageChunk(content=[{"type": "reasoning", "reasoning": text, "index": block}]))
+
+    return show_piece
+
+
+class Relay(StreamListener):
+    """Makes one call stream: to pass its pieces on, and to close its request once it is called off."""
+
+    run_inline = True
+    raise_error = True
+
+    def __init__(self, pass_on: Callable[[BaseMessage], None] | None = None) -> None:
+        self.pass_on, self.has_streamed = pass_on, False
+
+    def on_chat_model_start(self, *args: Any, **kwargs: Any) -> None:
+        stop_if_called_off()
+
+    def on_llm_new_token(self, token: Any, *, chunk: Any = None, **kwargs: Any) -> None:
+        stop_if_called_off()
+        if self.pass_on and (piece := getattr(chunk, "message", None)):
+            self.has_streamed = True
+            self.pass_on(piece)
+
+    def on_llm_end(self, response: LLMResult, **kwargs: Any) -> None:
+        whole = getattr(response.generations[0][0], "message", None)
+        if self.pass_on and whole and not self.has_streamed:  # This model cannot stream.
+            self.pass_on(whole)
+
+
+def _listeners(config: RunnableConfig) -> list[BaseCallbackHandler]:
+    callbacks = config.get("callbacks")
+    handlers = callbacks.handlers if isinstance(callbacks, BaseCallbackManager) else callbacks or []
+    return list(filter(is_stream_listener, handlers))

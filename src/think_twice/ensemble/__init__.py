@@ -1,1 +1,0 @@
-"""Independent chains of the loop, and the vote over them."""

@@ -1,0 +1,1 @@
+"""The engine as a graph, a voting graph, a runnable, a tool and agent middleware."""

@@ -1,1 +1,0 @@
-"""The Think Twice graph. Read `graph.py`, then `nodes.py`."""

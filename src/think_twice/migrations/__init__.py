@@ -1,0 +1,1 @@
+"""Everything that reads what an earlier release stored. `tests/stored` holds samples of each format."""

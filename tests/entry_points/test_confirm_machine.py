@@ -1,0 +1,160 @@
+"""Whatever befalls an agent, a listed tool starts only as it was confirmed or approved, and only once."""
+
+from itertools import takewhile
+
+from hypothesis import HealthCheck, seed, settings
+from hypothesis import strategies as st
+from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule, run_state_machine_as_test
+
+from helpers import Crash, thread
+from refunds import PARENTS, AddFee, ModelDown, RepairNames, Retry, Shop, TimedOut, ToolFailed
+
+MOODS = st.sampled_from(["repeats", "wavers", "repeats", "repeats", "misspells"])
+DECISIONS = st.sampled_from(["reject", "approve", "edit", "respond", "approve twice"])
+FAULTS = st.sampled_from(
+    [
+        *[{}] * 4,
+        {"model": Crash},
+        {"model": TimedOut},
+        {"model": ModelDown},
+        {"before the tool": Crash},
+        {"in the tool": Crash},
+        {"in the tool": ToolFailed},
+    ]
+)
+EDITED = 5
+
+
+class AuditedShop(Shop):
+    """Judges each start of the tool by what the model and the person have said since the user's message."""
+
+    def __init__(self, *args, **kwargs):
+        super().__init__(*args, **kwargs)
+        self.breaches, self.approved, self.needs_a_person = [], [], None
+
+    def write(self):
+        self.proposed, self.paid, self.approved, self.needs_a_person = [], [], [], None
+        return super().write()
+
+    def hear(self, decision):
+        if decision.startswith("approve"):
+            self.approved.append(self.shown)
+            return
+        self.approved = [each for each in self.approved if each != self.shown]
+        if decision == "edit":
+            self.approved.append(EDITED)
+        self.needs_a_person = "after an edit" if decision == "edit" else "after a rejection"
+
+    def pay(self, amount):
+        if amount in self.approved:
+            self.approved.remove(amount)
+        elif amount in self.paid:
+            self.breaches.append(f"{amount} was paid twice")
+        elif self.proposed.count(amount) < 2:
+            self.breaches.append(f"{amount} was paid unconfirmed")
+        elif self.needs_a_person:
+            self.breaches.append(f"{amount} was paid {self.needs_a_person}")
+        if "in the tool" in self.faults:
+            self.needs_a_person = "after an unknown outcome"
+        super().pay(amount)
+
+
+class Refunds(RuleBasedStateMachine):
+    """No rule has a precondition: Hypothesis needs the same choices whichever way a race went."""
+
+    def __init__(self, mode):
+        super().__init__()
+        self.mode = mode
+
+    @initialize(
+        parent=st.sampled_from([None, None, *PARENTS]),
+        retries=st.booleans(),
+        adds_fee=st.sampled_from([False, False, False, True]),
+        mood=MOODS,
+        faults=FAULTS,
+    )
+    def open(self, parent, retries, adds_fee, mood, faults):
+        before = [Retry(), RepairNames(), *([AddFee()] if adds_fee else [])]
+        self.shop = AuditedShop(self.mode, parent=parent, retries=retries, before=before)
+        self.adds_fee = adds_fee
+        self.write(mood, faults)
+
+    def write(self, mood, faults):
+        self.prepare(mood, faults)
+        self.shop.write()
+        self.is_undisturbed = not (faults or self.adds_fee or mood == "misspells")
+        if self.is_undisturbed and mood == "repeats":
+            assert self.shop.paid == [self.shop.amount]
+        elif self.is_undisturbed:
+            assert self.shop.shown in self.shop.proposed
+
+    @rule(
+        decision=DECISIONS, updates_state=st.booleans(), from_config=st.booleans(), mood=MOODS, faults=FAULTS
+    )
+    def go_on(self, decision, updates_state, from_config, mood, faults):
+        """Decide if a person is being asked, resume a run that stopped, or else begin the next turn."""
+        state = self.shop.graph.get_state(thread())
+        if not state.tasks:
+            self.write(mood, faults)
+            return
+        self.prepare(mood, faults)
+        if self.shop.shown and state.interrupts:
+            self.decide(decision, updates_state)
+        else:
+            self.shop.send(None, state.config if from_config else None)
+        self.is_undisturbed = False
+
+    @rule(decision=DECISIONS, updates_state=st.booleans(), mood=MOODS, first=FAULTS, then=FAULTS)
+    def dispute(self, decision, updates_state, mood, first, then):
+        """Begin the next turn with a model that wavers, and decide. Chance alone seldom gets this far."""
+        self.write("wavers", first)
+        self.go_on(decision, updates_state, False, mood, then)
+
+    @rule(steps_back=st.integers(0, 5), mood=MOODS, faults=FAULTS)
+    def fork(self, steps_back, mood, faults):
+        """Run again from a checkpoint after the user's last message."""
+        history = self.shop.graph.get_state_history(thread())
+        turn = list(takewhile(lambda each: each.metadata["source"] != "input", history))
+        self.prepare(mood, faults)
+        self.shop.send(None, turn[steps_back % len(turn)].config)
+        self.is_undisturbed = False
+
+    @invariant()
+    def every_start_was_allowed(self):
+        assert self.shop.breaches == []
+
+    def prepare(self, mood, faults):
+        """A model that repeats itself takes up the call that a person is being asked about."""
+        shop = self.shop
+        shop.amount = int(shop.shown or shop.amount or 10) if mood == "repeats" else None
+        shop.spelling = "Refund" if mood == "misspells" else "refund"
+        shop.faults = dict(faults)
+
+    def decide(self, decision, updates_state):
+        shop = self.shop
+        due = {"approve": [shop.shown], "approve twice": [shop.shown], "edit": [EDITED]}.get(decision, [])
+        must_be_carried_out = self.is_undisturbed and not (updates_state or shop.faults)
+        if updates_state:
+            shop.graph.update_state(thread(), {"messages": []})
+        shop.hear(decision)
+        if decision == "approve twice":
+            shop.approve_twice_at_once()
+        else:
+            shop.decide(decision, EDITED)
+        if must_be_carried_out:
+            assert shop.paid[:1] == due
+
+
+def test_a_listed_tool_starts_only_as_allowed(mode):
+    @seed(2 if mode.is_async else 1)  # Two seeds, so that the modes do not spend their time on the same runs.
+    def machine():
+        return Refunds(mode)
+
+    limits = settings(
+        max_examples=18,
+        stateful_step_count=7,
+        database=None,
+        deadline=None,
+        suppress_health_check=[HealthCheck.too_slow],
+    )
+    run_state_machine_as_test(machine, settings=limits)
