@@ -180,3 +180,7 @@ def on_terminal(*args):
                 shown += piece
         os.close(screen)
         return started.stdout.read(), shown.decode()
+
+
+def role_of(prompt):
+    return prompt[-1].response_metadata.get("sample", {}).get("role", "main")

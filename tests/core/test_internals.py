@@ -4,14 +4,15 @@ import gc
 import re
 import weakref
 
-from langchain.agents import AgentState, create_agent
-from langchain.agents.middleware import AgentMiddleware, ExtendedModelResponse, wrap_model_call
+import pytest
+from langchain.agents import create_agent
+from langchain.agents.middleware import HumanInTheLoopMiddleware, wrap_tool_call
 from langchain_core.callbacks import BaseCallbackHandler
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import START, MessagesState, StateGraph
-from langgraph.types import Command
+from langgraph.types import Command, interrupt
 
-from helpers import ROOT, thread
+from helpers import ROOT, calls, thread
 from think_twice import create_think_twice
 from think_twice.core import internals
 from think_twice.testing import ScriptedModel
@@ -32,15 +33,37 @@ def test_a_node_finds_its_graphs_checkpointer():
     assert found == [saver, None]
 
 
-def test_a_detached_child_saves_elsewhere_and_is_not_numbered():
-    saver, scratch, child = InMemorySaver(), InMemorySaver(), one_node(lambda _: None)
+def test_work_with_its_own_interrupts_shifts_nothing_in_its_node():
+    saver, child = InMemorySaver(), one_node(lambda _: found.append(interrupt("inner")))
 
     def node(_, config):
-        child.invoke(ASK, internals.detached(config, scratch))
-        child.invoke(ASK, internals.detached(config, scratch))
+        child.invoke(ASK, internals.with_own_interrupts(config, ["given"]))
+        found.append(interrupt("outer"))
 
-    one_node(node, saver).invoke(ASK, thread())
-    assert (list(saver.storage["t"]), len(scratch.storage["t"])) == ([""], 1)
+    found, graph = [], one_node(node, saver)
+    assert graph.invoke(ASK, thread())["__interrupt__"][0].value == "outer"
+    graph.invoke(Command(resume="resumed"), thread())
+    assert (found, list(saver.storage["t"])) == (["given", "given", "resumed"], [""])
+
+
+@pytest.mark.parametrize("by_id", [False, True])
+def test_a_node_knows_that_it_resumes_and_can_take_the_value(by_id):
+    def node(_, config):
+        found.append(internals.is_resuming(config) and internals.take_resume_value(config, ids))
+        return None if ids else interrupt("Well?")
+
+    found, ids, graph = [], [], one_node(node, InMemorySaver())
+    ids.append(graph.invoke(ASK, thread())["__interrupt__"][0].id)
+    graph.invoke(Command(resume={ids[0]: "yes"} if by_id else "yes"), thread())
+    assert found == [False, "yes"]
+
+
+def test_a_node_knows_whether_subgraphs_are_streamed():
+    found = []
+    for subgraphs in (False, True):
+        graph = one_node(lambda _, config: found.append(internals.streams_subgraphs(config)))
+        list(graph.stream(ASK, subgraphs=subgraphs))
+    assert found == [False, True]
 
 
 def test_a_nodes_memory_lasts_for_one_execution():
@@ -73,24 +96,27 @@ def test_stream_listeners_are_recognised_and_make_a_model_stream():
     assert [each for each in seen if each != ""] == [False, True, "a ", "b"]
 
 
-def test_a_handlers_copy_collects_its_own_updates():
-    class Counted(AgentState):
-        calls: int
+@pytest.mark.parametrize("interrupt_mode", ["batched", "per_call"])
+def test_a_persons_edit_in_the_stock_middleware_can_be_found(interrupt_mode):
+    def pay(euros: int) -> str:
+        """Pay."""
+        return "Paid."
 
-    class Ours(AgentMiddleware):
-        def wrap_model_call(self, request, handler):
-            copy, updates = internals.with_own_updates(handler)
-            response = copy(request)
-            found.extend(updates)
-            return response
+    @wrap_tool_call
+    def looking(request, handler):
+        found.extend(
+            internals.reviewers_edits(request.runtime.config, request.state, request.tool_call["id"])
+        )
+        return handler(request)
 
-    @wrap_model_call(state_schema=Counted)
-    def later(request, handler):
-        return ExtendedModelResponse(handler(request), Command(update={"calls": 1}))
-
-    found = []
-    output = create_agent(ScriptedModel(["1"]), middleware=[Ours(), later]).invoke(ASK)
-    assert ([each.update for each in found], "calls" in output) == ([{"calls": 1}], False)
+    found, action = [], {"name": "pay", "args": {"euros": 2}}
+    middleware = [HumanInTheLoopMiddleware({"pay": True}, interrupt_mode=interrupt_mode), looking]
+    model = ScriptedModel([calls("pay", euros=1), "Done."])
+    agent = create_agent(model, [pay], middleware=middleware, checkpointer=InMemorySaver())
+    agent.invoke(ASK, thread())
+    edit = {"type": "edit", "edited_action": action}
+    agent.invoke(Command(resume=edit if interrupt_mode == "per_call" else {"decisions": [edit]}), thread())
+    assert found == [action]
 
 
 def test_rounds_are_saved_as_additions():
@@ -104,7 +130,7 @@ def test_rounds_are_saved_as_additions():
 
 def test_no_other_module_uses_them():
     private = re.compile(
-        r"__pregel|CONFIG_KEY|accumulated_commands|tap_output|DeltaChannel|(?:langgraph|langchain\w*)[\w.]*\._\w"
+        r"__pregel|CONFIG_KEY|hitl_edited|CellType|tap_output|DeltaChannel|(?:langgraph|langchain\w*)[\w.]*\._\w"
     )
     users = [path.name for path in (ROOT / "src").rglob("*.py") if private.search(path.read_text())]
     assert users == ["internals.py"]

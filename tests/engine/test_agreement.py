@@ -8,11 +8,14 @@ from langchain_core.messages import AIMessage
 import callers
 from callers import ensemble, graph
 from helpers import Mode, calls, chain_of, cut, reply
-from think_twice import create_think_twice, same_answer
+from think_twice import create_think_twice
 from think_twice.testing import ScriptedModel
 
 SYNC = Mode(is_async=False)
-PROSE = "Cats sleep a lot because hunting in short bursts takes a great deal of energy, as %s have found."
+PROSE = (
+    "Cats sleep a lot because hunting in short bursts takes a great deal of energy, and because they are "
+    "most active at dawn and at dusk, as %s have found."
+)
 ESSAYS = [PROSE % "vets", PROSE % "owners"]
 
 
@@ -23,11 +26,13 @@ def ticket(label, why, **more):
 @pytest.mark.parametrize(
     ("script", "options", "agreement"),
     [
-        ("11", {}, "unanimous"),
-        (["1", cut(), "1"], {}, "unanimous"),
-        ("11", {"max_rounds": 2, "converge_after": 3}, "unanimous"),
-        ("122", {}, "settled"),
-        ("122", {"max_rounds": 3, "converge_after": None}, "settled"),
+        ("11", {}, "repeated"),
+        (["1", cut(), "1"], {}, "repeated"),
+        ("11", {"max_rounds": 2, "converge_after": 3}, "repeated"),
+        ("122", {}, "repeated"),
+        ("122", {"max_rounds": 3, "converge_after": None}, "repeated"),
+        ("1111", {"verify": lambda answer, _: False}, "split"),
+        ("1", {"verify": lambda answer, _: False, "max_rounds": 1}, "split"),
         ("12", {"verify": lambda answer, _: answer == "2"}, "settled"),
         ("112", {"max_rounds": 3, "converge_after": None}, "split"),
         ("122", {"max_rounds": 3, "converge_after": 3}, "split"),
@@ -36,7 +41,6 @@ def ticket(label, why, **more):
         (["1", calls("search")], {}, "split"),
         (ESSAYS, {"max_rounds": 2, "agree": lambda a, b: False}, "split"),
         (ESSAYS, {}, "unknown"),
-        (ESSAYS, {"agree": same_answer}, "unknown"),
         ("1", {"max_rounds": 1}, "unknown"),
         (["1", OSError()], {}, "unknown"),
     ],
@@ -65,7 +69,7 @@ def test_agreement_over_chains(answers, agreement):
 def test_a_field_is_the_key_in_every_entry_point(entry_point, mode):
     script = [ticket("sales", "a"), ticket("billing", "b"), ticket("billing", "c")]
     text, record = entry_point(mode, ScriptedModel(script), key="label")
-    assert (text, record["key"]) == (script[2], "billing")
+    assert (text, record["key"]) == (script[1], "billing")
 
 
 @pytest.mark.parametrize(
@@ -92,12 +96,64 @@ def test_a_reply_in_which_the_key_finds_nothing_replaces_no_answer():
     assert (text, len(model.prompts)) == ("Label: billing", 3)
 
 
-async def _async_key(answer):
-    return answer
+@pytest.mark.parametrize("is_async", [False, True])
+@pytest.mark.parametrize("entry_point", callers.ALL)
+def test_a_key_runs_once_for_each_reply(entry_point, mode, is_async):
+    async def awaited(answer):
+        return key(answer)
+
+    def key(answer):
+        seen.append(answer)
+        return answer.lower()
+
+    seen = []
+    text, _ = entry_point(mode, ScriptedModel(["a", "B", "b"]), key=awaited if is_async else key)
+    assert (text, seen) == ("B", ["a", "B", "b"])
 
 
 @pytest.mark.parametrize(
-    "options", [{"agree": min}, {"key": ""}, {"key": []}, {"key": 3}, {"key": _async_key}]
+    ("key", "a", "b", "agreement"),
+    [
+        ("po", {"po": None, "why": "a"}, {"po": None, "why": "b"}, "unanimous"),
+        ("po", {"po": None}, {"po": "null"}, "split"),
+        ("po", {"why": "a"}, {"why": "a"}, "unknown"),
+        (["sum", "unit"], {"Sum": 5, "unit": "EUR"}, {"Sum": 9, "unit": "EUR"}, "unknown"),
+        ("bill.lines.1", {"bill": {"lines": [1, 2]}}, {"bill": {"lines": [9, 2]}}, "unanimous"),
+        ("bill.lines.1", {"bill": {"lines": [1, 2]}}, {"bill": {"lines": [1, 3]}}, "split"),
+        ("a.b", {"a.b": 1, "c": 1}, {"a.b": 1, "c": 2}, "unanimous"),
+    ],
+)
+def test_a_null_field_is_an_answer_and_an_absent_one_is_none(key, a, b, agreement):
+    model = ScriptedModel(lambda prompt: json.dumps([a, b][chain_of(prompt) - 1]))
+    assert ensemble(SYNC, model, key=key, max_chains=2, max_rounds=1)[1]["agreement"] == agreement
+
+
+@pytest.mark.parametrize(
+    ("first", "later"),
+    [
+        ("inappropriate", "appropriate"),
+        ("declined", "Payment confirmed"),
+        ("It overcharges by 40", "All is correct"),
+    ],
+)
+def test_a_changed_key_is_a_new_answer_however_it_sounds(first, later):
+    assert graph(SYNC, ScriptedModel([first, later, later]), key=str.lower)[0] == later
+    script = [json.dumps({"status": each}) for each in (first, later, later)]
+    assert graph(SYNC, ScriptedModel(script), key="status")[1]["key"] == later
+
+
+def test_replies_without_a_key_win_no_vote():
+    model = ScriptedModel(
+        lambda prompt: ["Who knows?", "Who knows?", "Label: a", "Who knows?"][chain_of(prompt) - 1]
+    )
+    text, record = ensemble(
+        SYNC, model, key=lambda a: a.partition("Label: ")[2] or None, max_chains=4, max_rounds=1
+    )
+    assert (text, record["agreement"]) == ("Label: a", "unknown")
+
+
+@pytest.mark.parametrize(
+    "options", [{"agree": min}, {"key": ""}, {"key": []}, {"key": 3}, {"labels": ["a", "b"]}]
 )
 def test_a_bad_key_is_refused_when_the_graph_is_built(options):
     with pytest.raises(ValueError, match="key"):
@@ -123,5 +179,5 @@ def test_usage_sums_reasoning_and_cached_tokens():
 def test_a_fallback_of_a_plain_model_may_confirm_but_not_replace(mode):
     main = ScriptedModel(["1", OSError(), OSError()])
     text, record = graph(mode, main.with_fallbacks([ScriptedModel(["2", "So the answer is 1."])]))
-    assert (text, record["agreement"]) == ("1", "settled")
+    assert (text, record["agreement"]) == ("1", "repeated")
     assert [each["status"] for each in record["rounds"]] == ["complete", "dissent", "complete"]

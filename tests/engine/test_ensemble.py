@@ -55,9 +55,9 @@ def test_the_record_and_the_one_message(mode):
     assert [each.content for each in mode.messages(graph, ASK, subgraphs=True)] == [boxed(2)]
 
 
-def test_ties_and_the_returned_reply_go_to_the_fewest_tokens(mode):
+def test_a_tie_goes_to_the_fewest_tokens_and_that_answers_earliest_reply_is_returned(mode):
     lines = [reply("1", 50), reply("2", 90), reply("1", 60), reply("So " + boxed(2), 20)]
-    assert vote(mode, *lines, max_chains=4)["answer"] == "So " + boxed(2)
+    assert vote(mode, *lines, max_chains=4)["answer"] == "2"
 
 
 def test_a_wave_runs_at_once_and_its_finishing_order_does_not_matter(mode):
@@ -86,12 +86,12 @@ def test_a_refusal_is_not_asked_eight_times(mode):
 
 
 def test_prose_cannot_be_voted_on(mode):
-    record = vote(mode, "A long essay. " * 20, "A shorter essay. " * 9)
+    record = vote(mode, "A long essay. " * 20, "A shorter essay. " * 12)
     assert (record["stop_reason"], record["answer"][:9]) == ("incomparable", "A shorter")
-    record = vote(mode, "I do not know.", *(f"Essay {n} goes on. " * 9 for n in range(7)))
+    record = vote(mode, "I do not know.", *(f"Essay {n} goes on. " * 12 for n in range(7)))
     assert (record["stop_reason"], len(record["chains"]), record["answer"][:5]) == (
         "incomparable",
-        4,
+        3,
         "Essay",
     )
 
@@ -118,7 +118,7 @@ def test_a_resumed_run_repeats_no_finished_round_and_the_next_turn_starts_afresh
         return str(len(prompt))
 
     model = ScriptedModel(script)
-    graph = create_think_twice_ensemble(model, checkpointer=InMemorySaver())
+    graph = create_think_twice_ensemble(model, max_rounds=4, checkpointer=InMemorySaver())
     with pytest.raises(Crash):
         mode.invoke(graph, ASK, thread())
     assert mode.invoke(graph, None, thread())["think_twice"]["answer"] == "1"

@@ -18,7 +18,10 @@ from helpers import SECRET_THOUGHT, boxed, calls, cut, re_ask, reply, thought
 from think_twice import AnswerRejected, NoAnswerError, ThinkTwiceContext, create_think_twice
 from think_twice.testing import ScriptedModel
 
-PROSE = "Cats sleep a lot because hunting in short bursts takes a great deal of energy, reason %d."
+PROSE = (
+    "Cats sleep a lot because hunting in short bursts takes a great deal of energy, and because they are "
+    "most active at dawn and at dusk, in %d ways that vets have described."
+)
 REFUSAL = reply("", additional_kwargs={"refusal": "I cannot."})
 
 
@@ -47,7 +50,7 @@ def test_the_record_and_the_message(ask):
     record, message, _ = ask([reply(thought(1), 30), reply(thought(1), 20)])
     assert json.loads(json.dumps(record)) == record == message.response_metadata["think_twice"]
     assert record["usage"] == {"input_tokens": 10, "output_tokens": 50, "total_tokens": 60}
-    assert message.usage_metadata["output_tokens"] == 20
+    assert message.usage_metadata["output_tokens"] == 30
     assert record["verified"] is None
     assert {**record["rounds"][1], "seconds": 0} == {
         "round": 2,
@@ -55,6 +58,7 @@ def test_the_record_and_the_message(ask):
         "answer": boxed(1),
         "key": "1",
         "verified": None,
+        "model": "scripted",
         "input_tokens": 5,
         "output_tokens": 20,
         "seconds": 0,
@@ -203,9 +207,11 @@ def test_a_model_per_round(mode):
     assert (len(first.prompts), len(rest.prompts)) == (1, 2)
 
 
-def test_output_that_is_no_message_points_to_the_middleware(mode):
-    graph = create_think_twice([ScriptedModel(["1"]), ScriptedModel(["1"]) | StrOutputParser()])
-    with pytest.raises(TypeError, match="ThinkTwiceMiddleware"):
+def test_output_that_is_no_message_points_to_structured_output(mode):
+    with pytest.raises(TypeError, match="with_structured_output"):
+        create_think_twice(ScriptedModel(["1"]) | StrOutputParser())
+    graph = create_think_twice([ScriptedModel(["1"]), ScriptedModel(["1"]) | (lambda message: message.text)])
+    with pytest.raises(TypeError, match="with_structured_output"):
         mode.invoke(graph, {"messages": "Q"})
 
 
@@ -287,7 +293,7 @@ def test_a_recursion_limit_never_strikes_after_a_paid_call(limit):
     st.sampled_from([None, "auto", 2, 3]),
     st.sampled_from([None, 1, 25]),
 )
-def test_the_loop_ends_within_its_limits_on_the_last_complete_answer(script, rounds, converge_after, budget):
+def test_the_loop_ends_within_its_limits_on_a_complete_answer(script, rounds, converge_after, budget):
     model = ScriptedModel(script)
     graph = create_think_twice(model, max_rounds=rounds, converge_after=converge_after, token_budget=budget)
     try:
@@ -296,8 +302,11 @@ def test_the_loop_ends_within_its_limits_on_the_last_complete_answer(script, rou
         record = error.record
     assert len(record["rounds"]) == len(model.prompts) <= rounds
     assert sum(each["output_tokens"] for each in record["rounds"][:-1]) < (budget or 1e9)
-    answers = [None] + [each["answer"] for each in record["rounds"] if each["status"] == "complete"]
-    assert record["answer"] == answers[-1]
+    answers = [each["answer"] for each in record["rounds"] if each["status"] == "complete"]
+    values = [answer for answer in answers if answer != PROSE % 1]
+    assert record["answer"] in answers or record["answer"] is None is next(iter(answers), None)
+    if answers == values:
+        assert record["answer"] == [None, *answers][-1]
     assert SECRET_THOUGHT not in repr(model.prompts)
 
 

@@ -120,7 +120,7 @@ def test_a_finished_chain_is_replaced_at_once(mode):
 def test_the_rounds_of_a_cancelled_chain_are_counted(mode):
     winner = after(lambda: model.open_requests[1], reply("7", 1))
     model = Field([reply("1", 100), SLOW], winner, winner)
-    text, record = ensemble(mode, model, max_chains=3, parallel=3)
+    text, record = ensemble(mode, model, max_chains=3, parallel=3, max_rounds=4)
     assert (text, record["usage"]["output_tokens"], record["cancelled"]) == ("7", 104, 1)
 
 

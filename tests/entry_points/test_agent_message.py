@@ -1,7 +1,6 @@
 """The middleware takes nothing from an agent: its guardrails, its models, its blocks or its streams."""
 
 import json
-import threading
 from dataclasses import dataclass, field
 from itertools import count
 
@@ -21,7 +20,7 @@ from langgraph.types import Command, interrupt
 from pydantic import BaseModel, Field, RootModel
 
 import callers
-from helpers import SECRET_THOUGHT, Crash, boxed, calls, chain_of, reply, round_of, thought, thread
+from helpers import SECRET_THOUGHT, Crash, boxed, calls, reply, round_of, thought, thread
 from think_twice import ThinkTwiceMiddleware, create_think_twice
 from think_twice.testing import ScriptedModel
 
@@ -72,8 +71,10 @@ def test_a_guardrail_leaves_nothing_behind_in_the_record(mode, order):
 def test_the_record_is_slim(mode):
     assert record_of(mode.invoke(agent_of(ScriptedModel([reply("1"), reply("1")])), ASK)) == {
         "stop_reason": "converged",
-        "agreement": "unanimous",
+        "agreement": "repeated",
         "verified": None,
+        "disputed": [],
+        "unchecked": [],
         "usage": {"input_tokens": 10, "output_tokens": 20, "total_tokens": 30},
         "calls": 2,
     }
@@ -92,11 +93,11 @@ def test_the_conversation_is_saved_only_by_the_agent_itself():
 @pytest.mark.parametrize(
     ("strong", "weak", "answer", "agreement"),
     [
-        (["1", OSError(), "1"], ["2"], "1", "settled"),
+        (["1", OSError(), "1"], ["2"], "1", "repeated"),
         (["1", OSError(), OSError()], ["2", "2"], "1", "split"),
-        (["1", OSError()], ["The answer is 1."], "1", "unanimous"),
-        ([OSError(), "1", "1"], ["2"], "1", "settled"),
-        ([OSError()] * 3, ["2", "3", "3"], "3", "settled"),
+        (["1", OSError()], ["The answer is 1."], "1", "repeated"),
+        ([OSError(), "1", "1"], ["2"], "1", "repeated"),
+        ([OSError()] * 3, ["2", "3", "3"], "3", "repeated"),
     ],
 )
 def test_a_fallback_may_confirm_the_main_model_but_not_replace_it(mode, strong, weak, answer, agreement):
@@ -153,13 +154,13 @@ def test_objects_compare_after_validation_and_the_last_message_has_the_record(mo
     values = [{"n": 5}, {"n": 5, "note": None}]
     script = [calls("Count", **each) if strategy is ToolStrategy else json.dumps(each) for each in values]
     output = mode.invoke(agent_of(ScriptedModel(script), response_format=strategy(schema)), ASK)
-    assert record_of(output)["agreement"] == "unanimous"
+    assert record_of(output)["agreement"] == "repeated"
 
 
 def test_a_key_picks_the_fields_of_an_object(mode):
     model = ScriptedModel([calls("Count", n=5, note="a"), calls("Count", n="5", note="b")])
     output = mode.invoke(agent_of(model, options={"key": "n"}, response_format=ToolStrategy(Count)), ASK)
-    assert (output["structured_response"].note, record_of(output)["agreement"]) == ("b", "unanimous")
+    assert (output["structured_response"].note, record_of(output)["agreement"]) == ("a", "repeated")
     with pytest.raises(ValueError, match="key names 'm', but the response has n, note"):
         mode.invoke(agent_of(model, options={"key": "m"}, response_format=ToolStrategy(Count)), ASK)
 
@@ -238,7 +239,7 @@ def test_any_schema_that_the_agent_takes_can_agree(schema, text):
         for each in ([], [ThinkTwiceMiddleware()])
     )
     assert type(ours["structured_response"]) is type(plain["structured_response"])
-    assert record_of(ours)["agreement"] == "unanimous"
+    assert record_of(ours)["agreement"] == "repeated"
 
 
 class Noting(AgentMiddleware):
@@ -257,14 +258,11 @@ class Noting(AgentMiddleware):
         return ExtendedModelResponse(response, Command(update={"noted": response.result[0].text}))
 
 
-def test_a_later_middlewares_update_is_that_of_the_returned_reply_in_a_vote(mode):
-    together = threading.Barrier(3, timeout=10)
-    model = ScriptedModel(lambda prompt: (together.wait(), "122"[chain_of(prompt) - 1])[1])
-    options = {"max_chains": 3, "lead": 3, "max_rounds": 1}
-    assert mode.invoke(agent_of(model, Noting(), options=options), ASK)["noted"] == "2"
+def test_a_later_middlewares_update_is_that_of_the_last_call(mode):
+    assert mode.invoke(agent_of(ScriptedModel(["1", "2", boxed(2)]), Noting()), ASK)["noted"] == boxed(2)
 
 
-def test_a_later_middlewares_update_survives_a_resume_that_makes_no_call(mode):
-    agent = agent_of(ScriptedModel(["1"]), Noting(), options={"review": True}, checkpointer=InMemorySaver())
-    mode.invoke(agent, ASK, thread())
-    assert mode.invoke(agent, Command(resume={"action": "accept"}), thread())["noted"] == "1"
+@pytest.mark.parametrize("options", [{"max_chains": 4, "lead": 3}, {"second_opinion": True}])
+def test_an_agent_with_tools_asks_one_at_a_time_so_that_updates_do_not_clash(mode, options):
+    model = ScriptedModel(lambda prompt: str(len(model.prompts) % 3))
+    assert mode.invoke(agent_of(model, Noting(), options=options, tools=[search]), ASK)["noted"] in "012"

@@ -21,6 +21,7 @@ from think_twice.testing import ScriptedModel
 
 LIVE = {"stream_drafts": "reasoning"}
 SCRIPT = [reply("So \\boxed{1}", additional_kwargs={"reasoning_content": "Hmm. "}), "Surely \\boxed{1}"]
+ANSWER = "So \\boxed{1}"
 DRAFTS = ["Hmm. So \\boxed{1}", "Surely \\boxed{1}"]
 
 
@@ -50,7 +51,7 @@ def drafts_in(chunks):
 def test_the_stream_has_the_drafts_as_reasoning_and_the_answer_as_its_only_text(mode, build):
     *chunks, last = mode.messages(build(ScriptedModel(SCRIPT)), {"messages": "Q"})
     assert (drafts_in(chunks), len(chunks) > 2) == (DRAFTS, True)
-    assert ("".join(each.text for each in chunks), last.content) == ("", DRAFTS[1])
+    assert ("".join(each.text for each in chunks), last.content) == ("", ANSWER)
     assert len({each.id for each in chunks}) == 1
     assert last.id != chunks[0].id
 
@@ -64,8 +65,8 @@ def test_the_tool_streams_its_drafts_to_the_agents_stream(mode):
 def test_the_runnables_own_stream(mode):
     chunks = mode.stream(with_think_twice(ScriptedModel(SCRIPT), **LIVE), "Q")
     whole = reduce(operator.add, chunks)
-    assert (drafts_in(chunks), whole.text) == (DRAFTS, DRAFTS[1])
-    assert whole.response_metadata["think_twice"]["agreement"] == "unanimous"
+    assert (drafts_in(chunks), whole.text) == (DRAFTS, ANSWER)
+    assert whole.response_metadata["think_twice"]["agreement"] == "repeated"
 
 
 def test_a_model_that_cannot_stream_shows_each_draft_whole(mode):

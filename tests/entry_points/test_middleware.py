@@ -77,7 +77,14 @@ def test_tool_calls_pass_through_and_only_the_final_answer_is_rethought(mode, lo
     assert output["messages"][1].model_dump(exclude={"id"}) == call.model_dump(exclude={"id"})
     assert lookup.metadata["runs"] == ["ticket"]
     seen = [each.content for each in model.prompts[-1]]
-    assert seen == ["Be exact.", "Q", call.content, "17 euros", "I have the tool results.", re_ask(boxed(2))]
+    assert seen == [
+        "Be exact.",
+        "Q",
+        call.content,
+        "17 euros",
+        "I have the tool results.",
+        "Q" + re_ask(boxed(2)),
+    ]
     assert SECRET_THOUGHT not in repr((output, model.prompts))
 
 
@@ -113,7 +120,7 @@ def test_usage_counts_each_round_once(mode):
         agent_of(ScriptedModel([reply("1", 100), reply("1", 30)])), ASK, {"callbacks": [usage]}
     )
     assert usage.usage_metadata["scripted"]["output_tokens"] == 130
-    assert output["messages"][-1].usage_metadata["output_tokens"] == 30
+    assert output["messages"][-1].usage_metadata["output_tokens"] == 100
 
 
 @pytest.mark.parametrize("strategy", [ToolStrategy, ProviderStrategy])

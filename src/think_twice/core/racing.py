@@ -2,16 +2,19 @@
 
 import asyncio
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from concurrent import futures
 from contextvars import copy_context
-from typing import Any, Generic
+from functools import partial
+from typing import Any, Generic, TypeVar
 
 from langchain_core.exceptions import ExpectedCancellation
 from langgraph.errors import GraphBubbleUp
 
 from think_twice.core.cancelling import CalledOff, called_off
 from think_twice.core.waiting import T, Waiting, arun, run, wait
+
+R = TypeVar("R")
 
 
 class Race(Generic[T]):
@@ -21,31 +24,40 @@ class Race(Generic[T]):
         self._is_over = threading.Event()
         self._running: dict[int, Any] = {}
 
+    def run(self, coordinator: Waiting[R]) -> Waiting[R]:
+        """Run the code that starts work and waits for it. However that ends, no work is left running."""
+        try:
+            return (yield from coordinator)
+        except GraphBubbleUp:  # A pause. The others are being paid for, and a resume would repeat them.
+            if self._running:
+                yield from wait(futures.wait, asyncio.wait, self._running.values())
+            raise
+        finally:
+            self._is_over.set()
+            if self._running:
+                yield from wait(lambda: None, self._cancel_tasks)
+
+    def start(self, entrants: Mapping[int, Waiting[T]]) -> Waiting[None]:
+        return wait(self._start_threads, self._start_tasks, entrants)
+
     def next_finisher(self, entrants: Mapping[int, Waiting[T]]) -> Waiting[tuple[int, T]]:
         """Start `entrants`, then wait for any of the running work. Its exception is raised here."""
         if len(entrants) == 1 and not self._running:
             ((number, work),) = entrants.items()
             return number, (yield from work)
-        yield from wait(self._run_threads, self._run_tasks, entrants)
+        yield from self.start(entrants)
+        first: Any = {"return_when": futures.FIRST_COMPLETED}
+        yield from wait(
+            partial(futures.wait, **first), partial(asyncio.wait, **first), self._running.values()
+        )
         number = min(number for number, work in self._running.items() if work.done())
-        try:
-            return number, self._running.pop(number).result()
-        except GraphBubbleUp:  # A pause. The others are being paid for, and a resume would repeat them.
-            if self._running:
-                yield from wait(futures.wait, asyncio.wait, self._running.values())
-            raise
+        return number, self._running.pop(number).result()
 
-    def call_off(self) -> Waiting[None]:
-        self._is_over.set()
-        if self._running:
-            yield from wait(lambda: None, self._cancel_tasks)
-
-    def _run_threads(self, entrants: Mapping[int, Waiting[T]]) -> None:
+    def _start_threads(self, entrants: Mapping[int, Waiting[T]]) -> None:
         for number, work in entrants.items():
             self._running[number] = result = futures.Future[T]()
             # Not an executor's thread: the interpreter waits for those on exit.
             threading.Thread(target=copy_context().run, args=(self._run, work, result), daemon=True).start()
-        futures.wait(self._running.values(), return_when=futures.FIRST_COMPLETED)
 
     def _run(self, work: Waiting[T], result: futures.Future[T]) -> None:
         called_off.set(self._is_over)
@@ -56,9 +68,8 @@ class Race(Generic[T]):
         except BaseException as error:
             result.set_exception(error)
 
-    async def _run_tasks(self, entrants: Mapping[int, Waiting[T]]) -> None:
+    async def _start_tasks(self, entrants: Mapping[int, Waiting[T]]) -> None:
         self._running |= {number: asyncio.create_task(arun(work)) for number, work in entrants.items()}
-        await asyncio.wait(self._running.values(), return_when=asyncio.FIRST_COMPLETED)
 
     async def _cancel_tasks(self) -> None:
         for task in self._running.values():
@@ -66,13 +77,12 @@ class Race(Generic[T]):
         await asyncio.gather(*self._running.values(), return_exceptions=True)
 
 
-def at_once(works: Sequence[Waiting[T]]) -> Waiting[list[T]]:
-    """Every result, in the order of `works`."""
-    race, results = Race[T](), dict[int, T]()
-    try:
-        while len(results) < len(works):
-            number, result = yield from race.next_finisher({} if results else dict(enumerate(works)))
-            results[number] = result
-    finally:
-        yield from race.call_off()
-    return [results[number] for number in range(len(works))]
+def both(own: Waiting[T], other: Waiting[T]) -> Waiting[tuple[T, T]]:
+    """Two results at once. `own` runs just as it would alone."""
+    race = Race[T]()
+
+    def coordinator() -> Waiting[tuple[T, T]]:
+        yield from race.start({0: other})
+        return (yield from own), (yield from race.next_finisher({}))[1]
+
+    return race.run(coordinator())

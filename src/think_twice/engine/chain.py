@@ -17,7 +17,7 @@ from think_twice.core.cancelling import called_off, stop_if_called_off
 from think_twice.core.errors import MistakeError, describe
 from think_twice.core.failures import for_clients
 from think_twice.core.options import MOST_ROUNDS, VoteOptions
-from think_twice.core.racing import at_once
+from think_twice.core.racing import both
 from think_twice.core.records import Role, StopReason, WorkingRound, main_rounds, published, standing_round
 from think_twice.core.waiting import Waiting
 from think_twice.engine.job import Job
@@ -26,7 +26,7 @@ from think_twice.engine.kinds import kind_of
 from think_twice.engine.replies import Outcome, StoredReply, read_round, store
 from think_twice.engine.review import review
 from think_twice.engine.samplers import Call
-from think_twice.engine.streams import Relay, as_reasoning, unstreamed, with_handler
+from think_twice.engine.streams import CallOffCheck, Relay, as_reasoning, unstreamed, with_handler
 from think_twice.models.sampling import (
     SAMPLING_KEY,
     Sampling,
@@ -61,7 +61,7 @@ class Chain:
                 if not is_role(role := next_step(self.rounds, options)):
                     break
             if self._opens_with_an_opinion():
-                first, opinion = yield from at_once([self.think("main"), self.think("second_opinion")])
+                first, opinion = yield from both(self.think("main"), self.think("second_opinion"))
                 yield from self.strip_reasoning("main", first)
                 yield from self.strip_reasoning("second_opinion", opinion)
             else:
@@ -124,27 +124,25 @@ class Chain:
         config = config if drafts is True else unstreamed(config)
         config = {**config, "metadata": {**config.get("metadata", {}), **labels}}
         show = self.job.show if drafts == "reasoning" else None
-        if show or called_off.get():
+        if called_off.get():
+            model, config = stoppable(model), with_handler(config, CallOffCheck())
+        if show or (called_off.get() and call.chain):  # A sync vote can close only a request that streams.
             # Calls at once must not share a block.
             block = (
-                (call.chain or 0) * 2 * MOST_ROUNDS
-                + call.round
-                + (call.role != "main") * (MOST_ROUNDS + len(self.rounds))
+                (call.chain or 0) * 2 * MOST_ROUNDS + len(self.rounds) + (call.role != "main") * MOST_ROUNDS
             )
-            config = with_handler(config, Relay(show and as_reasoning(show, block)))
-            model = with_whole_arguments(
-                with_usage_in_stream(stoppable(model) if called_off.get() else model)
+            config = with_handler(config, Relay(show and as_reasoning(show, self.job.drafts_id, block)))
+            model = with_whole_arguments(with_usage_in_stream(model))
+        if asked := config.get("configurable", {}).get(SAMPLING_KEY):
+            would_echo = asked.get("temperature") == 0 and (
+                call.role == "second_opinion" or (call.chain or 1) > 1
             )
-        if sampling := config.get("configurable", {}).get(SAMPLING_KEY):
-            model = self._as_requested(call, Sampling.model_validate(sampling), model)
+            model = with_sampling(
+                model, Sampling.model_validate(asked | {"temperature": None} if would_echo else asked)
+            )
         if call.role == "second_opinion":  # A semantic cache would confirm its own reply.
             model = uncached(model)
         return call._replace(member=call.member._replace(model=model)), config
-
-    def _as_requested(self, call: Call, sampling: Sampling, model: Any) -> Any:
-        if sampling.temperature == 0 and (call.role == "second_opinion" or (call.chain or 1) > 1):
-            sampling = sampling.model_copy(update={"temperature": None})  # It would fake agreement.
-        return with_sampling(model, sampling)
 
     def _opens_with_an_opinion(self) -> bool:
         is_alone = self.number is None and not self.job.has_tools

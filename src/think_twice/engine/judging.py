@@ -43,6 +43,8 @@ def judge(new: WorkingRound, earlier: Sequence[WorkingRound], kind: Text) -> Wai
 
     if new["group"] is None or (is_opinion and (kind.job.options["verify"] or not fills_a_gap)):
         return
+    for each in earlier if fills_a_gap and not is_outranked else ():
+        each["group"] = each["group"] if each["key"] is not None else None  # No answer differs from none.
     if "role" in new:
         new["standing"] = index
     elif is_outranked and not agrees:

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from contextvars import copy_context
 from typing import Any
-from uuid import uuid4
 
 from langchain_core.callbacks import BaseCallbackHandler, BaseCallbackManager
 from langchain_core.messages import AIMessageChunk, BaseMessage
@@ -53,45 +52,53 @@ def with_handler(config: RunnableConfig, handler: BaseCallbackHandler) -> Runnab
     return {**config, "callbacks": callbacks}
 
 
-def into_messages_stream(config: RunnableConfig, message_id: str | None = None) -> Show | None:
-    """Shows chunks as one message of the calling node. `None` if no stream listens.
-
-    A message whose id has been streamed is not sent again, so drafts must not have the answer's.
-    """
+def into_messages_stream(config: RunnableConfig) -> Show | None:
+    """Shows chunks as the calling node's. `None` if no stream listens."""
     if not _listeners(config) or "langgraph_checkpoint_ns" not in config.get("metadata", {}):
         return None
-    name, context = message_id or f"drafts-{uuid4()}", copy_context()
+    context = copy_context()
 
     def show(chunk: AIMessageChunk) -> None:
-        context.copy().run(push_message, chunk.model_copy(update={"id": name}), state_key=None)
+        context.copy().run(push_message, chunk, state_key=None)
 
     return show
 
 
-def as_reasoning(show: Show, block: int) -> Callable[[BaseMessage], None]:
+def as_reasoning(show: Show, message_id: str, block: int) -> Callable[[BaseMessage], None]:
     """Shows each piece of a draft as part of one reasoning block."""
 
     def show_piece(piece: BaseMessage) -> None:
         arguments = "".join(each["args"] or "" for each in getattr(piece, "tool_call_chunks", ()))
         if text := f"{reasoning_apart(piece)}{piece.text}{arguments}":
-            show(AIMessageChunk(content=[{"type": "reasoning", "reasoning": text, "index": block}]))
+            show(
+                AIMessageChunk(
+                    content=[{"type": "reasoning", "reasoning": text, "index": block}], id=message_id
+                )
+            )
 
     return show_piece
 
 
-class Relay(StreamListener):
-    """Makes one call stream: to pass its pieces on, and to close its request once it is called off."""
+class CallOffCheck(BaseCallbackHandler):
+    """Closes a sync request at its next token, once it is called off."""
 
     run_inline = True
     raise_error = True
 
-    def __init__(self, pass_on: Callable[[BaseMessage], None] | None = None) -> None:
-        self.pass_on, self.has_streamed = pass_on, False
-
     def on_chat_model_start(self, *args: Any, **kwargs: Any) -> None:
         stop_if_called_off()
 
-    def on_llm_new_token(self, token: Any, *, chunk: Any = None, **kwargs: Any) -> None:
+    def on_llm_new_token(self, *args: Any, **kwargs: Any) -> None:
+        stop_if_called_off()
+
+
+class Relay(CallOffCheck, StreamListener):
+    """Makes one call stream, and passes its pieces on."""
+
+    def __init__(self, pass_on: Callable[[BaseMessage], None] | None = None) -> None:
+        self.pass_on, self.has_streamed = pass_on, False
+
+    def on_llm_new_token(self, *args: Any, chunk: Any = None, **kwargs: Any) -> None:
         stop_if_called_off()
         if self.pass_on and (piece := getattr(chunk, "message", None)):
             self.has_streamed = True

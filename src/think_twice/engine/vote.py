@@ -45,15 +45,7 @@ class Vote:
         self._chain_options: VoteOptions = job.options | {"second_opinion": False, "escalate_to": None}
 
     def run(self) -> Waiting[Result]:
-        try:
-            for place in count():
-                if reason := self.poll.stop_reason():
-                    break
-                self._unstarted |= {number: self._chain(number) for number in self.poll.start()}
-                yield from self._count(*(yield from self._next_finisher(place)))
-        finally:
-            yield from self.race.call_off()
-        assert reason is not None
+        reason = yield from self.race.run(self._until_decided())
         winner, agreement = self.poll.winner(), self.poll.agreement(reason)
         cancelled = yield from self._count_losers()
         if self.job.lineup.strong and (
@@ -62,6 +54,13 @@ class Vote:
             winner, agreement, reason = (yield from self._escalate()) or (winner, agreement, reason)
         record = self.poll.record(winner, agreement, reason, cancelled)
         return Result(record, self._reply(winner, reason), self.poll.chains, self.error)
+
+    def _until_decided(self) -> Waiting[StopReason]:
+        places = count()
+        while (reason := self.poll.stop_reason()) is None:
+            self._unstarted |= {number: self._chain(number) for number in self.poll.start()}
+            yield from self._count(*(yield from self._next_finisher(next(places))))
+        return reason
 
     def _chain(self, number: int) -> Waiting[tuple[StopReason, bool]]:
         chain = self.chains.setdefault(number, Chain(self.job, number))

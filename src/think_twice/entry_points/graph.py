@@ -219,7 +219,7 @@ class _Nodes:
         job = Job(list(asked), lowered(self.options, state["limits"]), self.lineup, self.sampler, config)
         job.announce = get_stream_writer()
         if self.options["stream_drafts"] == "reasoning":
-            job.show = into_messages_stream(config, f"drafts-{asked[-1].id}")
+            job.show, job.drafts_id = into_messages_stream(config), f"drafts-{asked[-1].id}"
         if is_logged and checkpointer_of(config):  # For the reader and the user's functions.
             job.steps = Steps(NodeLog.of(config), f"{question}/")
         chain = Chain(job, rounds=rounds)

@@ -16,7 +16,7 @@ from think_twice.core.records import (
 )
 from think_twice.rules.fields import differences, object_in
 from think_twice.rules.policy import second_opinion_in, streak
-from think_twice.text.answers import reading_key
+from think_twice.text.answers import is_sentence, reading_key
 
 
 def chain_record(rounds: Sequence[WorkingRound], reason: StopReason, options: Options) -> Record:
@@ -52,10 +52,11 @@ def record_of(
 
 
 def shown_key(round_: WorkingRound) -> str | None:
-    """A short answer that nobody had to read is its own key."""
-    if round_["key"] is not None or "no_key" in round_:
+    """A bare value that nobody had to read is its own key."""
+    answer = round_["answer"] or ""
+    if round_["key"] is not None or "no_key" in round_ or is_sentence(answer):
         return round_["key"]
-    return reading_key(round_["answer"] or "", round_["answer"] or "")
+    return reading_key(answer, answer)
 
 
 def chain_agreement(rounds: Sequence[WorkingRound], reason: StopReason, options: Options) -> Agreement:

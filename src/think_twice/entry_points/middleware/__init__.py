@@ -16,7 +16,7 @@ from think_twice.engine.job import Job
 from think_twice.engine.replies import StoredReply
 from think_twice.engine.run import answer
 from think_twice.engine.samplers import Lineup
-from think_twice.engine.streams import into_messages_stream, nested_announcer
+from think_twice.engine.streams import Relay, into_messages_stream, nested_announcer
 from think_twice.entry_points.middleware.confirming import Confirmation, Tools, checked_tools
 from think_twice.entry_points.middleware.gate import run_if_cleared
 from think_twice.entry_points.middleware.live_text import LiveText
@@ -123,9 +123,10 @@ class ThinkTwiceMiddleware(AgentMiddleware[Any, Any]):
         self, job: Job, sampler: AgentSampler, *, rethinks: bool
     ) -> Waiting[tuple[Response, list[Any]]]:
         turn = yield from Turn(sampler.request.state, job.config).loaded()
-        confirmation, live = Confirmation(self._listed, sampler.request, job, turn), LiveText(job.config)
+        confirmation = Confirmation(self._listed, sampler.request, job, turn)
+        live = LiveText(job.show) if job.show and not rethinks else None
         if not rethinks:
-            sampler.only_for, sampler.relay = self._listed, live.relay
+            sampler.only_for, sampler.relay = self._listed, live and Relay(live.pass_on)
             job.options = job.options | {"stream_drafts": False}
         if (proposal := (yield from confirmation.earlier_proposal())) is None:
             try:
@@ -143,7 +144,8 @@ class ThinkTwiceMiddleware(AgentMiddleware[Any, Any]):
             updates.append((STATE_KEY, clearance))
         if len(getattr(response.result[0], "tool_calls", ())) < len(response.result):
             yield from turn.close()
-        live.finish(response.result[0])
+        if live:
+            live.finish(response.result[0])
         return response, updates
 
     def _response(self, sampler: AgentSampler, reply: StoredReply, record: Record | None) -> Response:
