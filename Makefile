@@ -4,14 +4,22 @@ VENV ?= .venv
 PORT ?= 2024
 BIN := $(VENV)/bin
 SMOLLM2 := local:HuggingFaceTB/SmolLM2-135M-Instruct
+SMOLLM3 := local:HuggingFaceTB/SmolLM3-3B
 EVERYTHING := --editable '.[local,eval,server,providers]' --group dev --group serve
 INSTALL := $(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python --constraints constraints.txt
 
-.PHONY: demo serve test test-real test-newest bench deploy-tools lint pins
+.PHONY: demo demo-reasoning serve test test-real test-live test-newest bench deploy-tools lint pins
 
 demo: $(VENV)/.local
 	$(BIN)/think-twice ask "What is the capital of France?" --model $(SMOLLM2) --max-tokens 300 \
 		--model-option temperature=0
+
+demo-reasoning: $(VENV)/.local
+	@echo "This runs SmolLM3-3B, a real reasoning model, in this process. It downloads 6 GB once, takes about \
+	a minute and 14 GB of memory to load, and writes about 6 tokens a second on two cores. Ctrl-C stops it."
+	@sleep 5
+	THINK_TWICE_MODEL=$(SMOLLM3) THINK_TWICE_MODEL_OPTIONS='{"in_situ_quant": "Q4K"}' \
+		$(BIN)/python examples/dropped_reasoning.py
 
 serve: $(VENV)/.serve
 	@[ -n "$$THINK_TWICE_MODEL" ] || echo "THINK_TWICE_MODEL is not set, so this serves $(SMOLLM2). \
@@ -26,6 +34,10 @@ test: $(VENV)/.dev
 
 test-real: $(VENV)/.dev deploy-tools
 	$(BIN)/pytest -q -m real
+
+# On SmolLM3-3B, which needs two idle cores. ONLY=figures measures the reader instead.
+test-live: $(VENV)/.dev
+	$(BIN)/pytest -q -s -m live -k "$(or $(ONLY),not figures)"
 
 # The offline tests on the newest versions that pyproject.toml allows, in an environment of their own.
 test-newest: | $(BIN)/uv

@@ -24,7 +24,7 @@ from think_twice.text.reasoning import strip_reasoning
 
 
 class Objects(Sampler):
-    """What the samplers of objects share."""
+    """Stores, edits and rebuilds the objects of one schema."""
 
     def __init__(self, schema: Schema) -> None:
         self.schema = schema

@@ -96,8 +96,7 @@ class Lineup:
 
     @cached_property
     def reader(self) -> AnyRunnable | None:
-        """A chosen reader is used as it is set up."""
-        return as_reader(self.main[0].model) if self.chosen_reader is None else self.chosen_reader or None
+        return None if self.chosen_reader is False else as_reader(self.chosen_reader or self.main[0].model)
 
     def turn_of(self, sample: int) -> int:
         """Independent samples take the models in turn. The main model's turn is 0."""

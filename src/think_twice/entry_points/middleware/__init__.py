@@ -56,7 +56,7 @@ class ThinkTwiceMiddleware(AgentMiddleware[Any, Any]):
             raise ValueError(f"full_record must be True or False, got {full_record!r}.")
         self.when, self.full_record, self._listed = when, full_record, checked_tools(confirm_tools)
         self._options = without_draft(check_vote_options(options), "the middleware")
-        self._lineup = Lineup.of(None, self._options)
+        self._latest: tuple[Any, Lineup] = None, Lineup.of(None, self._options)
         chains = chain_limit(self._options)
         self._most_looks = chains if options.get("max_chains") and chains > 1 else max(chains, MOST_LOOKS)
         if self._listed:
@@ -86,9 +86,10 @@ class ThinkTwiceMiddleware(AgentMiddleware[Any, Any]):
         if not (rethinks or self._listed):
             return (yield from _one_plain_call(request, handler, config))
 
-        lineup = self._lineup.led_by(with_whole_arguments(request.model) if self._listed else request.model)
+        lineup = self._lineup_for(request.model)
         sampler = AgentSampler(request, handler, has_other_models=bool(lineup.others or lineup.strong))
-        sampler.schema.check(self._options)
+        if request.response_format is not None:
+            sampler.objects.schema.check(self._options)
         system = [request.system_message] if request.system_message else []
         job = Job(
             [*system, *request.messages],
@@ -111,6 +112,14 @@ class ThinkTwiceMiddleware(AgentMiddleware[Any, Any]):
         updates += [] if sampler.has_asked else map(tuple, job.steps.older("updates", None) or [])
         return ExtendedModelResponse(response, Command(update=updates)) if updates else response
 
+    def _lineup_for(self, model: Any) -> Lineup:
+        """An agent nearly always brings the same model, which need not be examined again."""
+        known, lineup = self._latest
+        if model is not known:
+            lineup = lineup.led_by(with_whole_arguments(model) if self._listed else model)
+            self._latest = model, lineup
+        return lineup
+
     def _rethought(self, job: Job, sampler: AgentSampler) -> Waiting[Response]:
         try:
             result = yield from answer(job, opens_alone=job.has_tools and not job.options["parallel"])
@@ -126,7 +135,7 @@ class ThinkTwiceMiddleware(AgentMiddleware[Any, Any]):
         confirmation = Confirmation(self._listed, sampler.request, job, turn)
         live = LiveText(job.show) if job.show and not rethinks else None
         if not rethinks:
-            sampler.only_for, sampler.relay = self._listed, live and Relay(live.pass_on)
+            sampler.only_for, sampler.relay = self._listed, Relay(live.pass_on) if live else None
             job.options = job.options | {"stream_drafts": False}
         if (proposal := (yield from confirmation.earlier_proposal())) is None:
             try:
@@ -183,5 +192,5 @@ def _without_model_text(record: Record, sampler: AgentSampler) -> dict[str, Any]
         if name in ("stop_reason", "agreement", "verified", "usage")
     }
     for name in ("disputed", "unchecked"):
-        facts[name] = sorted(set(map(sampler.schema.declared, record[name])))
+        facts[name] = sorted({sampler.objects.schema.declared(path) for path in record[name]})
     return facts | {"calls": len(costs(all_rounds(record))) + record.get("cancelled", 0)}

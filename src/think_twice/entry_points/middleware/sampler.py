@@ -1,6 +1,7 @@
 """Ask a model through an agent's handler, and so through the middleware that is listed after ours."""
 
 from collections.abc import Callable, Collection
+from functools import cached_property
 from typing import Any, cast
 
 from langchain.agents.middleware import ModelRequest, ModelResponse
@@ -12,8 +13,8 @@ from langchain_core.runnables import RunnableConfig, RunnableLambda
 from think_twice.core.errors import MistakeError
 from think_twice.core.waiting import Waiting, invoke
 from think_twice.engine.objects import Objects
-from think_twice.engine.replies import StoredReply, escaped, store, unescaped
-from think_twice.engine.samplers import Call, Watcher
+from think_twice.engine.replies import StoredReply, escaped, restore, store, unescaped
+from think_twice.engine.samplers import Call, Sampler, Watcher
 from think_twice.engine.schemas import Schema
 from think_twice.engine.streams import Relay, with_handler
 from think_twice.models.sampling import portable_history, with_usage_in_stream
@@ -45,13 +46,12 @@ class _Unusable(HandBack, ModelError):
     """Fails one round. The agent gets the response only if no round has an answer."""
 
 
-class AgentSampler(Objects):
+class AgentSampler(Sampler):
     """Serves one execution of an agent's model node."""
 
     def __init__(
         self, request: Request, handler: Callable[[Request], Any], *, has_other_models: bool
     ) -> None:
-        super().__init__(Schema(request.response_format))
         self.request, self.handler, self.has_other_models = request, handler, has_other_models
         self.only_for: Collection[str] | None = None
         """Where text is not rethought, the tools whose calls are."""
@@ -61,21 +61,28 @@ class AgentSampler(Objects):
         self._re_asks: set[str | None] = set()
         self._values: dict[str, Any] = {}
 
+    @cached_property
+    def objects(self) -> Objects:
+        return Objects(Schema(self.request.response_format))
+
     def ask(self, call: Call, config: RunnableConfig) -> Waiting[StoredReply]:
         watcher, self.has_asked = Watcher(), True
         response = yield from self._response(call, with_handler(config, watcher), watcher)
         return watcher.marked(self._stored(response, call, watcher), call)
 
+    def rewritten(self, reply: StoredReply, text: str) -> StoredReply:
+        return self.objects.rewritten(reply, text)
+
     def response(self, reply: StoredReply) -> Response:
-        message, following = self.as_it_came(reply), messages_from_dict(unescaped(reply.get("following", [])))
+        following = messages_from_dict(unescaped(reply.get("following", [])))
+        if "object" not in reply:
+            message = restore(reply)
+            return ModelResponse([message, *following] if message.tool_calls else [message])
         for each in following if "validated" in reply else ():
             each.name = reply["object"]["name"]  # A reviewer may have chosen another variant.
-        return ModelResponse([message, *(following if message.tool_calls else [])], self.value_of(reply))
-
-    def value_of(self, reply: StoredReply) -> Any:
-        """The very object that the agent made, unless the reply comes from the log."""
-        value = self._values.get(repr(reply.get("object")))
-        return super().value_of(reply) if value is None else value
+        value = self._values.get(repr(reply["object"]))  # The agent's own, unless this comes from the log.
+        value = self.objects.value_of(reply) if value is None else value
+        return ModelResponse([self.objects.as_it_came(reply), *following], value)
 
     def _response(self, call: Call, config: RunnableConfig, watcher: Watcher) -> Waiting[Response]:
         """What the model itself replied, whatever the middleware after ours made of a failure."""
@@ -88,7 +95,7 @@ class AgentSampler(Objects):
             )
         except StructuredOutputError as error:
             return self._salvaged(error.ai_message) or _cut_or_emptied(error, call)
-        if not _stands_in(response, watcher, self.schema):
+        if not _stands_in(response, watcher, self.request):
             return response
         if watcher.reply and (salvaged := self._salvaged(watcher.reply)):
             return salvaged
@@ -118,7 +125,7 @@ class AgentSampler(Objects):
         if not is_wanted and call.role != "second_opinion":
             raise _NothingToRethink(response, "`when` skips this turn.")
         value = response.structured_response
-        if value is not None and (reply := self.stored(message, value, following)):
+        if value is not None and (reply := self.objects.stored(message, value, following)):
             self._values[repr(reply["object"])] = value
             return reply
 
@@ -131,7 +138,9 @@ class AgentSampler(Objects):
             and not message.invalid_tool_calls
         ):
             raise _NothingToRethink(ModelResponse([clean_copy(message, "")]), "The tools said it all.")
-        needs_object = self.schema.is_known or bool(following) or (call.standing and "form" in call.standing)
+        needs_object = (
+            self.request.response_format or bool(following) or (call.standing and "form" in call.standing)
+        )
         calls_a_real_tool = len(message.tool_calls) > len(following)
         if not needs_object or read.refused or calls_a_real_tool or (read.truncated and not following):
             return {**store(message), "following": escaped(messages_to_dict(following))}
@@ -143,7 +152,7 @@ class AgentSampler(Objects):
         raise _Unusable(response, "The reply does not fit the response format.")
 
     def _salvaged(self, message: AIMessage) -> Response | None:
-        value = self.salvaged(message) if bare_json(message.text) is None else None
+        value = self.objects.salvaged(message) if bare_json(message.text) is None else None
         return None if value is None else ModelResponse([message], value)
 
     def _is_echo(self, call: Call, watcher: Watcher) -> bool:
@@ -161,7 +170,7 @@ def _cut_or_emptied(error: StructuredOutputError, call: Call) -> Response:
     return ModelResponse([clean_copy(message, "") if message.tool_calls else message])
 
 
-def _stands_in(response: Response, watcher: Watcher, schema: Schema) -> bool:
+def _stands_in(response: Response, watcher: Watcher, request: Request) -> bool:
     """Whether another middleware wrote this because the model failed, as retry does when it gives up."""
     message = response.result[0]
     if not isinstance(message, AIMessage):
@@ -170,5 +179,7 @@ def _stands_in(response: Response, watcher: Watcher, schema: Schema) -> bool:
         return False
     if watcher.reply is None:
         return True
-    could_not_be_parsed = response.structured_response is None and (schema.is_known or watcher.attempts > 1)
-    return could_not_be_parsed and not message.tool_calls and message.text != watcher.reply.text
+    could_not_be_parsed = response.structured_response is None and (
+        request.response_format or watcher.attempts > 1
+    )
+    return bool(could_not_be_parsed) and not message.tool_calls and message.text != watcher.reply.text
