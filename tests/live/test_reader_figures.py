@@ -16,7 +16,7 @@ from think_twice.text.answers import plain_text, sure_key
 pytestmark = pytest.mark.live
 FILES = [f"tasks/{name}" for name in ("classify_error", "yes_no_facts", "judge_score", "react_choice")]
 FILES += ["answers_worked", "answers_choice"]
-PAIRS_OF_A_KIND = 10
+PAIRS_OF_A_KIND = 12
 LONGEST = 500  # Characters of a reply. Longer ones take this model too long.
 # The prompt was tuned on the questions at even places.
 HALF = int(os.environ.get("READER_HALF", 1))
@@ -66,11 +66,9 @@ def test_the_readers_figures(quick):
             if equal == are_equal and label in (labels or [label])
         )
 
+    print(f"Equal pairs: {total(True, 'repeated')} of {total(True)} agree; split: {total(True, 'split')}")
     print(
-        f"Equal answers seen: {total(True, 'repeated')} of {total(True)}; taken to differ: {total(True, 'split')}"
-    )
-    print(
-        f"False matches: {total(False, 'repeated')} of {total(False)}; seen to differ: {total(False, 'split')}"
+        f"Different pairs: {total(False, 'repeated')} of {total(False)} agree; split: {total(False, 'split')}"
     )
     tokens = [
         round(sum(each[kind] for each in calls) / len(calls)) for kind in ("input_tokens", "output_tokens")
