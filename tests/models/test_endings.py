@@ -42,6 +42,8 @@ def test_an_ending_is_classed_and_recorded(metadata, outcome, ending):
     ],
 )
 def test_the_remedy_fits_the_cause(ending, remedy):
-    message = str(no_answer([{"status": "truncated", "ending": ending}], {"stop_reason": "max_rounds"}))
+    message = str(
+        no_answer({"rounds": [{"status": "truncated", "ending": ending}], "stop_reason": "max_rounds"})
+    )
     assert remedy in message
     assert ("max_tokens" in message) == ("max_tokens" in remedy)

@@ -316,7 +316,7 @@ def test_with_structured_output_still_forces_claude(api):
 def test_the_re_ask_leaves_the_cached_block_as_it_was(api, spec):
     model = load_model(spec)
     for re_ask in (None, "\nAgain."):
-        prompt = build_prompt([HumanMessage("Q")], re_ask, own_block=cache_unit(model) == "block")
+        prompt = build_prompt([HumanMessage("Q")], re_ask, cache_unit(model))
         model.invoke(prompt, cache_control={"type": "ephemeral"})
     assert [block.get("text") for block in api.requests[1]["messages"][0]["content"][:2]] == ["Q", "\nAgain."]
     assert cache_unit(load_model(MODELS["ollama"])) == "prefix"
@@ -477,19 +477,19 @@ def test_a_later_sample_has_its_own_seed_and_is_not_greedy(api, name, setting, p
 
 
 READERS = {
-    MODELS["anthropic"]: {"thinking": ABSENT, "max_tokens": 512, "temperature": 0},
-    "anthropic:claude-haiku-4-5": {"thinking": ABSENT, "max_tokens": 512},
+    MODELS["anthropic"]: {"thinking": ABSENT, "max_tokens": 4096, "temperature": 0},
+    "anthropic:claude-haiku-4-5": {"thinking": ABSENT, "max_tokens": 4096},
     "anthropic:claude-opus-5-6": {"output_config.effort": "low", "max_tokens": 4096, "temperature": ABSENT},
-    MODELS["bedrock"]: {f"{AWS}.thinking": ABSENT, "inferenceConfig": {"maxTokens": 512, "temperature": 0}},
+    MODELS["bedrock"]: {f"{AWS}.thinking": ABSENT, "inferenceConfig": {"maxTokens": 4096, "temperature": 0}},
     MODELS["deepseek"]: {"thinking.type": "disabled", "temperature": 0},
     MODELS["gemini"]: {f"{GEMINI}.thinking_level": "MINIMAL", "generationConfig.maxOutputTokens": 4096},
     MODELS["groq"]: {"reasoning_effort": "low", "max_tokens": 4096},
     MODELS["mistral"]: {"reasoning_effort": "none", "temperature": 0},
     MODELS["ollama"]: {"think": False, "options.temperature": 0, "options.num_ctx": 32_768},
-    "openai:gpt-6-luna": {"reasoning_effort": "none", "max_completion_tokens": 512, "temperature": 0},
+    "openai:gpt-6-luna": {"reasoning_effort": "none", "max_completion_tokens": 4096, "temperature": 0},
     "openai:gpt-7": {"reasoning.effort": "low", "max_output_tokens": 4096, "temperature": ABSENT},
     "openai:my-own-model": {"reasoning_effort": ABSENT, "max_completion_tokens": 4096},
-    MODELS["responses"]: {"reasoning.effort": "none", "max_output_tokens": 512},
+    MODELS["responses"]: {"reasoning.effort": "none", "max_output_tokens": 4096},
     MODELS["openrouter"]: {"reasoning.effort": "none", "temperature": 0},
 }
 

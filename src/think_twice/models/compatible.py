@@ -9,7 +9,7 @@ import json
 import os
 import re
 from collections.abc import AsyncGenerator, Generator, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import aclosing
 from dataclasses import dataclass, field
 from functools import cache
 from itertools import cycle
@@ -28,7 +28,8 @@ from think_twice.core.errors import describe, failure_kind
 from think_twice.models.chunked import PAPER_MAX_TOKENS, ChunkedModel, Json
 from think_twice.models.resending import never_resend
 
-_PATH = "/chat/completions"
+_FAILURES = (openai.APIError, httpx2.HTTPError, json.JSONDecodeError)
+_NO_LIMIT = {"max_tokens": None}
 _POOLS = 8  # A pool scans all its connections on every request, and silently queues those past 1,000.
 _certificates = cache(httpx2.create_ssl_context)
 
@@ -78,36 +79,28 @@ class CompatibleModel(ChunkedModel):
         return self.bind(**kwargs, **({"tool_choice": tool_choice} if tool_choice else {}))
 
     def _chunks(self, request: Json) -> Generator[Json, None, None]:
-        cls = openai.Stream[object]  # Plain dicts, at a third of the cost of the SDK's models.
-        with self._explained_errors():
-            for body in _bodies(request):
-                chunk: Any = None
-                try:
-                    with self._client().post(
-                        _PATH, body=body, cast_to=object, stream=True, stream_cls=cls
-                    ) as stream:
-                        for chunk in stream:
-                            yield chunk
-                    return
-                except openai.APIError as error:
-                    if chunk or not _refuses_default_limit(request, body, error):
-                        raise
+        chunk: Any = None
+        try:
+            with _post(self._client(), request, openai.Stream[object]) as stream:
+                for chunk in stream:
+                    yield chunk
+        except _FAILURES as error:
+            if chunk or not _refuses_default_limit(request, error):
+                raise self._explained(error) from None  # The original may quote the key.
+            yield from self._chunks(request | _NO_LIMIT)
 
     async def _achunks(self, request: Json) -> AsyncGenerator[Json, None]:
-        client, cls = self._async_client(), openai.AsyncStream[object]
-        with self._explained_errors():
-            for body in _bodies(request):
-                chunk: Any = None
-                try:
-                    async with await client.post(
-                        _PATH, body=body, cast_to=object, stream=True, stream_cls=cls
-                    ) as stream:
-                        async for chunk in stream:
-                            yield chunk
-                    return
-                except openai.APIError as error:
-                    if chunk or not _refuses_default_limit(request, body, error):
-                        raise
+        chunk: Any = None
+        try:
+            async with await _post(self._async_client(), request, openai.AsyncStream[object]) as stream:
+                async for chunk in stream:
+                    yield chunk
+        except _FAILURES as error:
+            if chunk or not _refuses_default_limit(request, error):
+                raise self._explained(error) from None
+            async with aclosing(self._achunks(request | _NO_LIMIT)) as chunks:
+                async for chunk in chunks:
+                    yield chunk
 
     def _client(self) -> openai.OpenAI:
         if self._clients.sync is None:
@@ -140,30 +133,23 @@ class CompatibleModel(ChunkedModel):
             "max_retries": self.max_retries,
         }
 
-    @contextmanager
-    def _explained_errors(self) -> Iterator[None]:
-        try:
-            yield
-        except (openai.APIError, httpx2.HTTPError, json.JSONDecodeError) as error:
-            kind = failure_kind(error)
-            if kind is ModelError:
-                kind = ModelAPIError
-            # Not chained: the original may quote the key.
-            raise kind(f"{self.model_name} at {self.base_url}: {describe(error, kind)}") from None
+    def _explained(self, error: Exception) -> ModelError:
+        kind = ModelAPIError if (found := failure_kind(error)) is ModelError else found
+        return kind(f"{self.model_name} at {self.base_url}: {describe(error, kind)}")
 
 
-def _bodies(request: Json) -> Iterator[Json]:
-    """The request with our default limit and then, should the server refuse that, without it."""
-    for limit in (PAPER_MAX_TOKENS, None):
-        body = {"stream_options": {"include_usage": True}, "max_tokens": limit, **request}
-        yield {name: value for name, value in body.items() if value is not None}
+def _post(client: Any, request: Json, stream_class: Any) -> Any:
+    """Gives a stream of plain dicts, at a third of the cost of the SDK's models."""
+    body = {"stream_options": {"include_usage": True}, "max_tokens": PAPER_MAX_TOKENS, **request}
+    body = {name: value for name, value in body.items() if value is not None}
+    return client.post("/chat/completions", body=body, cast_to=object, stream=True, stream_cls=stream_class)
 
 
-def _refuses_default_limit(request: Json, body: Json, error: openai.APIError) -> bool:
+def _refuses_default_limit(request: Json, error: Exception) -> bool:
     """Servers refuse a limit that exceeds the context, and fill the context when given none.
 
     vLLM answers 400, TGI answers 422, and SGLang starts a stream that holds only the error.
     """
-    is_default = "max_tokens" in body and "max_tokens" not in request
-    names_the_limit = re.search(rf"{PAPER_MAX_TOKENS}|max_(?:new_|completion_)?tokens", error.message)
+    is_default = "max_tokens" not in request
+    names_the_limit = re.search(rf"{PAPER_MAX_TOKENS}|max_(?:new_|completion_)?tokens", str(error))
     return is_default and bool(names_the_limit) and getattr(error, "status_code", 400) in (400, 422)

@@ -100,21 +100,9 @@ def _load(name: str, in_situ_quant: str | None) -> Runner:
 
 def _download(name: str) -> str:
     """Cached weights are used as they are, with no network and no progress bar."""
-    with suppress(FileNotFoundError):
-        cached = snapshot_download(name, allow_patterns=_FILES, local_files_only=True)
-        if _is_whole(Path(cached)):
-            return cached
+    with suppress(FileNotFoundError):  # Also raised for a download that was interrupted.
+        return snapshot_download(name, allow_patterns=_FILES, local_files_only=True)
     return snapshot_download(name, allow_patterns=_FILES)
-
-
-def _is_whole(folder: Path) -> bool:
-    """An interrupted download leaves some of the files."""
-    index = folder / "model.safetensors.index.json"
-    shards = (
-        json.loads(index.read_bytes())["weight_map"].values() if index.is_file() else ["model.safetensors"]
-    )
-    needed = {"config.json", "tokenizer.json", "tokenizer_config.json", *shards}
-    return all((folder / name).is_file() for name in needed)
 
 
 def _find(name: str) -> Path:

@@ -19,19 +19,19 @@ from think_twice.models.wrappers import extended, values_of
 TIMEOUT = 3600
 """Seconds of silence. A provider that hides its reasoning sends nothing until the model has thought."""
 
-# The names for which LangChain infers one of our providers.
-_BARE_NAMES = {
-    "openai": r"gpt-|o[13]|chatgpt",
-    "anthropic": r"claude",
-    "bedrock": r"(?:amazon|anthropic|meta)\.",
-    "mistralai": r"mi[sx]tral",
-    "deepseek": r"deepseek",
-}
-
 
 def load_hosted(spec: str, settings: Json) -> BaseChatModel:
-    named = settings.pop("model_provider", None)
-    prefix, name = _split(f"{named}:{spec}" if named else spec)
+    from langchain.chat_models.base import _parse_model  # Private, but it alone knows a bare name's provider.
+
+    try:
+        name, prefix = _parse_model(spec, settings.pop("model_provider", None))
+    except ValueError:
+        raise ValueError(
+            f"Cannot load the model {spec!r}. "
+            "Write it as 'provider:name' or 'local:REPO_OR_FOLDER', or give the base URL that serves it."
+        ) from None
+    if prefix == "bedrock" and re.search(r"anthropic\.claude|amazon\.nova", name):
+        prefix = "bedrock_converse"  # The older client cannot think and give structured output too.
     if prefix == "huggingface":  # That client returns the prompt as part of the reply.
         raise ValueError(f"Use 'local:{name}' to run a Hugging Face model.")
     switches = list(values_of(settings, SWITCHES))
@@ -61,35 +61,18 @@ def _default_effort(model: BaseChatModel, settings: Json) -> str | None:
     return effort
 
 
-def _split(spec: str) -> tuple[str | None, str]:
-    prefix, _, name = spec.partition(":")
-    if not name or prefix not in (*PROVIDERS, "huggingface"):
-        is_bare = not name or "." in prefix  # Bedrock's names have a colon in them.
-        inferred = (each for each, start in _BARE_NAMES.items() if is_bare and re.match(start, spec, re.I))
-        prefix, name = next(inferred, ""), spec
-    if prefix == "bedrock" and re.search(r"anthropic\.claude|amazon\.nova", name):
-        prefix = "bedrock_converse"  # The older client cannot think and give structured output too.
-    return prefix or None, name
-
-
-def _build(prefix: str | None, name: str, settings: Json) -> Any:
+def _build(prefix: str, name: str, settings: Json) -> Any:
     from langchain.chat_models import init_chat_model
 
-    if provider := PROVIDERS.get(prefix or ""):
+    if provider := PROVIDERS.get(prefix):
         renamed = {"max_tokens": provider.limit, "region": "region_name"}
         given = {renamed.get(key, key): value for key, value in settings.items() if key != "timeout"}
         settings = {**provider.defaults, **_waits(provider.name, settings.get("timeout", TIMEOUT)), **given}
-    if not (provider and provider.subclass) or "thinking" in settings:
-        return init_chat_model(name, model_provider=prefix, **settings)
-    module = provider.name.removesuffix("_converse")
-    try:
-        subclass = getattr(import_module(f"think_twice.models.{module}"), provider.subclass)
-    except ModuleNotFoundError as error:
-        raise ImportError(
-            f"{prefix}: models need the `providers` extra ({error.name} is missing). "
-            f"Or run: pip install langchain-{module.replace('bedrock', 'aws')}"
-        ) from None
-    return subclass(model=name, **settings)
+    if provider and provider.subclass and "thinking" not in settings:
+        with suppress(ModuleNotFoundError):  # Then `init_chat_model` names the package to install.
+            module = import_module(f"think_twice.models.{prefix.removesuffix('_converse')}")
+            return getattr(module, provider.subclass)(model=name, **settings)
+    return init_chat_model(name, model_provider=prefix, **settings)
 
 
 def _waits(provider: str, timeout: Any) -> Json:
@@ -121,6 +104,4 @@ def _room_to_think(model: BaseChatModel) -> Json:
 def _why_not_loaded(error: Exception) -> str:
     if isinstance(error, ValidationError):  # Its full text would show the key.
         return " ".join(": ".join([*map(str, each["loc"]), each["msg"]]) for each in error.errors())
-    if "Unable to infer" in str(error):
-        return "Write it as 'provider:name' or 'local:REPO_OR_FOLDER', or give the base URL that serves it."
     return describe(error)

@@ -19,12 +19,7 @@ def response_format(schema: Any, method: str, strict: bool | None) -> dict[str, 
     schema = schema.model_json_schema() if hasattr(schema, "model_json_schema") else schema
     if not isinstance(schema, dict):
         schema = convert_to_openai_function(schema)
-    for envelope in (
-        "function",
-        "json_schema",
-        "parameters",
-        "schema",
-    ):  # OpenAI's, which LangChain takes too.
+    for envelope in ("function", "json_schema", "parameters", "schema"):  # LangChain takes OpenAI's too.
         schema = schema.get(envelope, schema)
     named = {"name": "answer", "schema": schema} | ({} if strict is None else {"strict": strict})
     return {"type": "json_schema", "json_schema": named}

@@ -37,7 +37,7 @@ _SHAPES_THE_REPLY = (
     *("response_format", "format", "response_mime_type", "response_schema", "response_json_schema"),
     *("structured_outputs", "guided_json", "guided_choice", "guided_regex", "grammar", "grammar_type"),
 )
-_READING_TOKENS, _THOUGHTFUL_READING_TOKENS = 512, 4096
+_READING_TOKENS = 4096  # Some models cannot stop thinking.
 
 
 class Sampling(BaseModel):
@@ -206,7 +206,7 @@ def _as_reader(part: Any) -> Any:
     if isinstance(part, RunnableSequence):
         steps = list(filter(parts_of, part.steps))
         return steps[0] if len(steps) == 1 else part
-    settings: Json = {"temperature": 0, "max_tokens": _THOUGHTFUL_READING_TOKENS}
+    settings: Json = {"temperature": 0, "max_tokens": _READING_TOKENS}
     plain = dict.fromkeys((*_SHAPES_THE_REPLY, *LIMITS, *RANDOMNESS)) | {"enable_thinking": lambda _: False}
     if not isinstance(part, BaseChatModel):
         return edited(part, plain | dict.fromkeys(SWITCHES))
@@ -222,9 +222,6 @@ def _as_reader(part: Any) -> Any:
     part = edited(part, plain)
     if profile.get("reasoning_output") or provider == "ollama" or any(values_of(vars(part), SWITCHES)):
         part = with_effort(part, "medium" if re.match(r"gpt-.*-pro", name) else "none")  # Its lowest.
-    is_off = profile and (provider == "openai" or "claude" in name) and takes_sampling(part)
-    if is_off or profile.get("reasoning_output") is False:
-        settings["max_tokens"] = _READING_TOKENS
     if provider == "google_genai":  # Its newer models warn of any temperature.
         del settings["temperature"]
     return tuned(part, **settings)
