@@ -5,6 +5,7 @@ Equality is cautious: a false "different" costs a round, and a false "same" cost
 
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 from think_twice.text.conclusions import Conclusion, find_conclusion
@@ -39,6 +40,7 @@ class Comparable(NamedTuple):
         )
 
 
+@lru_cache(maxsize=32)  # A later round often gives the same text.
 def sure_key(text: str) -> str | None:
     """The key of a stripped answer, with its unit, or `None` if a model has to read it."""
     conclusion = find_conclusion(text, may_guess=False)

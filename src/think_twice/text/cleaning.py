@@ -47,10 +47,11 @@ def clean_fields(message: AIMessage, text: str) -> dict[str, Any]:
     refusal = message.additional_kwargs.get("refusal")
     fields = {"refusal": refusal} if refusal else {}
     content: str | list[Any] = text
-    if _has_more_than_text(message) and _is_own_answer(message, text):
+    attached, reported = _attachments(message.additional_kwargs), _attachments(message.response_metadata)
+    if (isinstance(message.content, list) or attached or reported) and _is_own_answer(message, text):
         content = _answer_content(message, text)
-        fields |= _attachments(message.additional_kwargs)
-        metadata |= _attachments(message.response_metadata)
+        fields |= attached
+        metadata |= reported
         if isinstance(content, list) and message.response_metadata.get("output_version") == "v1":
             metadata["output_version"] = "v1"  # It tells the provider's package how to read the blocks.
     return {
@@ -69,7 +70,8 @@ def without_inline_reasoning(message: Message) -> Message:
     """
     if not isinstance(message, AIMessage) and vars(message).get("role") != "assistant":
         return message
-    if _calls_a_tool(message):
+    calls = isinstance(message, AIMessage) and (message.tool_calls or message.invalid_tool_calls)
+    if calls or message.additional_kwargs.get("tool_calls"):
         return message
     inline = split_inline(message.text)
     if not inline.marked:
@@ -82,17 +84,6 @@ def without_inline_reasoning(message: Message) -> Message:
     blocks = blocks_of(message)
     texts = [block for block in blocks if block.get("type") == "text"]
     return message.model_copy(update={"content": _with_text(blocks, texts, text)})
-
-
-def _calls_a_tool(message: BaseMessage) -> bool:
-    if isinstance(message, AIMessage) and (message.tool_calls or message.invalid_tool_calls):
-        return True
-    return bool(message.additional_kwargs.get("tool_calls"))
-
-
-def _has_more_than_text(message: AIMessage) -> bool:
-    beside = _attachments(message.additional_kwargs) or _attachments(message.response_metadata)
-    return isinstance(message.content, list) or bool(beside)
 
 
 def _attachments(fields: dict[str, Any]) -> dict[str, Any]:

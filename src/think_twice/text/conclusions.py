@@ -41,9 +41,6 @@ _NAMES_AN_ASIDE = re.compile(
     r"reason(?:ing)?|explanation|rationale|justification|analysis|why|notes?|confidence(?: score)?|sources?"
 )
 _OPTION_LINE = re.compile(r"^[-* ]{0,4}\(?([A-J])[.):]", re.M)
-_ENDS_ON_A_NAME = re.compile(
-    r"(?:(?:^|\. )(?:So|Thus|Therefore)|^The)\b[^.*\n]{0,150} (?:is|was) \*\*([A-Z][^*\n]{0,40})\*\*\.?\Z"
-)
 _PICKS_AN_OPTION = re.compile(
     r"(?:\b[Oo]ption \(?([A-J])\)? is (?:the )?(?:only )?(?:correct|right|best)"
     r"|\b(?:choose|pick|select|go with|corresponds to|matches) option \(?([A-J])\b\)?\.?$)"
@@ -51,7 +48,7 @@ _PICKS_AN_OPTION = re.compile(
 _LABEL_LINE = re.compile(r"\*{0,2}([a-z][a-z_-]{2,30}|(?i:yes|no))\.?\*{0,2}\.? *\n\n(?=[A-Z*])")
 _CHANGES_ITS_MIND = re.compile(r"\b(?:wait|actually|correction|on second thought)\b", re.I)
 _HEDGES = re.compile(r"\b(?:not|never|wrong|incorrect|worst|if|unless)\b|n't")
-_IT_IS = re.compile(r"(?:It|That)(?: is|'s) (?=\W{0,3}\d)")
+_IT_IS = re.compile(r"^(?:It|That)(?: is|'s) (?=\W{0,3}\d)")
 
 
 class Conclusion(NamedTuple):
@@ -198,13 +195,12 @@ def _closing_figure(reply: Reply) -> Conclusion | None:
 
 
 def _closing_pick(reply: Reply) -> Conclusion | None:
-    """As in "So option C is correct." or "So the capital is **Canberra**."."""
+    """As in "So option C is correct."."""
     line = reply.closing_lines[0]
     options = {"".join(found) for found in _PICKS_AN_OPTION.findall(reply.prose)}
     if len(options) == 1 and _PICKS_AN_OPTION.search(line) and not _HEDGES.search(line.rpartition(". ")[2]):
         return Conclusion("stated", (*options,))
-    name = _ENDS_ON_A_NAME.search(line)
-    return Conclusion("stated", (name[1],)) if name and not _HEDGES.search(name[0]) else None
+    return None
 
 
 def _opening_label(reply: Reply) -> Conclusion | None:
@@ -215,18 +211,17 @@ def _opening_label(reply: Reply) -> Conclusion | None:
     return Conclusion("stated", (found[1],))
 
 
-def _bare_value(reply: Reply) -> Conclusion | None:
-    """A number or an option. A word is never sure, as "Correct." may be an answer or a remark."""
-    is_short = len(reply.text) <= MAX_PHRASE and "\n" not in reply.text
-    return Conclusion("whole", (reply.prose,), True) if is_short and is_bare_value(reply.prose) else None
-
-
 def _short_reply(reply: Reply) -> Conclusion | None:
+    """Sure only as a number or an option. A word is not, as "Correct." may be an answer or a remark."""
     if not reply.text or len(reply.text) > MAX_PHRASE or "\n" in reply.text:
         return None
-    lead = _IT_IS.match(reply.prose)
-    rest = reply.prose[lead.end() :] if lead else ""
-    return Conclusion("whole", (rest if is_plain_value(rest) else reply.prose,))
+    rest = _IT_IS.sub("", reply.prose)
+    return Conclusion("whole", (rest if is_plain_value(rest) else reply.prose,), is_bare_value(reply.prose))
+
+
+def _bare_value(reply: Reply) -> Conclusion | None:
+    found = _short_reply(reply)
+    return found if found and found.is_sure else None
 
 
 # The first rule that finds a conclusion decides. Each must take time linear in the text.

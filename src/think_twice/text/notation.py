@@ -32,16 +32,8 @@ _LATEX_REWRITES = tuple(
         (r"\\([%$])", r"\1"),
     )
 )
-_ENCLOSURES = (("**", "**"), ("__", "__"), ("$$", "$$"), ("$", "$"), (r"\(", r"\)"), (r"\[", r"\]"))
-_ENCLOSURES_AND_QUOTES = (
-    *_ENCLOSURES,
-    ("`", "`"),
-    ("*", "*"),
-    ("_", "_"),
-    ('"', '"'),
-    ("“", "”"),
-    ("'", "'"),
-)
+_MARKS = ("**", "__", "$$", "$", "`", "*", "_", '"', "'")
+_ENCLOSURES = (*zip(_MARKS, _MARKS, strict=True), (r"\(", r"\)"), (r"\[", r"\]"), ("“", "”"))
 _DECORATED_OPENING = re.compile(r"^(?:\*\*(.+?)\*\*|\$([^$]+)\$)(?=[ .,:)])")  # As in "**5** km".
 _NAMED = re.compile(r"([a-zA-Z]|\\[a-z]+) ?= ?([^=]+)")
 _GROUPED = r"[1-9]\d{0,2}(?:(?:,\d{3})+|(?: \d{3})+)"
@@ -96,7 +88,7 @@ def undecorate(value: str) -> str:
             value = value[:-1].rstrip()
         if value[:1].isalnum():
             break
-        for opener, closer in _ENCLOSURES_AND_QUOTES:
+        for opener, closer in _ENCLOSURES:
             inner = value[len(opener) : -len(closer)]
             if inner and value.startswith(opener) and value.endswith(closer) and opener not in inner:
                 value = inner
