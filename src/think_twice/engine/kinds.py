@@ -15,6 +15,8 @@ from think_twice.rules.fields import named_fields, object_in, object_key
 from think_twice.text.answers import label_key, plain_text, reading_key, sure_key
 from think_twice.text.json_text import canonical_json
 
+_LONGEST_REMARK = 140  # Characters. A weak reader may find an answer in a remark, but remarks are short.
+
 
 class Text:
     """Any reply, by sure rules or else by the reader. An object compares field by field."""
@@ -56,7 +58,8 @@ class Text:
             return True
         if new.get("no_key") == "no answer" and standing.get("no_key") != "no answer":
             return False
-        return 2 * len(text) >= len(before) and ("```" in text or "```" not in before)
+        is_rival = new["key"] is not None and standing["key"] is not None and len(text) > _LONGEST_REMARK
+        return (is_rival or 2 * len(text) >= len(before)) and ("```" in text or "```" not in before)
 
 
 class Declared(Text):
