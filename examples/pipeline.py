@@ -3,13 +3,13 @@
 from langchain_core.messages import HumanMessage
 from langgraph.graph import START, MessagesState, StateGraph
 
-from think_twice import create_think_twice
+from think_twice import Record, create_think_twice
 from think_twice.settings import Settings
 
 
 class Ticket(MessagesState):
     problem: str
-    think_twice: dict  # Optional: the run's record arrives here.
+    think_twice: Record  # Optional: the run's record arrives here.
 
 
 def write_prompt(state: Ticket) -> dict:

@@ -1,4 +1,4 @@
-"""An agent that pays money back only once a second look agrees. A person settles any dispute."""
+"""An agent that pays money back only once blind looks propose the same call. A person settles any dispute."""
 
 from langchain.agents import create_agent
 from langgraph.checkpoint.memory import InMemorySaver
@@ -20,7 +20,8 @@ def refund(order: int, amount: float, reason: str = "") -> str:
 
 
 # The reason may be worded differently each time, so only the order and the amount must match.
-think_twice = ThinkTwiceMiddleware(confirm_tools={"refund": ["order", "amount"]})
+# With when=False, the agent's final answer is not rethought.
+think_twice = ThinkTwiceMiddleware(confirm_tools={"refund": ["order", "amount"]}, when=False)
 model = Settings.read().load_model()
 agent = create_agent(model, [find_order, refund], middleware=[think_twice], checkpointer=InMemorySaver())
 thread = {"configurable": {"thread_id": "refund"}}
