@@ -7,6 +7,8 @@ from benchmarks.tools import model_server
 
 BENCHMARKS = [
     "cpu",
+    "second_opinion",
+    "objects",
     "concurrency",
     "streaming",
     "checkpoints",

@@ -1,4 +1,4 @@
-"""CPU per round, beside the alternatives. All use one ChatOpenAI, four rounds and the paper's prompt."""
+"""CPU per round of each entry point and the alternatives. All make four calls to one ChatOpenAI."""
 
 import asyncio
 import sys
@@ -6,17 +6,25 @@ import time
 from operator import truediv
 from statistics import median
 
+from langchain.agents import create_agent
 from langchain_core.messages import AIMessage, HumanMessage
 from langchain_openai import ChatOpenAI
 from langgraph.graph import END, START, MessagesState, StateGraph
 from langgraph_reflection import create_reflection_graph
 
 from benchmarks.tools import judge
-from think_twice import create_think_twice
+from think_twice import (
+    ThinkTwiceMiddleware,
+    create_think_twice,
+    create_think_twice_ensemble,
+    create_think_twice_tool,
+    with_think_twice,
+)
 from think_twice.core.options import PAPER_TEMPLATE
 
 ROUNDS, RUNS, BATCHES = 4, 5, 80
 QUESTION = "What is 19 plus 23?"
+LIMITS = {("graph", "bare graph"): 1.15, ("runnable", "bare graph"): 1, ("graph", "langgraph-reflection"): 1}
 model = ChatOpenAI(model="0:50:8", base_url=sys.argv[1], api_key="none")
 
 
@@ -93,27 +101,33 @@ class PlainLoop:
 
 
 async def measure(is_async: bool) -> list[tuple[str, float, float]]:
+    fixed, state = {"max_rounds": ROUNDS, "converge_after": None}, {"messages": QUESTION}
+    two_chains = fixed | {"max_chains": 2, "max_rounds": ROUNDS // 2}
     contenders = {
-        "plain loop": PlainLoop(),
-        "bare graph": bare_graph(is_async),
-        "think-twice": create_think_twice(model, max_rounds=ROUNDS, converge_after=None),
-        "langgraph-reflection": reflection_graph(is_async),
+        "plain loop": (PlainLoop(), state),
+        "bare graph": (bare_graph(is_async), state),
+        "langgraph-reflection": (reflection_graph(is_async), state),
+        "graph": (create_think_twice(model, **fixed), state),
+        "ensemble": (create_think_twice_ensemble(model, **two_chains), state),
+        "runnable": (with_think_twice(model, **fixed), QUESTION),
+        "tool": (create_think_twice_tool(model, **fixed), {"question": QUESTION}),
+        "middleware": (create_agent(model, middleware=[ThinkTwiceMiddleware(**fixed)]), state),
     }
     times = {name: [] for name in contenders}
     for _ in range(BATCHES):  # Interleaved, so that a busy moment costs all of them alike.
-        for name, contender in contenders.items():
+        for name, (contender, task) in contenders.items():
             started = time.process_time()
             for _ in range(RUNS):
-                task = {"messages": QUESTION}
                 await contender.ainvoke(task) if is_async else contender.invoke(task)
             times[name].append(1000 * (time.process_time() - started) / RUNS / ROUNDS)
     mode, each = "async" if is_async else "sync", {name: median(values) for name, values in times.items()}
     print(
         f"     CPU ms per round, {mode}: " + ", ".join(f"{name} {value:.2f}" for name, value in each.items())
     )
-    limits = {"bare graph": 1.2, "langgraph-reflection": 1}
-    ratios = {name: median(map(truediv, times["think-twice"], times[name])) for name in limits}
-    return [(f"{mode} CPU over {name}", ratios[name], limits[name]) for name in limits]
+    return [
+        (f"{mode} CPU, {ours} over {other}", median(map(truediv, times[ours], times[other])), limit)
+        for (ours, other), limit in LIMITS.items()
+    ]
 
 
 judge(*asyncio.run(measure(False)), *asyncio.run(measure(True)))

@@ -39,9 +39,9 @@ async def serve(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> N
             request = json.loads(
                 await reader.readexactly(int(re.search(rb"(?i)content-length: (\d+)", headers)[1]))
             )
-            seconds, chunks, size = map(int, request["model"].split(":"))
-            await asyncio.sleep(seconds)
-            reply = response(chunks, size, bool(request.get("stream")))
+            seconds, chunks, size = request["model"].split(":")
+            await asyncio.sleep(float(seconds))
+            reply = response(int(chunks), int(size), bool(request.get("stream")))
             for start in range(0, len(reply), 2**16):
                 writer.write(reply[start : start + 2**16])
                 await writer.drain()
