@@ -93,7 +93,8 @@ def _runs(script, count, samples, first, arguments, wrap):
     is_vote, written = "max_chains" in arguments, []
 
     def line(prompt):
-        sample = first + (_chain_of(prompt) - 1 if is_vote else 0)
+        is_opinion = prompt[-1].response_metadata["sample"].get("role") == "second_opinion"
+        sample = first + (_chain_of(prompt) - 1 if is_vote else is_opinion)
         return script(number_of(prompt), sample % samples, round_of(prompt))
 
     class Slow(ScriptedModel):

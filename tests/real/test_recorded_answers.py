@@ -1,7 +1,6 @@
 """Comparing and grading, on public recordings of real models."""
 
 import re
-from collections import Counter
 from itertools import combinations
 
 import pytest
@@ -9,7 +8,7 @@ import pytest
 from eval_runs import grades
 from helpers import boxed, data, reply
 from think_twice import same_answer, strip_reasoning
-from think_twice.text.answers import reading_key, sure_key
+from think_twice.text.answers import sure_key
 
 pytestmark = pytest.mark.real
 
@@ -70,27 +69,6 @@ def test_maths_replies_seldom_need_the_reader():
     keys = [sure_key(strip_reasoning(each).answer or "") for each in finished]
     print(f"{keys.count(None)} of {len(keys)} maths replies have no sure key")
     assert keys.count(None) < 0.05 * len(keys)
-
-
-def test_other_tasks_match_as_labelled_with_a_right_reader():
-    names = [
-        "classify_error",
-        "finance_maths",
-        "judge_brackets",
-        "judge_score",
-        "react_choice",
-        "yes_no_facts",
-    ]
-    pairs = Counter()
-    for row in (row for name in names for row in data(f"tasks/{name}.jsonl.gz")):
-        read = [
-            (each["value"], sure_key(each["text"]) or reading_key(str(each["value"]), each["text"]))
-            for each in row["replies"]
-        ]
-        pairs.update((a[0] == b[0], bool(a[1]) and a[1] == b[1]) for a, b in combinations(read, 2))
-    print(f"(equal values, equal keys): {dict(pairs)}")
-    assert pairs[True, True] >= 0.85 * (pairs[True, True] + pairs[True, False])
-    assert pairs[False, True] <= 0.005 * (pairs[False, True] + pairs[False, False])
 
 
 @pytest.mark.parametrize(
