@@ -13,7 +13,8 @@ QUESTION = ("Line 17 of the ledger records a payment to a supplier. " * 2000)[:1
 
 def seconds(**options) -> float:
     replies = [json.dumps({f"field_{n}": f"{word} {n}" for n in range(FIELDS)}) for word in ("paid", "owed")]
-    runnable, started = with_think_twice(ScriptedModel(replies), **options), time.process_time()
+    model = ScriptedModel(replies, disable_streaming=True)  # Its own chunks would be most of the time.
+    runnable, started = with_think_twice(model, **options), time.process_time()
     record = runnable.invoke(QUESTION).response_metadata["think_twice"]
     assert len(record["disputed"]) == FIELDS
     return time.process_time() - started
