@@ -255,6 +255,8 @@ def test_an_undocumented_ending_may_be_a_first_answer_but_replaces_none():
     ("answers", "counts"),
     [
         (["5", "5 km", "5 m"], [1, 1, 1]),
+        (["$5", "5", "€5"], [2, 1]),
+        ([f"The answer is 42, so the pupil is {each}" for each in ("right", "wrong", "wrong")], [2, 1]),
         (["01220", "1220", "1220"], [2, 1]),
         (["Answer: A, C", "Answer: C and A", "Answer: B"], [2, 1]),
         (

@@ -13,7 +13,7 @@ from langchain_core.tracers.run_collector import RunCollectorCallbackHandler
 from pydantic import ValidationError
 
 from think_twice import load_model
-from think_twice.core.cancelling import CalledOff, called_off
+from think_twice.core.waiting import CalledOff, called_off
 from think_twice.models.sampling import (
     Sampling,
     as_reader,

@@ -17,9 +17,9 @@ from pydantic import BaseModel
 from helpers import boxed, free_port
 from real.providers import MODELS, SIGNATURE, SILENCE, THOUGHT, Providers, Refuse, Say
 from think_twice import NoAnswerError, ThinkTwiceMiddleware, create_think_twice, load_model, strip_reasoning
-from think_twice.core.cancelling import CalledOff, called_off
 from think_twice.core.endings import cause_of
 from think_twice.core.errors import failure_kind
+from think_twice.core.waiting import CalledOff, called_off
 from think_twice.models.sampling import (
     Sampling,
     as_reader,

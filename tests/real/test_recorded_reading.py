@@ -6,7 +6,7 @@ import pytest
 
 from helpers import ROOT, data, read_rows
 from real.recordings import Replay, publishers_value
-from think_twice.rules.fields import object_in
+from think_twice.text.json_text import object_in
 
 pytestmark = pytest.mark.real
 
@@ -65,10 +65,8 @@ def test_equal_answers_agree_and_changed_ones_are_taken(half):
     shares("Without flawed replies", sound)
     print(f"All: {dict(every)}. Flawed: {dict(+flawed)}")
     assert agreed >= 0.85
-    assert lost <= 0.08
-    assert unseen <= 0.025
-    if lost > 0.03 or unseen > 0.005:
-        pytest.xfail("The aim is to lose at most 3% of changed answers, and 0.5% without `split`.")
+    assert lost <= 0.065
+    assert unseen <= 0.005
 
 
 def test_no_changed_answer_is_lost_with_a_right_key():

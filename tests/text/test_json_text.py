@@ -1,11 +1,11 @@
 import pytest
 
-from think_twice.text.json_text import canonical_json, json_value
+from think_twice.text.json_text import canonical_json, object_in
 
 
 @pytest.mark.parametrize("text", ['{"a": [1]}', 'Here it is:\n```json\n{"a": [1]}\n```\n'])
 def test_json_is_read_bare_or_fenced(text):
-    assert json_value(text) == {"a": [1]}
+    assert object_in(text) == {"a": [1]}
 
 
 @pytest.mark.parametrize(
@@ -22,8 +22,7 @@ def test_json_is_read_bare_or_fenced(text):
     ids=len,
 )
 def test_other_text_is_not_json(text):
-    with pytest.raises(ValueError, match="not a JSON"):
-        json_value(text)
+    assert object_in(text) is None
 
 
 @pytest.mark.parametrize(
@@ -42,4 +41,4 @@ def test_other_text_is_not_json(text):
     ids=lambda each: str(each)[:20],
 )
 def test_equal_values_have_one_spelling_and_unequal_ones_two(a, b, same):
-    assert (canonical_json(json_value(a)) == canonical_json(json_value(b))) == same
+    assert (canonical_json(object_in(a)) == canonical_json(object_in(b))) == same

@@ -11,8 +11,7 @@ from typing import Any, Generic, TypeVar
 from langchain_core.exceptions import ExpectedCancellation
 from langgraph.errors import GraphBubbleUp
 
-from think_twice.core.cancelling import CalledOff, called_off
-from think_twice.core.waiting import T, Waiting, arun, run, wait
+from think_twice.core.waiting import CalledOff, T, Waiting, arun, called_off, run, wait
 
 R = TypeVar("R")
 

@@ -6,13 +6,30 @@ The function is a generator. Wherever it would wait, it says `yield from invoke(
 
 import asyncio
 import inspect
+import threading
 from collections.abc import Awaitable, Callable, Generator
+from contextvars import ContextVar
 from typing import Any, NamedTuple, TypeVar, cast
 
 from langchain_core.runnables import Runnable, RunnableConfig
 from langchain_core.runnables.config import ContextThreadPoolExecutor
 
 T = TypeVar("T")
+
+called_off: ContextVar[threading.Event | None] = ContextVar("think_twice_called_off", default=None)
+"""Set once the current thread's work is no longer wanted. A thread cannot be cancelled, so it asks."""
+
+
+class CalledOff(BaseException):
+    """Ends a thread whose race is over. Not an `Exception`, which a retry would catch."""
+
+    ls_run_status = "cancelled"
+    """Makes LangChain's tracer show a cancellation, and not an error."""
+
+
+def stop_if_called_off() -> None:
+    if (event := called_off.get()) and event.is_set():
+        raise CalledOff
 
 
 class _Wait(NamedTuple):

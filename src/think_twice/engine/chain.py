@@ -13,13 +13,12 @@ from langchain_core.runnables import RunnableConfig
 from langgraph.errors import GraphBubbleUp
 from langgraph.runtime import get_runtime
 
-from think_twice.core.cancelling import called_off, stop_if_called_off
 from think_twice.core.errors import MistakeError, describe
 from think_twice.core.failures import for_clients
 from think_twice.core.options import MOST_ROUNDS, VoteOptions
 from think_twice.core.racing import both
 from think_twice.core.records import Role, StopReason, WorkingRound, main_rounds, published, standing_round
-from think_twice.core.waiting import Waiting
+from think_twice.core.waiting import Waiting, called_off, stop_if_called_off
 from think_twice.engine.job import Job
 from think_twice.engine.judging import judge
 from think_twice.engine.kinds import kind_of

@@ -81,7 +81,7 @@ def _is_revision(new: WorkingRound, standing: WorkingRound, earlier: Sequence[Wo
     if "role" in new or standing["verified"] is False:
         return True
     was_asked_for_whole = main_rounds(earlier)[-1]["status"] == "remark"
-    return was_asked_for_whole and "reader" in new and new.get("no_key") != "not read"
+    return was_asked_for_whole and "reader" in new and "error" not in new["reader"]
 
 
 def _group_of(

@@ -11,9 +11,10 @@ from think_twice.core.waiting import Waiting, at_hand, call
 from think_twice.engine.job import Job
 from think_twice.engine.reader import read
 from think_twice.engine.replies import escaped
-from think_twice.rules.fields import named_fields, object_in, object_key
-from think_twice.text.answers import label_key, plain_text, reading_key, sure_key
-from think_twice.text.json_text import canonical_json
+from think_twice.rules.fields import named_fields, object_key
+from think_twice.text.answers import bare_key, label_key, plain_text, sure_key
+from think_twice.text.code import split_code
+from think_twice.text.json_text import bare_json, canonical_json, object_in
 
 _LONGEST_REMARK = 140  # Characters. A weak reader may find an answer in a remark, but remarks are short.
 
@@ -52,8 +53,9 @@ class Text:
     def is_whole(self, new: WorkingRound, standing: WorkingRound) -> bool:
         """Whether a re-asked reply could stand in for the one that the model was shown."""
         text, before = new["answer"] or "", standing["answer"] or ""
-        if object_in(before) is not None:  # The user's program may parse it.
-            return object_in(text) is not None
+        if object_in(before) is not None and object_in(text) is None:  # The user's program may parse it.
+            blocks = split_code(text)[1] if bare_json(before) is None else ()
+            return any(bare_json(block.code) is not None for block in blocks)
         if new["key"] is not None and "reader" not in new:
             return True
         if new.get("no_key") == "no answer" and standing.get("no_key") != "no answer":
@@ -130,11 +132,11 @@ def _set_key(round_: WorkingRound, key: str | None, otherwise: Any) -> None:
 
 
 def _is_same_text(a: WorkingRound, b: WorkingRound) -> bool:
-    """Apart from layout or, in a short reply, spelling."""
+    """Apart from layout or, in a bare value, spelling."""
     first, second = compared_text(a), compared_text(b)
     if first == second or plain_text(first) == plain_text(second):
         return True
-    return (key := reading_key(first, first)) is not None and key == reading_key(second, second)
+    return (key := a["key"] or bare_key(first)) is not None and key == (b["key"] or bare_key(second))
 
 
 def _as_text(key: Any) -> str | None:

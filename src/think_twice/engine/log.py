@@ -11,8 +11,7 @@ from langchain_core.runnables import RunnableConfig
 from langgraph.errors import GraphInterrupt
 from langgraph.types import Interrupt
 
-from think_twice.core.cancelling import stop_if_called_off
-from think_twice.core.waiting import T, Waiting, at_hand
+from think_twice.core.waiting import T, Waiting, at_hand, stop_if_called_off
 
 Work = Callable[[RunnableConfig], Waiting[T]]
 

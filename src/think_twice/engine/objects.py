@@ -19,7 +19,7 @@ from think_twice.engine.samplers import AnyRunnable, Call, Lineup, Sampler, Watc
 from think_twice.engine.schemas import Schema, plain
 from think_twice.engine.streams import with_handler
 from think_twice.text.cleaning import clean_copy
-from think_twice.text.json_text import canonical_json, json_value
+from think_twice.text.json_text import canonical_json, object_in
 from think_twice.text.reasoning import strip_reasoning
 
 
@@ -154,7 +154,9 @@ def as_json_text(message: AIMessage, value: Any) -> AIMessage:
 def _json_in(message: AIMessage) -> Any:
     """The answer's value, bare or fenced. Raises `ValueError` for any other text."""
     answer = strip_reasoning(message).answer or ""
-    return json_value(answer) if answer.startswith(("{", "[")) or "```" in answer else json.loads(answer)
+    if (value := object_in(answer)) is None and answer.startswith(("{", "[")):
+        raise ValueError("The JSON is broken, or is nested too deeply.")
+    return json.loads(answer) if value is None else value
 
 
 def _as_langchain_parses(schema: Any) -> Any:

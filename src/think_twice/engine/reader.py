@@ -16,7 +16,7 @@ from think_twice.engine.replies import cost_of, escaped
 from think_twice.engine.samplers import AnyRunnable
 from think_twice.engine.streams import unstreamed
 from think_twice.rules.conversation import last_request
-from think_twice.text.answers import reading_key
+from think_twice.text.answers import is_short, reading_key
 from think_twice.text.excerpts import shortened
 from think_twice.text.reasoning import strip_reasoning
 
@@ -39,20 +39,20 @@ _MOST_OF_A_QUESTION, _MOST_OF_A_REPLY = 2000, 8000  # Characters.
 
 def read(round_: WorkingRound, job: Job) -> Waiting[None]:
     """Give `round_` its key, or the reason why it has none."""
-    answer, model = round_["answer"] or "", job.lineup.reader
-    if model is None:
-        round_["no_key"] = "not read"
-        return
-    prompt = reader_prompt(job.request or last_request(job.question), answer)
-    place = f"{round_['place']}/reading"
-    found = yield from job.steps.once(place, answer, lambda config: _ask(model, prompt, config), job.config)
-    round_["reader"], reading = found["cost"], found["reading"]
+    answer, model, reading = round_["answer"] or "", job.lineup.reader, None
+    if model is not None:
+        prompt = reader_prompt(job.request or last_request(job.question), answer)
+        place = f"{round_['place']}/reading"
+        found = yield from job.steps.once(place, answer, lambda own: _ask(model, prompt, own), job.config)
+        round_["reader"], reading = found["cost"], found["reading"]
     if reading is None:
-        round_["no_key"] = "not read"
-    elif GIVES_NO_ANSWER.strip("[]") in reading and "[" in reading:
+        round_["no_key"] = "not read" if is_short(answer) else "too long"
+    elif GIVES_NO_ANSWER in reading:
         round_["no_key"] = "no answer"
-    elif IS_LONG in reading or (key := reading_key(reading, answer)) is None:
+    elif IS_LONG in reading or not is_short(reading):
         round_["no_key"] = "too long"
+    elif (key := reading_key(reading, answer)) is None:  # The reader found none there, and made one up.
+        round_["no_key"] = "no answer"
     else:
         round_["key"] = key
 

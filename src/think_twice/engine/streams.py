@@ -11,8 +11,8 @@ from langchain_core.runnables import RunnableConfig
 from langgraph.config import get_stream_writer
 from langgraph.graph.message import push_message
 
-from think_twice.core.cancelling import stop_if_called_off
 from think_twice.core.internals import StreamListener, is_stream_listener, streams_subgraphs
+from think_twice.core.waiting import stop_if_called_off
 from think_twice.text.reasoning import reasoning_apart
 
 Show = Callable[[AIMessageChunk], None]

@@ -14,11 +14,10 @@ from langchain_core.prompt_values import PromptValue
 from langchain_core.runnables import Runnable, RunnableConfig, RunnableLambda
 from langchain_core.runnables.config import ContextThreadPoolExecutor
 
-from think_twice.core.cancelling import CalledOff
 from think_twice.core.errors import NoAnswerError
 from think_twice.core.internals import checkpointer_of
 from think_twice.core.options import Model, VoteOptions, check_vote_options, showing
-from think_twice.core.waiting import T, Waiting, arun, run
+from think_twice.core.waiting import CalledOff, T, Waiting, arun, run
 from think_twice.engine.fingerprint import fingerprint
 from think_twice.engine.job import Job
 from think_twice.engine.log import digest

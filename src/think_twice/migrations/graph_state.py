@@ -11,7 +11,7 @@ from langchain_core.messages import AIMessage
 
 from think_twice.core.records import WorkingRound
 from think_twice.engine.replies import escaped
-from think_twice.rules.fields import object_in
+from think_twice.text.json_text import object_in
 from think_twice.text.reasoning import strip_reasoning
 
 Json = dict[str, Any]

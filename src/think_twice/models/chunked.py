@@ -12,8 +12,8 @@ from langchain_core.messages import BaseMessage
 from langchain_core.outputs import ChatGenerationChunk, ChatResult
 from langchain_core.runnables import Runnable
 
-from think_twice.core.cancelling import stop_if_called_off
 from think_twice.core.endings import Cause, cause_of
+from think_twice.core.waiting import stop_if_called_off
 from think_twice.models.folding import FoldedReply, as_sent
 from think_twice.models.objects import ObjectParser, response_format
 

@@ -15,7 +15,7 @@ from typing import Any, TypeVar
 from langchain_core.exceptions import ModelTimeoutError
 from langchain_core.rate_limiters import BaseRateLimiter
 
-from think_twice.core.cancelling import stop_if_called_off
+from think_twice.core.waiting import stop_if_called_off
 from think_twice.models.providers import provider_of
 from think_twice.models.wrappers import extended
 

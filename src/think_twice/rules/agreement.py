@@ -14,9 +14,10 @@ from think_twice.core.records import (
     standing_round,
     total_usage,
 )
-from think_twice.rules.fields import differences, object_in
+from think_twice.rules.fields import differences
 from think_twice.rules.policy import second_opinion_in, streak
-from think_twice.text.answers import is_sentence, reading_key
+from think_twice.text.answers import bare_key
+from think_twice.text.json_text import object_in
 
 
 def chain_record(rounds: Sequence[WorkingRound], reason: StopReason, options: Options) -> Record:
@@ -53,10 +54,8 @@ def record_of(
 
 def shown_key(round_: WorkingRound) -> str | None:
     """A bare value that nobody had to read is its own key."""
-    answer = round_["answer"] or ""
-    if round_["key"] is not None or "no_key" in round_ or is_sentence(answer):
-        return round_["key"]
-    return reading_key(answer, answer)
+    is_unread = round_["key"] is None and round_.get("no_key") in (None, "not read")
+    return bare_key(round_["answer"] or "") if is_unread else round_["key"]
 
 
 def chain_agreement(rounds: Sequence[WorkingRound], reason: StopReason, options: Options) -> Agreement:

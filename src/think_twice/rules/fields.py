@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from think_twice.text.json_text import canonical_json, json_value
+from think_twice.text.json_text import canonical_json
 
 ABSENT: Any = object()
 ANY_FIELD = "*"
@@ -13,14 +13,6 @@ _MOST_CHECKED_WORDS = 12
 # Chinese and Japanese have no spaces. There, a word is about two characters.
 _WORD = re.compile(r"[\u3040-\u30ff\u4e00-\u9fff]{1,2}|[^\s\u3040-\u30ff\u4e00-\u9fff]+")
 _DOT = re.compile(r"(?<!\\)\.")
-
-
-def object_in(answer: str) -> Any:
-    """The JSON object or array that is the whole answer, or `None`."""
-    try:
-        return json_value(answer)
-    except ValueError:
-        return None
 
 
 def object_key(value: Any) -> str | None:

@@ -4,9 +4,9 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
-from think_twice.rules.fields import leaves, object_in
+from think_twice.rules.fields import leaves
 from think_twice.text.answers import is_sentence
-from think_twice.text.json_text import canonical_json
+from think_twice.text.json_text import canonical_json, object_in
 
 # Chinese and Japanese have no spaces, so there each character is a word.
 _WORD = re.compile(r"[\u3040-\u30ff\u4e00-\u9fff]|[^\W\u3040-\u30ff\u4e00-\u9fff]+")

@@ -188,7 +188,7 @@ class Poll:
         if not self.groups and any(chain.reason == "refused" for chain in self.chains.values()):
             return "refused"
         is_declared = self.options["key"] or self.options["labels"] or self.options["verify"]
-        if not is_declared and self._are_most("too long", "not read", "no answer"):
+        if not is_declared and self._are_most("too long", "no answer"):
             return "incomparable"
         if len(self.chains) >= chain_limit(self.options):
             return "max_chains"

@@ -50,18 +50,27 @@ def sure_key(text: str) -> str | None:
 def reading_key(reading: str, reply: str) -> str | None:
     """The key of what a model read in `reply`, or `None` if that is long or is not drawn from it."""
     reading = reading.strip()
-    if len(reading) > _MAX_READING:
+    if not is_short(reading):
         return None
     conclusion = find_conclusion(reading, may_guess=False)
     if not conclusion.parts:
         conclusion = Conclusion("whole", (reading,))
     value = " ".join(conclusion.parts)
-    is_copied = reading == reply.strip() or is_drawn_from(value, reply)
-    if len(value.split()) > _MAX_READING_WORDS or not is_copied:
+    if reading != reply.strip() and not is_drawn_from(value, reply):
         return None
     if len(conclusion.parts) == 1:
         conclusion = conclusion._replace(parts=(as_written(value, reply),))
     return _key(conclusion)
+
+
+def bare_key(text: str) -> str | None:
+    """The key of a reply that is only a value, such as a word or a name."""
+    is_bare = is_short(text) and find_conclusion(text).source == "whole" and not is_sentence(text)
+    return reading_key(text, text) if is_bare else None
+
+
+def is_short(reading: str) -> bool:
+    return len(reading) <= _MAX_READING and len(reading.split()) <= _MAX_READING_WORDS
 
 
 def label_key(text: str, labels: Sequence[str]) -> str | None:
@@ -120,6 +129,8 @@ def _key(conclusion: Conclusion) -> str | None:
     value = _value(conclusion)
     # `k = 7` is `7` and "B. Paris" is `B`, but the line `y = 7` is not `x = 7`, nor "J. Smith" "J. Jones".
     is_told_by_name = value.name in ("y", "z") or value.spelling in ("F", "G", "H", "I", "J")
+    if value.unit == "$":  # It also delimits maths, and is left out more often than not. `€5` is not `5`.
+        value = value._replace(unit=None)
     return _in_full(value if is_told_by_name else value._replace(name=None)) or None
 
 

@@ -17,13 +17,10 @@ class _Rounded(float):
     digits: str
 
 
-def json_value(text: str) -> Any:
-    """The value of a reply that is a JSON object or array, bare or fenced. Raises `ValueError` otherwise."""
+def object_in(text: str) -> Any:
+    """The JSON object or array that is the substance of a reply, bare or fenced, or `None`."""
     prose, blocks = split_code(text.strip())
-    value = bare_json(blocks[0].code if len(blocks) == 1 and is_substance(blocks, prose) else text)
-    if value is None:
-        raise ValueError("The answer is not a JSON object or array.")
-    return value
+    return bare_json(blocks[0].code if len(blocks) == 1 and is_substance(blocks, prose) else text)
 
 
 def bare_json(text: str) -> Any:
