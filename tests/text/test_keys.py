@@ -15,7 +15,7 @@ SURE = {
     "5": ["5", f"She sold {boxed(5)} of the pies."],
     "5 km": ["5 km", f"It is {boxed(5)} kilometres."],
     "5 m": ["5 m", boxed(r"5\text{ m}")],
-    "5 $": ["$5.00", "Answer: 5 dollars"],
+    "5 €": ["€5.00", "Answer: 5 euros"],
     "y=5": [boxed("y = 5")],
     r"\sqrt{5} m": ["It is " + boxed(r"\sqrt5") + " meters."],
     "3000000": ["3 million", f"It was {boxed(3)} Million."],
