@@ -24,7 +24,7 @@ def number_of(prompt):
 
 def replayed(command, dataset, out, script, *flags, name="eval"):
     """Run the command on `script(question, sample, round)`. Over the wire, a prompt names neither."""
-    model = ScriptedModel(lambda prompt: script(number_of(prompt), chain_of(prompt), round_of(prompt)))
+    model = ScriptedModel(lambda prompt: script(number_of(prompt), chain_of(prompt) - 1, round_of(prompt)))
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(Settings, "load_model", lambda self, **_: model)
         result = command(name, dataset, "--out", out, "--model", "scripted", *flags)

@@ -59,7 +59,7 @@ def timed_run(out, script, count, *, wrap=lambda make: make(), **options):
     rows = [{"question": f"Q{number}", "answer": "1"} for number in range(count)]
 
     def line(prompt):
-        return script(number_of(prompt), _chain_of(prompt), round_of(prompt))
+        return script(number_of(prompt), _chain_of(prompt) - 1, round_of(prompt))
 
     with without_report():
         evaluate(wrap(lambda: ScriptedModel(line)), rows, out=out, grader=is_right, **options)

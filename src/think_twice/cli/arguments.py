@@ -120,6 +120,7 @@ def _add_model(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--key", action="append", metavar="FIELD", help="compare JSON answers by this field; repeatable"
     )
+    parser.add_argument("--label", dest="labels", action="append", help="an answer to choose; repeatable")
     parser.epilog = "THINK_TWICE_MODEL, _BASE_URL, _API_KEY and _MAX_TOKENS are read from the environment."
 
 

@@ -19,7 +19,7 @@ def run(arguments: Namespace) -> int:
     out.refuse_anothers()
     with opened(folder, request) as corrections:
         problems = finish(corrections)
-        counts = write_corrections(folder, out)
+        counts = write_corrections(corrections.chains, out)
     outcomes = ", ".join(f"{count} {outcome}" for outcome, count in counts.items())
     print(printable(f"{outcomes}. Wrote {out.path}."))
     return exit_status(problems)

@@ -17,6 +17,7 @@ def run(arguments: Namespace) -> int:
     out = console()
     print_table(out, *tables.settings_table(found, everything=arguments.all))
     if found["by_agreement"]:
+        print_table(out, *tables.wrong_answers_table(found, everything=arguments.all))
         print_table(out, *tables.agreement_table(found))
     print_advice(out, summary)
     out.print(found["code"], soft_wrap=True)

@@ -1,5 +1,6 @@
 """`think-twice report`."""
 
+import asyncio
 import shlex
 from argparse import Namespace
 
@@ -17,7 +18,7 @@ def run(arguments: Namespace) -> int:
     folder = RunFolder.of_eval(arguments.folder)
     if arguments.regrade:
         with folder.locked(), Grading(folder, sandboxed=not arguments.no_sandbox) as grading:
-            grading.regrade()
+            asyncio.run(grading.catch_up(regrade=True))
     show(write_report(folder), folder)
     return 0
 

@@ -14,7 +14,6 @@ from think_twice.evaluation.plan import Command, Request
 from think_twice.evaluation.results import Result, chain_id
 from think_twice.evaluation.runner import Run
 from think_twice.runs.folder import given_options
-from think_twice.runs.prompts import as_messages
 from think_twice.settings import Settings
 
 
@@ -22,10 +21,10 @@ def read_request(command: Command, specs: Sequence[str], arguments: Namespace) -
     settings = Settings.read(vars(arguments))
     sampling = given_options({"temperature": arguments.temperature, "top_p": arguments.top_p})
     model = settings.load_model(**sampling)  # First, as it refuses a base URL with a secret in it.
-    options = given_options({"template": arguments.template, "key": arguments.key})
-    reading = Reading(
-        arguments.kind, arguments.prompt, arguments.answer_column, options.get("key"), arguments.encoding
+    options = given_options(
+        {"template": arguments.template, "key": arguments.key, "labels": arguments.labels}
     )
+    reading = Reading(arguments.kind, arguments.prompt, arguments.answer_column, arguments.encoding, options)
     datasets = [find_dataset(spec, reading, arguments.months) for spec in specs]
     if len({dataset.name for dataset in datasets}) < len(datasets):
         raise ValueError("Two datasets have the same name. A file's name is its stem, so rename one.")
@@ -54,7 +53,7 @@ def finish(run: Run) -> list[str]:
     for dataset in run.request.datasets:
         first = firsts[dataset.name]
         against = "its tests" if first.kind == "code" else one_line(first.answer)
-        messages = as_messages(first.prompt, first.earlier, run.folder.plan["settings"].get("system"))
+        messages = run.folder.messages(first)
         title = f"The first prompt of {dataset.name}, graded as {first.kind} against {against}"
         show_prompt(title, messages, dataset.left_out.columns)
     with resumable(run.folder.path):
@@ -75,6 +74,8 @@ async def _with_progress(run: Run) -> list[str]:
         is_over = not run.rounds_left(chain_id(result))
         meter.count(tally(result), spared=run.folder.plan["rounds"] - result["round"] if is_over else 0)
 
-    so_far = tally(*chain.from_iterable(run.chains.values()))
-    with Meter("rounds", seen.total(), seen.total() + sum(map(run.rounds_left, run.chains)), so_far) as meter:
+    so_far = tally(*chain.from_iterable(run.results.values()))
+    with Meter(
+        "rounds", seen.total(), seen.total() + sum(map(run.rounds_left, run.results)), so_far
+    ) as meter:
         return await run.finish(count)

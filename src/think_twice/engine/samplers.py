@@ -59,6 +59,8 @@ class Lineup:
     """Those in `second_opinion`."""
     strong: Member | None
     chosen_reader: AnyRunnable | Literal[False] | None
+    keeps_temperature: bool = False
+    """An evaluation measures the user's own temperature, so its samples differ only in their seeds."""
 
     @classmethod
     def of(
@@ -115,7 +117,8 @@ class Lineup:
         names = [each.name for each in (*self.main, *self.others, self.strong) if each]
         if is_first_call and member.name and names.count(member.name) == 1:
             return member
-        return member._replace(model=as_sample(member.model, sample))
+        model = as_sample(member.model, sample, keeps_temperature=self.keeps_temperature)
+        return member._replace(model=model)
 
     def _refuse_unasked(self, options: VoteOptions, is_vote: bool) -> None:
         rounds = 1 if self.strong and not is_vote else round_limit(options)

@@ -9,6 +9,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar, get_args
 
+from think_twice.core.options import Model
 from think_twice.evaluation.datasets.questions import Kind
 from think_twice.evaluation.datasets.reading import Reading
 from think_twice.evaluation.datasets.sources import find_dataset, given_dataset
@@ -17,13 +18,12 @@ from think_twice.evaluation.identity import identify
 from think_twice.evaluation.plan import OwnGrader, Request
 from think_twice.evaluation.report.page import write_report
 from think_twice.evaluation.runner import opened
-from think_twice.loop.asking import Model
 from think_twice.runs.folder import given_options
 
 T = TypeVar("T")
 
 _MOST_SECONDS_TO_WIND_UP = 10
-_OPTIONS = ("template", "key", "agree")
+_OPTIONS = ("template", "key", "labels", "agree", "reader")
 
 
 def evaluate(
@@ -55,13 +55,16 @@ def evaluate(
         samples: Chains for each question. By default 4, or the paper's for a benchmark.
         grader: `grader(answer, reference)`, in place of the built-in graders. It runs in several threads.
         system, prompt, answer_column, encoding, kind, limit, concurrency: As the flags of `think-twice eval`.
-        **options: The graph's `template`, `key` and `agree`.
+        **options: The graph's `template`, `key`, `labels`, `agree` and `reader`.
     """
     _check(options, grader, kind, rounds=rounds, samples=samples, limit=limit, concurrency=concurrency)
     options = given_options(options)
-    reading = Reading(
-        kind, prompt, answer_column, options.get("key"), encoding, has_grader=grader is not None
-    )
+    identity, reader = identify(model), options.get("reader")
+    if reader is not None:
+        identity["reader"] = reader if isinstance(reader, str | bool) else identify(reader)
+    if isinstance(options.get("labels"), tuple):  # As run.json gives them back.
+        options["labels"] = list(options["labels"])
+    reading = Reading(kind, prompt, answer_column, encoding, options, has_grader=grader is not None)
     if isinstance(questions, str | os.PathLike):
         dataset = find_dataset(os.fspath(questions), reading)
     else:
@@ -69,7 +72,7 @@ def evaluate(
     request = Request(
         command="eval",
         model=model,
-        identity=identify(model),
+        identity=identity,
         datasets=[dataset],
         rounds=rounds,
         samples=samples,

@@ -8,16 +8,19 @@ from dataclasses import asdict, replace
 from functools import cached_property
 from importlib.metadata import version
 from pathlib import Path
-from typing import BinaryIO, Self, get_args
+from typing import Any, BinaryIO, Self, get_args
 
-from think_twice.evaluation import format_1
+from langchain_core.messages import HumanMessage
+
 from think_twice.evaluation.datasets.questions import Question
 from think_twice.evaluation.datasets.reading import Dataset
-from think_twice.evaluation.plan import Command, Plan, Request, SetUp, changes, name_of
+from think_twice.evaluation.plan import Command, Plan, Request, changes, name_of
 from think_twice.evaluation.results import ChainId, Result, chain_id
+from think_twice.migrations import run_folder
+from think_twice.rules.conversation import asking_for_a_label
 from think_twice.runs.folder import FORMAT, Folder, changed_settings, replacing
 from think_twice.runs.journal import Journal
-from think_twice.runs.prompts import Message
+from think_twice.runs.prompts import Message, as_messages
 
 _PACKAGES = ("think-twice", "langgraph", "langchain-core", "math-verify")
 
@@ -27,6 +30,7 @@ class RunFolder(Folder):
         super().__init__(path)
         self.replies = Journal(path / "replies.jsonl")
         self.results = Journal(path / "results.jsonl")
+        self.readings = Journal(path / "readings.jsonl")
         self._questions = Journal(path / "questions.jsonl")
 
     @classmethod
@@ -39,34 +43,29 @@ class RunFolder(Folder):
     @cached_property
     def plan(self) -> Plan:
         plan: Plan = self.read_plan()
-        return format_1.completed(plan, self.questions()) if plan["format"] == 1 else plan
+        return run_folder.completed(plan, self.questions()) if plan["format"] == 1 else plan
 
-    def set_up(self) -> SetUp:
-        """What a program must do to get the answers that this run measured."""
+    def options(self) -> dict[str, Any]:
+        """Those of the loop's options that the plan can hold: no function, and no model object."""
         settings = self.plan["settings"]
-        openings: dict[str, list[Message] | None] = {}
-        for question in self.questions():
-            if openings.setdefault(question.benchmark, question.earlier) != question.earlier:
-                openings[question.benchmark] = None
-        return SetUp(
-            model=settings["model"],
-            is_model_object=settings.get("is_model_object", False),
-            base_url=settings["base_url"],
-            model_options=settings["sampling"],
-            system=settings.get("system"),
-            openings=openings,
-            prompts=self.plan["prompts"],
-            options={name: settings[name] for name in ("template", "key") if name in settings},
-            functions=settings.get("functions", {}),
-        )
+        given = {name: settings.get(name) for name in ("template", "key", "labels", "reader")}
+        return {name: value for name, value in given.items() if isinstance(value, str | list | bool)}
+
+    def messages(self, question: Question, re_ask: str = "") -> list[Message]:
+        """As the model gets them."""
+        prompt, settings = question.prompt, self.plan["settings"]
+        if labels := settings.get("labels"):
+            prompt = asking_for_a_label([HumanMessage(prompt)], labels, in_system=False)[0].text
+        return as_messages(prompt + re_ask, question.earlier, settings.get("system"))
 
     def prepare(self, request: Request) -> bool:
         """Start a run here, or check that this is the run that is here already.
 
         Returns whether its grades are out of date. Then the new plan is not saved until they are redone.
         """
+        journals = self.replies, self.results, self.readings, self._questions
         reports = self.path / "summary.json", self.path / "report.html"
-        self.refuse_strangers(self.replies.path, self.results.path, self._questions.path, *reports)
+        self.refuse_strangers(*(journal.path for journal in journals), *reports)
         old = self.plan if self.exists() else None
         if old and old["command"] not in get_args(Command):
             raise FileExistsError(f"{self.path} holds a run of `{old['command']}`. Choose another --out.")
@@ -74,7 +73,10 @@ class RunFolder(Folder):
         if old and any(self.replies):
             self.refuse_change(self._changes(old, plan, request))
             self._begin(plan)
-            return old["format"] == 1 or bool(old["grader"] or request.grader or request.functions())
+            is_old = any(run_folder.is_old(result) for _, result in self.results)
+            # A lone sample's replies were not read for votes.
+            gains_votes = any(count == 1 < plan["samples"][name] for name, count in old["samples"].items())
+            return is_old or gains_votes or bool(old["grader"] or request.grader or request.functions())
         with replacing(self._questions.path) as draft:
             with draft.open("wb") as file:
                 _describe_questions(plan, request.datasets, request.limit, copy_to=file)
@@ -85,15 +87,15 @@ class RunFolder(Folder):
     def _begin(self, plan: Plan) -> None:
         self.plan = plan
         self.__dict__.pop("_index", None)  # It may be of an unpaid run's questions.
-        self.replies.drop_torn_line()
-        self.results.drop_torn_line()
+        for journal in (self.replies, self.results, self.readings):
+            journal.drop_torn_line()
 
     def _changes(self, old: Plan, new: Plan, request: Request) -> Iterator[str]:
         yield from changed_settings(old, new)
         yield from changes(old, new)
         if old["questions_format"] == 1:  # Its prompts stay as that release wrote them.
             new["questions_format"], new["datasets"], new["prompts"] = 1, old["datasets"], old["prompts"]
-            changed = format_1.changed_datasets(self.questions(), request.datasets, request.limit)
+            changed = run_folder.changed_datasets(self.questions(), request.datasets, request.limit)
         else:
             _describe_questions(new, request.datasets, request.limit)
             changed = [name for name, digest in old["datasets"].items() if digest != new["datasets"][name]]
@@ -122,7 +124,8 @@ class RunFolder(Folder):
             if sample < samples[question.benchmark]
         }
         for _, result in self.results:
-            chains[chain_id(result)].append(result)
+            earlier = chains[chain_id(result)]
+            earlier.append(run_folder.upgraded_result(result, earlier))
         return chains
 
 

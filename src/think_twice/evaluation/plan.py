@@ -2,13 +2,12 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
 from typing_extensions import TypedDict
 
+from think_twice.core.options import Model
 from think_twice.evaluation.datasets.reading import Dataset
-from think_twice.loop.asking import Model
-from think_twice.runs.prompts import Message
 
 Command = Literal["eval", "corrections"]
 OwnGrader = Callable[[str, Any], bool]
@@ -19,14 +18,14 @@ class Request:
     command: Command
     model: Model | Sequence[Model]
     identity: Mapping[str, Any]
-    """The model's name, `base_url` and `sampling`, with no secret."""
+    """The model's name, `base_url` and `sampling`, and any `reader`, with no secret."""
     datasets: Sequence[Dataset]
     rounds: int | None
     samples: int | None
     limit: int | None
     system: str | None
     options: Mapping[str, Any]
-    """Those of `template`, `key` and `agree` that were given."""
+    """Those of `template`, `key`, `labels`, `agree` and `reader` that were given."""
     grader: OwnGrader | None = None
     concurrency: int
     sandboxed: bool = True
@@ -44,7 +43,7 @@ class Request:
             **{name: value for name, value in self.options.items() if not callable(value)},
             "functions": self.functions(),
         }
-        return {**self.identity, "limit": self.limit} | {name: each for name, each in given.items() if each}
+        return {name: each for name, each in given.items() if each} | {**self.identity, "limit": self.limit}
 
 
 class Plan(TypedDict):
@@ -64,23 +63,6 @@ class Plan(TypedDict):
     """The hash of each dataset's questions."""
     prompts: dict[str, str]
     versions: dict[str, str]
-
-
-class SetUp(NamedTuple):
-    model: str
-    is_model_object: bool
-    """The user passed their own object, so `model` only names it and cannot be loaded."""
-    base_url: str | None
-    model_options: dict[str, Any]
-    system: str | None
-    openings: dict[str, list[Message] | None]
-    """For each dataset, the messages that its rows hold before the prompt, or None if they differ."""
-    prompts: dict[str, str]
-    """For each dataset, the format string of the user's message: `{question}` or the file's own columns."""
-    options: dict[str, Any]
-    """The loop's `template` and `key`, where they were given as text."""
-    functions: dict[str, str]
-    """The names of the functions that were given as `key` or `agree`."""
 
 
 def name_of(function: object) -> str:

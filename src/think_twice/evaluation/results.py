@@ -1,18 +1,24 @@
 """What a run stores about each round: the reply, and the small graded result that analysis reads."""
 
+import hashlib
 import re
-from typing import Any, NamedTuple, NotRequired
+from collections.abc import Sequence
+from typing import Any, NamedTuple, NotRequired, cast
 
 from langchain_core.messages import AIMessage
 from typing_extensions import TypedDict
 
 from think_twice.core.records import Status, WorkingRound
-from think_twice.text.answers import Comparable, is_sentence
+from think_twice.rules.fields import object_in
+from think_twice.rules.policy import spending
+from think_twice.text.answers import is_sentence
 from think_twice.text.reasoning import strip_reasoning
 
 WORDS = ("but", "wait", "maybe", "therefore")
 # Each pattern opens with its word, which is sought many times faster than a word boundary.
 _PATTERNS = {word: re.compile(rf"{word}\b(?<!\w{word})") for word in WORDS}
+_LONGEST_KEY = 100
+_COPIED = ("round", "status", "group", "standing", "input_tokens", "output_tokens", "seconds")
 
 
 class ChainId(NamedTuple):
@@ -21,75 +27,65 @@ class ChainId(NamedTuple):
     sample: int
 
 
-class InChain(TypedDict):
+class Result(TypedDict):
     benchmark: str
     id: str
     sample: int
-
-
-class StoredReply(InChain):
-    record: WorkingRound
-    message: dict[str, Any]
-
-
-class Result(InChain):
     round: int
     status: Status
+    group: int | None
+    standing: int | None
     key: str | None
+    no_key: NotRequired[str]
+    like: NotRequired[int]
+    """Under the user's `agree`, the answers to a question that agree share this."""
+    readings: dict[str, dict[str, Any]]
+    """The keys that were sought in this round, and their cost, by the round that they are of."""
     correct: bool
     unread: NotRequired[bool]
     """The reply is complete, but the grader found no answer in it. Older runs do not say."""
     input_tokens: int
     output_tokens: int
+    spent_tokens: int
+    """The loop's output tokens so far, the reader's too."""
     estimated: bool
     seconds: float
-    agrees: bool
-    compared_as: Comparable | None
-    """Two answers to a question agree if these match, under the user's own `key` or `agree` too."""
     is_plain: NotRequired[bool]
-    """A vote needs nothing else from the reply, as it does from a sentence or a fallback model's answer."""
+    """A replay needs nothing else from the reply, as it does from prose, an object or a fallback's answer."""
     words: dict[str, int] | None
     """`None` where the provider hid the reasoning."""
     reply_at: int
 
 
-class Grade(NamedTuple):
-    correct: bool = False
-    unread: bool = False
-
-
-class Comparison(NamedTuple):
-    key: str | None = None
-    compared_as: Comparable | None = None
-    agrees: bool = False
-
-
-def chain_id(row: InChain) -> ChainId:
+def chain_id(row: Result) -> ChainId:
     return ChainId(row["benchmark"], row["id"], row["sample"])
 
 
-def make_result(reply: StoredReply, reply_at: int, grade: Grade, comparison: Comparison) -> Result:
-    record = reply["record"]
-    is_worded = record["status"] == "patch" or bool(record["answer"] and is_sentence(record["answer"]))
-    return {
-        "benchmark": reply["benchmark"],
-        "id": reply["id"],
-        "sample": reply["sample"],
-        "round": record["round"],
-        "status": record["status"],
-        "key": comparison.key,
-        "correct": grade.correct,
-        "unread": grade.unread,
-        "input_tokens": record["input_tokens"],
-        "output_tokens": record["output_tokens"],
-        "estimated": record.get("estimated", False),
-        "seconds": record["seconds"],
-        "agrees": comparison.agrees,
-        "compared_as": comparison.compared_as,
-        "is_plain": not is_worded and not record.get("fallback"),
+def make_result(
+    reply: Any, reply_at: int, rounds: Sequence[WorkingRound], new: Any, read: Sequence[WorkingRound]
+) -> Result:
+    """Not yet graded. `new` is the last of `rounds` with its key, and `read` those that were just read."""
+    answer = new["answer"] or ""
+    is_worded = answer and (read or not new["key"] or is_sentence(answer) or object_in(answer) is not None)
+    result: Any = chain_id(reply)._asdict() | {name: new[name] for name in _COPIED} | _key_of(new)
+    result |= {
+        "readings": {str(each["round"]): _key_of(each, "reader") for each in read},
+        "correct": False,
+        "unread": False,
+        "spent_tokens": spending(rounds)[0],
+        "estimated": new.get("estimated", False),
+        "is_plain": not is_worded and "fallback" not in new,
         "words": _count_words(AIMessage(**reply["message"])),
         "reply_at": reply_at,
     }
+    return cast(Result, result)
+
+
+def _key_of(round_: Any, *more: str) -> dict[str, Any]:
+    """A program is kept as its hash, so that memory does not grow with a run's text."""
+    if len(key := round_["key"] or "") > _LONGEST_KEY:
+        round_ = round_ | {"key": f"sha256:{hashlib.sha256(key.encode(errors='replace')).hexdigest()[:32]}"}
+    return {name: round_[name] for name in ("key", "no_key", *more) if name in round_}
 
 
 def _count_words(message: AIMessage) -> dict[str, int] | None:

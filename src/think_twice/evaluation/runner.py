@@ -1,20 +1,17 @@
-"""Drive the real graph through a run's chains, saving each round before its chain asks again."""
+"""Take a run's chains through the engine's steps, saving each reply before anything else is done with it."""
 
-from collections.abc import AsyncGenerator, Callable, Iterator
-from contextlib import aclosing, contextmanager
-from typing import Any
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 from think_twice.core.errors import MistakeError
 from think_twice.core.options import check_options
+from think_twice.core.records import published
+from think_twice.core.waiting import arun
+from think_twice.engine.replies import read_round
 from think_twice.evaluation.folder import RunFolder
 from think_twice.evaluation.grading import Grading
 from think_twice.evaluation.plan import Request
-from think_twice.evaluation.results import ChainId, Result, StoredReply
-from think_twice.loop.asking import ModelSource
-from think_twice.loop.graph import ENOUGH_STEPS, build_graph
-from think_twice.loop.host import Host
-from think_twice.loop.nodes import Loop
-from think_twice.runs.prompts import as_messages
+from think_twice.evaluation.results import ChainId, Result
 from think_twice.runs.runner import Runner, most_common
 
 
@@ -30,83 +27,55 @@ def opened(folder: RunFolder, request: Request) -> Iterator["Run"]:
 
 class Run:
     def __init__(self, folder: RunFolder, request: Request, grading: Grading, needs_regrading: bool) -> None:
-        self.folder, self.request, self._grading = folder, request, grading
-        self._needs_regrading = needs_regrading
-        self.chains: dict[ChainId, list[Result]] = {}
-        fixed = {"max_rounds": folder.plan["rounds"], "converge_after": None, "on_error": "raise"}
-        options = check_options({**request.options, **fixed})
-        self._graph = build_graph(Loop(options, Host(ModelSource(request.model)), nested=True))
+        self.folder, self.request, self.chains = folder, request, grading.chains
+        self._grading, self._needs_regrading = grading, needs_regrading
+        self.results: dict[ChainId, list[Result]] = {}
 
     async def catch_up(self) -> None:
         """Grade what the folder holds already."""
-        await (self._grading.aregrade() if self._needs_regrading else self._grading.catch_up())
+        await self._grading.catch_up(regrade=self._needs_regrading)
         self.folder.write_plan(self.folder.plan)
-        self.chains = self.folder.chains()
+        self.results = self.folder.chains()
 
-    def rounds_left(self, chain: ChainId) -> int:
-        results = self.chains[chain]
+    def rounds_left(self, id_: ChainId) -> int:
+        results = self.results[id_]
         is_corrected = self.request.command == "corrections" and any(each["correct"] for each in results)
         return 0 if is_corrected else self.folder.plan["rounds"] - len(results)
 
     async def finish(self, on_result: Callable[[Result], None] = lambda _: None) -> list[str]:
         """Ask for every round that the folder lacks. Returns what went wrong."""
-        runner = Runner(self.folder.path, self.request.concurrency, has_worked=any(self.chains.values()))
+        runner = Runner(self.folder.path, self.request.concurrency, has_worked=any(self.results.values()))
+        self.chains.readings.save = runner.save
 
-        async def work(chain: ChainId) -> None:
+        async def work(id_: ChainId) -> None:
             try:
-                while self._goes_on(runner, chain):  # A refusal ends the graph's run, but not the chain.
-                    await self._advance(runner, chain, on_result)
-            except _CallFailed as failed:
-                runner.call_failed(failed.error)
+                await self._advance(runner, id_, on_result)
             except Exception as error:  # The other chains' calls are paid for, so they may finish.
                 runner.stop(error)
 
-        await runner.run(list(filter(self.rounds_left, self.chains)), work)
+        await runner.run(list(filter(self.rounds_left, self.results)), work)
         count = runner.failures.total()
         total = [f"{count} model calls failed, and were not scored:"] if count else []
         return [*total, *most_common(runner.failures), *filter(None, [runner.halted])]
 
-    def _goes_on(self, runner: Runner, chain: ChainId) -> bool:
-        return not runner.halted and self.rounds_left(chain) > 0
-
-    async def _advance(self, runner: Runner, chain: ChainId, on_result: Callable[[Result], None]) -> None:
-        async with aclosing(self._replies(chain)) as replies:
-            async for reply in replies:
-                runner.call_worked()
-                reply_at = runner.save(self.folder.replies, reply)
-                result = await self._grading.grade(reply_at)  # If this fails, the next start grades it.
-                runner.save(self.folder.results, result)
-                self.chains[chain].append(result)
-                on_result(result)
-                if not self._goes_on(runner, chain):
-                    return
-
-    async def _replies(self, chain: ChainId) -> AsyncGenerator[StoredReply, None]:
-        """The graph takes its next step only when the next reply is asked for."""
-        question = self.folder.question(chain)
-        messages = as_messages(question.prompt, question.earlier, self.request.system)
-        earlier = [self.folder.replies.at(result["reply_at"])["record"] for result in self.chains[chain]]
-        task: Any = {"messages": messages, "earlier_rounds": earlier, "chain": chain.sample}
-        updates: Any = self._graph.astream(task, ENOUGH_STEPS, stream_mode="updates")
-        message = None
-        try:
-            async with aclosing(updates):
-                async for update in updates:
-                    if "think" in update:
-                        message = update["think"]["raw"]["reply"]["message"]
-                    elif "strip-reasoning" in update:
-                        record = update["strip-reasoning"]["rounds"][0]
-                        reply: Any = {**chain._asdict(), "record": record, "message": message}
-                        message = None
-                        yield reply
-        except Exception as error:
-            if message or isinstance(error, MistakeError):  # The call worked, so the user's code failed.
+    async def _advance(self, runner: Runner, id_: ChainId, on_result: Callable[[Result], None]) -> None:
+        results = self.results[id_]
+        chain = await arun(self.chains.resumed(id_, len(results)))
+        while not runner.halted and self.rounds_left(id_):
+            re_ask = chain.re_ask()
+            try:
+                outcome = await arun(chain.think("main", re_ask))
+            except MistakeError:
                 raise
-            raise _CallFailed(error) from None
-
-
-class _CallFailed(Exception):
-    """The provider failed. That says nothing about the model's answer, so nothing is scored."""
-
-    def __init__(self, error: Exception) -> None:
-        self.error = error
+            except Exception as error:  # That says nothing about the model's answer, so nothing is scored.
+                runner.call_failed(error)
+                return
+            runner.call_worked()
+            record = published(read_round(outcome, "main", len(results) + 1, chain.job.question, re_ask))
+            record.pop("reasoning")  # The message holds it.
+            reply = {**id_._asdict(), "record": record, **outcome["reply"]}
+            self.chains.stored[id_].append(runner.save(self.folder.replies, reply))
+            result = await self._grading.grade_next(id_, chain, results)  # Or else the next start does.
+            runner.save(self.folder.results, result)
+            results.append(result)
+            on_result(result)

@@ -7,42 +7,54 @@ from collections.abc import Collection, Mapping
 from typing import Any
 
 from think_twice.evaluation.analysis.settings import Setting
-from think_twice.evaluation.plan import SetUp
+from think_twice.evaluation.folder import RunFolder
 from think_twice.runs.prompts import Message
 
 _WIDTH = 88
 _BRACES = re.compile(r"\{\{|\}\}|\{([^{}]*)\}|[{}]")
-_OWN_NAMES = ("graph", "model", "messages", "earlier", "load_model")
+_OWN_NAMES = ("graph", "model", "reader", "messages", "earlier", "load_model")
 
 
-def program(set_up: SetUp, setting: Setting) -> str:
+def program(folder: RunFolder, setting: Setting) -> str:
+    settings = folder.plan["settings"]
     factory = "create_think_twice_ensemble" if setting.max_chains > 1 else "create_think_twice"
-    lines = [f"from think_twice import {factory}{'' if set_up.is_model_object else ', load_model'}", ""]
-    lines += _model(set_up)
-    arguments = ["model", *_keywords(setting.arguments() | set_up.options)]
-    for option, name in set_up.functions.items():
+    lines = [
+        f"from think_twice import {factory}{'' if 'is_model_object' in settings else ', load_model'}",
+        "",
+    ]
+    lines += _model("model", settings)
+    arguments = ["model", *_keywords(setting.arguments() | folder.options())]
+    if isinstance(settings.get("reader"), dict):
+        lines += _model("reader", settings["reader"])
+        arguments.append("reader=reader")
+    for option, name in settings.get("functions", {}).items():
         function = name if _is_name(name) and name not in _OWN_NAMES else f"your_{option}"
         lines.append(f"# Define {function} first: it is the function that you gave evaluate() as {option}.")
         arguments.append(f"{option}={function}")
     lines.append(_call(f"graph = {factory}", arguments))
 
-    ways = {dataset: (template, set_up.openings[dataset]) for dataset, template in set_up.prompts.items()}
+    openings: dict[str, list[Message] | None] = {}  # The messages before the prompt, unless rows differ.
+    for question in folder.questions():
+        if openings.setdefault(question.benchmark, question.earlier) != question.earlier:
+            openings[question.benchmark] = None
+    ways = {dataset: (template, openings[dataset]) for dataset, template in folder.plan["prompts"].items()}
     first = next(iter(ways.values()))
     are_alike = all(way == first for way in ways.values())
     askers: dict[str, tuple[str, list[Message] | None]] = {}
     for dataset, way in ways.items():
         askers["ask" if are_alike else _new_name(f"ask_{dataset}", askers)] = way
     for name, (template, opening) in askers.items():
-        lines += ["", "", *_asker(name, template, set_up.system, opening)]
+        lines += ["", "", *_asker(name, template, settings.get("system"), opening)]
     return "\n".join(lines)
 
 
-def _model(set_up: SetUp) -> list[str]:
-    if set_up.is_model_object:
-        sampling = f", with {set_up.model_options!r}" if set_up.model_options else ""
-        return [f"# Define model first: it is the one that you gave evaluate(), {set_up.model!r}{sampling}."]
-    server = {"base_url": set_up.base_url} if set_up.base_url else {}
-    call = _call("model = load_model", [repr(set_up.model), *_keywords(server | set_up.model_options)])
+def _model(variable: str, identity: Mapping[str, Any]) -> list[str]:
+    name, sampling = identity["model"], identity["sampling"]
+    if "is_model_object" in identity:
+        given = f"{name!r}, with {sampling!r}" if sampling else repr(name)
+        return [f"# Define {variable} first: it is the one that you gave evaluate(), {given}."]
+    server = {"base_url": identity["base_url"]} if identity["base_url"] else {}
+    call = _call(f"{variable} = load_model", [repr(name), *_keywords(server | sampling)])
     return ["# Add api_key=... if the server needs one.", call] if server else [call]
 
 

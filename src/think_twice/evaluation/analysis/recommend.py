@@ -3,18 +3,12 @@
 import random
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from statistics import fmean, median_low
+from statistics import median_low
 from typing import NamedTuple, get_args
 
 from think_twice.core.records import Agreement
 from think_twice.evaluation.analysis.program import program
-from think_twice.evaluation.analysis.replay import (
-    Chains,
-    Recording,
-    Samples,
-    replay_chain,
-    samples_by_question,
-)
+from think_twice.evaluation.analysis.replay import Chains, Recording, Rounds, Samples, samples_by_question
 from think_twice.evaluation.analysis.rounds import Json
 from think_twice.evaluation.analysis.settings import ONE_CALL, Setting, settings
 from think_twice.evaluation.analysis.statistics import (
@@ -25,7 +19,7 @@ from think_twice.evaluation.analysis.statistics import (
     difference,
     minus,
 )
-from think_twice.evaluation.analysis.votes import Outcome, Replay
+from think_twice.evaluation.analysis.votes import Outcome, expected
 
 Question = tuple[str, str]
 Questions = list[Question]
@@ -68,14 +62,14 @@ def recommend(chains: Chains, rounds: int, recording: Recording, limits: Limits)
     # One call has no agreement to report, so show what the next cheapest setting would tell.
     labelled = chosen if chosen is not one_call else _cheapest(trials[1:], questions)
     return {
-        "code": program(recording.set_up, chosen.setting),
+        "code": program(recording.folder, chosen.setting),
         **limits._asdict(),
         "questions": len(questions),
         "chosen": _figures(chosen, one_call, questions),
         "one_call": _figures(one_call, one_call, questions),
         "most_accurate": _figures(_token_frontier(allowed, questions)[-1], one_call, questions),
         "held_out": _held_out(allowed, one_call, questions) if len(questions) >= FEWEST_QUESTIONS else None,
-        "by_agreement": labelled and _by_agreement(labelled.setting, samples, recording),
+        "by_agreement": labelled and _figures(labelled, one_call, questions),
         "settings": _with_frontiers([_figures(each, one_call, questions) for each in trials]),
     }
 
@@ -92,15 +86,11 @@ def _finished(chains: Chains, rounds: int) -> dict[Question, Samples]:
 
 def _replay_all(samples: Mapping[Question, Samples], rounds: int, recording: Recording) -> list[Trial]:
     trials = [Trial(setting, {}) for setting in settings(rounds, min(map(len, samples.values())))]
-    replays = {
-        each.setting: Replay(recording.options(each.setting.arguments()), len(samples)) for each in trials
-    }
-    loops = {setting: replay.options for setting, replay in replays.items() if setting.max_chains == 1}
+    options = [recording.options(trial.setting.arguments()) for trial in trials]
     for question, each in samples.items():
-        recorded = recording.rounds(each)
-        chains = {loop: [replay_chain(one, options) for one in recorded] for loop, options in loops.items()}
-        for trial in trials:
-            trial.outcomes[question] = replays[trial.setting].expected(chains[trial.setting.loop()])
+        recorded = Rounds(each, recording)
+        for trial, its_options in zip(trials, options, strict=True):
+            trial.outcomes[question] = expected(recorded, its_options, len(samples))
     return trials
 
 
@@ -158,22 +148,19 @@ def _held_out(trials: list[Trial], one_call: Trial, questions: Questions) -> Jso
     return _scores(Trial(ONE_CALL, outcomes), one_call, questions)
 
 
-def _by_agreement(setting: Setting, samples: Mapping[Question, Samples], recording: Recording) -> Json:
-    replay = Replay(recording.options(setting.arguments()), len(samples))
-    answers = {
-        question: replay.agreements([replay_chain(one, replay.options) for one in recording.rounds(each)])
-        for question, each in samples.items()
-    }
+def _labels(trial: Trial) -> Json:
+    """Of all answers, the share that has each label, and the share that has it and is wrong."""
 
-    def share(*kinds: tuple[Agreement, bool]) -> float:
-        return average({q: fmean(one in kinds for one in each) for q, each in answers.items()}) or 0
+    def share(label: Agreement, is_right: bool) -> float:
+        counts = {question: outcome.endings for question, outcome in trial.outcomes.items()}
+        return average({q: each[label, is_right] / each.total() for q, each in counts.items()}) or 0
 
-    labels = {
-        label: {"share": both, "accuracy": share((label, True)) / both}
-        for label in get_args(Agreement)
-        if (both := share((label, True), (label, False)))
+    shares = {label: (share(label, True), share(label, False)) for label in get_args(Agreement)}
+    return {
+        label: {"share": right + wrong, "accuracy": right / (right + wrong), "wrong": wrong}
+        for label, (right, wrong) in shares.items()
+        if right + wrong
     }
-    return {"arguments": setting.arguments(), "labels": labels}
 
 
 def _figures(trial: Trial, one_call: Trial, questions: Questions) -> Json:
@@ -187,6 +174,7 @@ def _scores(trial: Trial, one_call: Trial, questions: Questions) -> Json:
         "gain": trial.gain_over(one_call, questions),
         "tokens": trial.mean("tokens", questions),
         "seconds": trial.mean("seconds", questions),
+        "labels": _labels(trial),
     }
 
 

@@ -5,10 +5,9 @@ from math import ceil, floor
 from typing import Any
 
 from think_twice.core.options import MOST_CHAINS
-from think_twice.core.records import last_complete
-from think_twice.evaluation.analysis.replay import Chains, Recording, replay_chain, samples_by_question
+from think_twice.evaluation.analysis.replay import Chains, Recording, Rounds, samples_by_question
 from think_twice.evaluation.analysis.statistics import ByQuestion, average, by_question, difference, minus
-from think_twice.evaluation.analysis.votes import Replay
+from think_twice.evaluation.analysis.votes import expected
 from think_twice.evaluation.results import WORDS, Result
 
 Json = dict[str, Any]
@@ -32,7 +31,7 @@ def _round(number: int, chains: Chains, recording: Recording) -> Json:
     def each(measure: Callable[[Any], float]) -> ByQuestion:
         return by_question((chain, measure(results)) for chain, results in chains.items())
 
-    spent = average(each(lambda results: sum(result["output_tokens"] for result in results))) or 0
+    spent = average(each(lambda results: results[-1]["spent_tokens"])) or 0
     is_counted = all("unread" in results[-1] for results in chains.values())
     figures: Json = {
         "round": number,
@@ -62,8 +61,8 @@ def _round(number: int, chains: Chains, recording: Recording) -> Json:
 
 
 def _is_kept_correct(results: list[Result]) -> bool:
-    last = last_complete(results)
-    return bool(last and last["correct"])
+    standing = results[-1]["standing"]
+    return standing is not None and results[standing]["correct"]
 
 
 def _trajectory(before: Result, after: Result) -> str:
@@ -98,12 +97,12 @@ def _vote(chains: Chains, tokens: float, recording: Recording) -> ByQuestion:
     if ceil(size) > min(MOST_CHAINS, *map(len, samples.values())):
         return {}
     fewer, more = (
-        Replay(recording.options({"max_rounds": 1, "max_chains": count, "lead": count}), len(samples))
+        recording.options({"max_rounds": 1, "max_chains": count, "lead": count})
         for count in (floor(size), ceil(size))
     )
     accuracy = {}
     for question, each in samples.items():
-        replayed = [replay_chain(rounds, fewer.options) for rounds in recording.rounds(each)]
-        low, high = fewer.expected(replayed).correct, more.expected(replayed).correct
+        rounds = Rounds(each, recording)
+        low, high = (expected(rounds, options, len(samples)).correct for options in (fewer, more))
         accuracy[question] = low + (size % 1) * (high - low)
     return accuracy

@@ -17,15 +17,15 @@ class Setting(NamedTuple):
     max_chains: int = 1
     lead: int = 2
     parallel: int | None = None
-
-    def loop(self) -> "Setting":
-        return Setting(self.max_rounds, self.converge_after)
+    second_opinion: bool = False
 
     def arguments(self) -> dict[str, Any]:
         """As the graph takes them."""
         arguments = {"max_rounds": self.max_rounds}
         if self.converge_after != "auto":
             arguments["converge_after"] = self.converge_after
+        if self.second_opinion:
+            arguments["second_opinion"] = True
         if self.max_chains > 1:
             arguments |= {"max_chains": self.max_chains, "lead": self.lead, "parallel": self.parallel}
         return arguments
@@ -43,7 +43,8 @@ def settings(rounds: int, samples: int) -> Iterator[Setting]:
             yield Setting(limit)
         if limit > 2:
             yield from (Setting(limit, streak) for streak in [*range(2, limit), None])
-        if limit <= AUTO_ROUNDS or limit == rounds:
+        if samples > 1 and (limit <= AUTO_ROUNDS or limit == rounds):
+            yield loop._replace(second_opinion=True)
             yield from _votes(loop, min(samples, _MOST_CALLS // limit))
 
 

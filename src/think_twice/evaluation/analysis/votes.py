@@ -1,110 +1,74 @@
-"""What a vote would have done with replayed chains: the product's own poll, on a simulated clock."""
+"""What a setting would have done with a question. A vote is the product's own poll, on a simulated clock."""
 
-from collections.abc import Hashable, Iterator, Sequence
+from collections import Counter
 from heapq import heappop, heappush
-from typing import NamedTuple
+from statistics import fmean
+from typing import Any, NamedTuple
 
 from think_twice.core.options import VoteOptions, votes
-from think_twice.core.records import Agreement
-from think_twice.evaluation.analysis.replay import Replayed
-from think_twice.rules.voting import Poll, VoteEnd
+from think_twice.core.records import Agreement, WorkingRound, standing_round
+from think_twice.core.waiting import Waiting, run
+from think_twice.engine.kinds import Text, first_to_agree
+from think_twice.evaluation.analysis.replay import Replayed, Rounds
+from think_twice.rules.agreement import chain_agreement
+from think_twice.rules.policy import spending
+from think_twice.rules.voting import Ended, Group, Poll
 
 # A large run tries fewer orders of each question's samples, so that its replay stays quick.
 _CHAINS_PER_SETTING = 8000
 _USUAL_CHAINS_IN_A_VOTE = 4
 
-_Step = tuple[VoteEnd | None, list[int]]
-"""Why the vote is over, or else the chains that start now."""
+_Run = tuple[Any, Agreement, float, float]
+"""The round that is returned, its label, and the tokens and seconds spent."""
 
 
 class Outcome(NamedTuple):
     correct: float
     tokens: float
     seconds: float
+    endings: Counter[tuple[Agreement, bool]]
+    """How often each label came with a right answer, and with a wrong one."""
 
 
-class Replay:
-    """One setting. Each method takes a question's chains, replayed under this setting's loop."""
-
-    def __init__(self, options: VoteOptions, questions: int) -> None:
-        self.options = options
-        chains = max(options["parallel"] or 0, _USUAL_CHAINS_IN_A_VOTE)
-        self._most_orders = max(_CHAINS_PER_SETTING // (questions * chains), 1)
-        self._known_steps: dict[Hashable, _Step] = {}
-
-    def expected(self, chains: Sequence[Replayed]) -> Outcome:
-        if votes(self.options):
-            outcomes = list(map(self._outcome, self._orders(chains)))
-        else:
-            outcomes = [Outcome(chain.correct, chain.tokens, chain.seconds) for chain in chains]
-        return Outcome(*(sum(column) / len(outcomes) for column in zip(*outcomes, strict=True)))
-
-    def agreements(self, chains: Sequence[Replayed]) -> list[tuple[Agreement, bool]]:
-        """The `agreement` of each answer that `expected` counts, and whether that answer is right."""
-        if not votes(self.options):
-            return [(chain.record["agreement"], chain.correct) for chain in chains]
-        found = []
-        for order in self._orders(chains):
-            poll, reason = self._vote(order)
-            found.append((poll.record(reason, {})["agreement"], _is_won(poll, reason, order)))
-        return found
-
-    def _orders(self, chains: Sequence[Replayed]) -> Iterator[list[Replayed]]:
-        """Each sample comes first in turn, or evenly spaced ones do."""
-        count = min(len(chains), self._most_orders)
-        for turn in range(count):
-            first = turn * len(chains) // count
-            yield [*chains[first:], *chains[:first]]
-
-    def _outcome(self, order: Sequence[Replayed]) -> Outcome:
-        poll, reason = self._vote(order)
-        cancelled = sum(order[n - 1].tokens_after(poll.seconds - start) for n, start in poll.running.items())
-        return Outcome(_is_won(poll, reason, order), poll.tokens() + cancelled, poll.seconds)
-
-    def _vote(self, order: Sequence[Replayed]) -> tuple[Poll, VoteEnd]:
-        """Chain n turns out as the nth of `order` did, and takes as long."""
-        poll, known_steps = Poll(self.options), self._known_steps
-        due: list[tuple[float, int]] = []
-        keyless: tuple[str, ...] = ()
-        while True:
-            reason, started = _step(poll, keyless, known_steps)
-            if reason:
-                return poll, reason
-            for number in started:
-                heappush(due, (poll.seconds + order[number - 1].seconds, number))
-            _, number = heappop(due)
-            chain = order[number - 1]
-            poll.finish(number, chain.record, (_agree(chain, order[group[0] - 1]) for group in poll.groups))
-            if chain.record["key"] is None:
-                keyless = tuple(sorted([*keyless, "prose" if chain.answer else chain.reason]))
-            if chain.has_fallback:  # Its vote counts for less, so equal counts no longer mean equal steps.
-                known_steps = {}
+def expected(rounds: Rounds, options: VoteOptions, questions: int) -> Outcome:
+    """Each sample comes first in turn, or evenly spaced ones do."""
+    replay, orders = _chain, rounds.count
+    if votes(options):
+        chains = questions * max(options["parallel"] or 0, _USUAL_CHAINS_IN_A_VOTE)
+        replay, orders = _vote, min(orders, max(_CHAINS_PER_SETTING // chains, 1))
+    runs = [replay(rounds, turn * rounds.count // orders, options) for turn in range(orders)]
+    answers, labels, tokens, seconds = zip(*runs, strict=True)
+    grades = [bool(answer and answer["correct"]) for answer in answers]
+    return Outcome(fmean(grades), fmean(tokens), fmean(seconds), Counter(zip(labels, grades, strict=True)))
 
 
-def _step(poll: Poll, keyless: tuple[str, ...], known: dict[Hashable, _Step]) -> _Step:
-    """Asking the poll is most of a replay's work, and it always takes the same step at the same counts."""
-    counts = (keyless, len(poll.running), *sorted(map(len, poll.groups)))
-    if step := known.get(counts):
-        for number in step[1]:
-            poll.running[number] = poll.seconds
-        return step
-    reason = poll.stop_reason()
-    return known.setdefault(counts, (reason, [] if reason else poll.start()))
+def _chain(recorded: Rounds, first: int, options: VoteOptions) -> _Run:
+    rounds, reason, _ = recorded.chain(first, options)
+    return standing_round(rounds), chain_agreement(rounds, reason, options), *spending(rounds)
 
 
-def _agree(a: Replayed, b: Replayed) -> bool:
-    return a.answer is not None and b.answer is not None and a.answer.matches(b.answer)
+def _vote(recorded: Rounds, first: int, options: VoteOptions) -> _Run:
+    """Each chain turns out as the next sample did, and takes as long."""
+    poll, chains = Poll(options), dict[int, Replayed]()
+    due: list[tuple[float, int, bool]] = []
+    while not (reason := poll.stop_reason()):
+        for number in poll.start():
+            sample, halts = (first + number - 1) % recorded.count, poll.is_opening
+            chains[number] = recorded.chain(sample, options, chains.get(number), halts=halts)
+            heappush(due, (poll.running[number] + spending(chains[number].rounds)[1], number, halts))
+        _, number, halts = heappop(due)
+        rounds, ending, _ = chains[number]
+        group = (answer := standing_round(rounds)) and run(_group_of(answer, poll, recorded.kind))
+        poll.finish(number, Ended(rounds, ending), group or None, is_halted=halts)
+    tokens = poll.tokens() + sum(spending(chain.rounds)[0] for chain in poll.halted.values())
+    cancelled = sum(chains[n].tokens_after(poll.seconds - start) for n, start in poll.running.items())
+    return poll.answers.get(poll.winner() or 0), poll.agreement(reason), tokens + cancelled, poll.seconds
 
 
-def _is_won(poll: Poll, reason: VoteEnd, order: Sequence[Replayed]) -> bool:
-    """Whether the vote returns a right answer. The poll need pick only among answers of both grades."""
-    is_led = reason == "converged" and not any(order[number - 1].has_fallback for number in poll.chains)
-    contenders = [max(poll.groups, key=len)] if is_led else poll.groups
-    grades = {order[number - 1].correct for group in contenders for number in group}
-    if len(grades) == 1 and reason != "tool_call":
-        return grades.pop()
-    ending, winners = (reason, *sorted(tuple(sorted(group)) for group in poll.groups)), order[0].winners
-    if ending not in winners:
-        winners[ending] = poll.winner()
-    winner = winners[ending]
-    return winner is not None and order[winner - 1].correct
+def _group_of(answer: WorkingRound, poll: Poll, kind: Text) -> Waiting[Group | None]:
+    firsts = [poll.answers[group[0]] for group in poll.groups]
+    if (index := (yield from first_to_agree(kind, firsts, answer))) is not None:
+        return poll.groups[index]
+    for first in firsts if kind.compares_for_free else ():
+        yield from kind.read(first)
+    return None

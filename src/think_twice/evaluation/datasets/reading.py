@@ -1,7 +1,7 @@
 """Turn a table's rows into questions to ask and grade."""
 
 import json
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import date
 from itertools import islice
@@ -33,10 +33,14 @@ class Reading:
     kind: Kind | None = None
     prompt: str | None = None
     answer_column: str | None = None
-    key: object = None
     encoding: str | None = None
+    options: Mapping[str, object] = field(default_factory=dict)
     has_grader: bool = False
-    """With their own key or grader, the answer's form is theirs, and no format instruction is added."""
+
+    @property
+    def has_own_form(self) -> bool:
+        """With their own key, labels or grader, the answer's form is theirs, and we ask for none."""
+        return self.has_grader or "key" in self.options or "labels" in self.options
 
 
 @dataclass(frozen=True)
@@ -92,7 +96,7 @@ class Dataset:
         answer, *others = self._values(fields, has_decimal_commas) if is_math else self._references(fields)
         others += [_YES_OR_NO[answer.lower()]] if answer.lower() in _YES_OR_NO else []
         question = replace(question, answer=answer, alternatives=others)
-        if isinstance(self.reading.key, list) and not question.expects_json:
+        if isinstance(self.reading.options.get("key"), list) and not question.expects_json:
             raise ValueError(f"{fields.place}: with several key fields, the answer must be a JSON object.")
         return question
 
@@ -110,7 +114,7 @@ class Dataset:
         return asked
 
     def _with_instruction(self, asked: Asked, fields: Fields, question: Question) -> Asked:
-        if asked.is_verbatim or question.expects_json or self.reading.key or self.reading.has_grader:
+        if asked.is_verbatim or question.expects_json or self.reading.has_own_form:
             return asked
         signature = f"def {question.function}(...):" if question.function else ""
         starter = fields.text("starter_code") or signature
@@ -154,7 +158,7 @@ class Dataset:
                 return "code"
             prompt, answer = self._asked(fields).prompt, self._references(fields)[0]
             shapes.append((shape_of(prompt, answer, has_options=bool(fields.options().texts)), fields.place))
-        return kind_of(shapes, self.name, has_key=bool(self.reading.key))
+        return kind_of(shapes, self.name, has_key=self.reading.has_own_form)
 
 
 def _with_letter(question: Question, letter: str, fields: Fields, asked: Asked) -> Question:

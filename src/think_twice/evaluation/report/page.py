@@ -50,13 +50,9 @@ def _changed(chains: Chains) -> list[list[ChainId]]:
     """Per question, the samples whose answer changed. Those that turned right or wrong come first."""
     grouped = defaultdict(list)
     for chain in sorted(chains, key=lambda chain: not any(_turns(chains[chain]))):
-        if any(_differ(*pair) for pair in pairwise(chains[chain])):
+        if len({each["group"] for each in chains[chain] if each["status"] != "remark"}) > 1:
             grouped[chain.benchmark, chain.id].append(chain)
     return list(grouped.values())
-
-
-def _differ(before: Result, after: Result) -> bool:
-    return not after["agrees"] and "complete" in (before["status"], after["status"])
 
 
 def _turns(results: Sequence[Result]) -> Iterator[int]:

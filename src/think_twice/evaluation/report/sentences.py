@@ -89,6 +89,8 @@ def in_words(setting: Json) -> str:
         rounds = "the default rounds"
     else:
         rounds = f"{'' if limit == 2 or setting['converge_after'] is None else 'up to '}{limit} rounds"
+    if setting["second_opinion"]:
+        return f"{'one call' if limit == 1 else rounds} with a second opinion"
     if chains == 1:
         return "one call" if limit == 1 else rounds
     voters = "calls" if limit == 1 else f"chains with {rounds} each"

@@ -1,5 +1,6 @@
 """A summary as tables, for the terminal and the page."""
 
+from math import inf
 from typing import NamedTuple
 
 from think_twice.evaluation.analysis.rounds import Json
@@ -10,8 +11,9 @@ from think_twice.evaluation.results import WORDS
 _HIDDEN = "The provider hides the reasoning, or the model writes none, so words cannot be counted."
 _CHANGES = {"C-C": "stayed right", "C-I": "turned wrong", "I-C": "turned right", "I-I": "stayed wrong"}
 _AGREEMENTS = {
-    "unanimous": "every answer was the same",
+    "unanimous": "independent answers were all the same",
     "settled": "the answers differed, and then one prevailed",
+    "repeated": "the model was shown its answer, and gave it again",
     "split": "the answers were still in dispute at the end",
     "unknown": "there were no two answers to compare",
 }
@@ -48,17 +50,27 @@ def rounds_table(name: str, rounds: list[Json]) -> Table:
 
 
 def settings_table(found: Json, *, everything: bool = False) -> Table:
-    rows = []
-    for each in found["settings"]:
-        is_chosen = each["arguments"] == found["chosen"]["arguments"]
-        if everything or is_chosen or each["on_token_frontier"] or each["on_latency_frontier"]:
-            label = f"{'* ' * is_chosen}{_short_name(each)}"
-            rows.append([label, _percent(each["accuracy"]), _count(each["tokens"]), seconds(each["seconds"])])
+    rows = [
+        [name, _percent(each["accuracy"]), _count(each["tokens"]), seconds(each["seconds"])]
+        for name, each in _listed(found, everything).items()
+    ]
     note = "* is the recommended setting. Output tokens and seconds are means for a question."
     if not everything:
-        note += " Each of these is more accurate than every cheaper setting, or than every quicker one."
+        note += " Each of these is more accurate than every cheaper setting, or than every quicker one, "
+        note += "or is the default loop, with or without a second opinion."
     title = f"{len(rows)} of {len(found['settings'])} settings"
     return Table(title, ["Setting", "Right", "Tokens", "Seconds"], rows, note)
+
+
+def wrong_answers_table(found: Json, *, everything: bool = False) -> Table:
+    rows = [
+        [name, *(_percent(each["labels"].get(label, {}).get("wrong")) for label in _AGREEMENTS)]
+        for name, each in _listed(found, everything).items()
+    ]
+    note = (
+        "The share of all answers that are wrong and have that label. Trust a label, and these get through."
+    )
+    return Table("Wrong answers under each label", ["Setting", *_AGREEMENTS], rows, note)
 
 
 def agreement_table(found: Json) -> Table:
@@ -113,12 +125,18 @@ def words_table(name: str, rounds: list[Json]) -> Table:
     return Table(name, ["Round", *WORDS], rows, "How often a reply uses each word, on average.")
 
 
-def _short_name(setting: Json) -> str:
-    """The arguments, without those that change nothing."""
-    arguments = dict(setting["arguments"])
-    if not setting["parallel"]:
-        arguments.pop("parallel", None)
-    return as_arguments(arguments)
+def _listed(found: Json, everything: bool) -> dict[str, Json]:
+    """The settings worth a row, by their arguments without those that change nothing."""
+    loops = [each for each in found["settings"] if each["max_chains"] == 1]
+    default = max((each["max_rounds"] for each in loops), key=lambda limit: inf if limit == "auto" else limit)
+    wanted = [{"max_rounds": default}, {"max_rounds": default, "second_opinion": True}]
+    listed = {}
+    for each in found["settings"]:
+        arguments, is_chosen = each["arguments"], each["arguments"] == found["chosen"]["arguments"]
+        is_best = each["on_token_frontier"] or each["on_latency_frontier"]
+        if everything or is_chosen or is_best or arguments in wanted:
+            listed["* " * is_chosen + as_arguments(arguments).removesuffix(", parallel=None")] = each
+    return listed
 
 
 def _percent(rate: float | None) -> str:

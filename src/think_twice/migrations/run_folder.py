@@ -1,19 +1,26 @@
-"""Run folders of format 1, which release 0.1 wrote.
+"""The folders of `eval` and `corrections`, as releases 0.1 (format 1) and 0.2 (format 2) wrote them.
 
-Its journals read as today's do. Its plan lacks some entries. Its questions were made from fewer columns,
-so today's reading of the same file gives other prompts, and cannot be checked against them by a hash.
+Both marked each round that `agrees` with the one before, and had no reader. The plan of format 1 lacks some
+entries. Its questions were made from fewer columns, so today's reading of the same file gives other prompts,
+and cannot be checked against them by a hash.
 """
+
+from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import islice
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from think_twice.evaluation.datasets.questions import Question
-from think_twice.evaluation.datasets.reading import Dataset
-from think_twice.evaluation.plan import Plan
+from think_twice.engine.reader import GIVES_NO_ANSWER
 from think_twice.runs.layouts import Fields, cell_text
+from think_twice.text.answers import reading_key
+
+if TYPE_CHECKING:
+    from think_twice.evaluation.datasets.questions import Question
+    from think_twice.evaluation.datasets.reading import Dataset
+    from think_twice.evaluation.plan import Plan
 
 _QUESTION_COLUMNS = ("question", "problem", "question_content", "prompt")
 _ANSWER_COLUMNS = ("answer", "correct answer", "gold", "target")
@@ -27,6 +34,40 @@ _PROMPTS = {
     r"(?:# YOUR CODE HERE|(?P<starter_code>.*))\n```",
     "text": r"(?P<question>.*)\n[^\n]*",
 }
+
+
+def is_old(row: Mapping[str, Any]) -> bool:
+    """Of a result, or of a stored reply's record."""
+    return "agrees" in row
+
+
+def upgraded_result(old: Any, earlier: Sequence[Any]) -> Any:
+    """Judged as it was then, when the last complete answer stood."""
+    if not is_old(old):
+        return old
+    standing = earlier[-1]["standing"] if earlier else None
+    spent = old["output_tokens"] + (earlier[-1]["spent_tokens"] if earlier else 0)
+    new = old | {"group": None, "standing": standing, "spent_tokens": spent, "readings": {}}
+    if old["status"] == "patch":
+        new |= {"status": "remark", "no_key": "no answer"}
+    if old["status"] == "complete":
+        group = earlier[standing]["group"] if old["agrees"] and standing is not None else len(earlier)
+        value, _, is_key, *unit = old["compared_as"]
+        new |= {"group": group, "standing": len(earlier), "like": value}
+        if is_key:
+            new["key"] = " ".join(filter(None, [value, *unit]))
+        else:
+            new["readings"] = {str(old["round"]): {"no_key": "too long"}}
+    return new
+
+
+def old_reading(record: Mapping[str, Any], answer: str) -> str | None:
+    """What that release made of a reply, as the reader would put it. `None` if the reply is today's."""
+    if not is_old(record):
+        return None
+    if record["status"] == "patch" or record.keys() & {"said", "endorsed"}:
+        return GIVES_NO_ANSWER
+    return answer if reading_key(answer, answer) else record["key"] or answer
 
 
 def completed(stored: Any, questions: Sequence[Question]) -> Plan:
