@@ -10,7 +10,8 @@ from langchain_core.outputs import ChatGeneration, ChatResult
 
 import think_twice
 from eval_runs import number_of, results, without_report
-from helpers import cut, reply, round_of, thought, write_rows
+from helpers import chain_of, cut, reply, round_of, thought, write_rows
+from think_twice.engine.reader import READS_KEY
 from think_twice.evaluation import evaluate
 from think_twice.testing import ScriptedModel
 
@@ -21,18 +22,13 @@ SENTENCES = [
     "Most likely a fox from the hill farm took it.",
     "Nobody in the village knows who took it.",
 ]
+REMARK = "I have been through my previous answer, and have nothing to add. " * 4
 REPLIES = {
-    "values": [*map(thought, (1, 1, 1, 2, 3, "x=1", "y=1")), "My previous answer is correct.", None],
+    "values": [*map(thought, (1, 1, 1, 2, 3, "x=1", "y=1")), REMARK, None],
     "units": ["Answer: 1 km", "Answer: 1 m", "Answer: 1", "Answer: 2", "What should I change?"],
     "sentences": SENTENCES,
     "prose": [f"{sentence} " * 30 for sentence in SENTENCES],
-    "talk": [
-        thought(1),
-        thought(2),
-        "The same, but Friday should be Thursday.",
-        "Yes, that is correct.",
-        None,
-    ],
+    "talk": [thought(1), thought(2), REMARK, "Yes, that is correct.", None],
 }
 
 
@@ -48,10 +44,21 @@ def varied(kinds):
 
 
 def is_right(answer, _reference=None):
-    answer = answer.partition("\n\nThe same, but")[0]  # A patch that was never worked in is not graded.
     return "fox from the hill farm" in answer or (
         think_twice.answer_key(answer) == "1" and " m" not in answer
     )
+
+
+class Model(ScriptedModel):
+    """Only its readings of long replies cost tokens, as a run does not pay to have every short one read."""
+
+    def _reply(self, messages, settings):
+        text = messages[-1].response_metadata.get(READS_KEY)
+        if text is None:
+            return super()._reply(messages, settings)
+        if len(text) <= 200:
+            return reply(text, 0)
+        return reply("[[EMPTY]]" if text in REMARK else "[[LONG]]" if "Nobody" in text else "fox", 7)
 
 
 def timed_run(out, script, count, *, wrap=lambda make: make(), **options):
@@ -59,16 +66,19 @@ def timed_run(out, script, count, *, wrap=lambda make: make(), **options):
     rows = [{"question": f"Q{number}", "answer": "1"} for number in range(count)]
 
     def line(prompt):
-        return script(number_of(prompt), _chain_of(prompt) - 1, round_of(prompt))
+        return script(number_of(prompt), chain_of(prompt) - 1, round_of(prompt))
 
     with without_report():
-        evaluate(wrap(lambda: ScriptedModel(line)), rows, out=out, grader=is_right, **options)
+        evaluate(wrap(lambda: Model(line)), rows, out=out, grader=is_right, **options)
     return as_slow_as_long(out)
 
 
 def as_slow_as_long(out):
     """A scripted model's own times are noise, which would decide the races."""
     timed = [each | {"seconds": each["output_tokens"] / TOKENS_A_SECOND} for each in results(out)]
+    for each in timed:
+        for reading in each["readings"].values():
+            reading.get("reader", {})["seconds"] = 0
     write_rows(out / "results.jsonl", timed)
     return out
 
@@ -81,25 +91,28 @@ def assert_as_predicted(found, script, count, samples, *, wrap=lambda make: make
         ]
         actual = {name: fmean(run[name] for run in runs) for name in ("accuracy", "tokens", "seconds")}
         assert {name: setting[name] for name in actual} == pytest.approx(actual), (arguments, actual)
-        if setting["arguments"] == found["by_agreement"]["arguments"]:
-            labels = found["by_agreement"]["labels"]
-            assert set(labels) == {run["agreement"] for run in runs}
-            for label, figures in labels.items():
-                grades = [run["accuracy"] for run in runs if run["agreement"] == label]
-                assert figures == pytest.approx({"share": len(grades) / len(runs), "accuracy": fmean(grades)})
+        assert set(setting["labels"]) == {run["agreement"] for run in runs}, arguments
+        for label, figures in setting["labels"].items():
+            grades = [run["accuracy"] for run in runs if run["agreement"] == label]
+            shares = {"share": len(grades) / len(runs), "wrong": grades.count(False) / len(runs)}
+            assert figures == pytest.approx(shares | {"accuracy": fmean(grades)}), arguments
 
 
 def _runs(script, count, samples, first, arguments, wrap):
     is_vote, written = "max_chains" in arguments, []
 
     def line(prompt):
-        sample = first + (_chain_of(prompt) - 1 if is_vote else 0)
+        place = prompt[-1].response_metadata.get("sample", {})
+        sample = first + (place["chain"] - 1 if is_vote else "role" in place)
         return script(number_of(prompt), sample % samples, round_of(prompt))
 
-    class Slow(ScriptedModel):
+    class Slow(Model):
         async def _agenerate(self, messages, *_, **__):
             message, loop = self._reply(messages, {}), asyncio.get_running_loop()
             began = loop.time()
+            if READS_KEY in messages[-1].response_metadata:  # It takes no time.
+                written.append(message.usage_metadata["output_tokens"])
+                return ChatResult(generations=[ChatGeneration(message=message)])
             try:
                 await asyncio.sleep(message.usage_metadata["output_tokens"] / TOKENS_A_SECOND)
             finally:  # A cancelled call is billed up to the cancel.
@@ -117,10 +130,6 @@ def _runs(script, count, samples, first, arguments, wrap):
                 record = error.record
             spent = {"tokens": sum(written), "seconds": runner.get_loop().time()}
         yield {"accuracy": is_right(record["answer"] or ""), "agreement": record["agreement"], **spent}
-
-
-def _chain_of(prompt):
-    return prompt[-1].response_metadata["sample"]["chain"]
 
 
 class _SimulatedClock(asyncio.SelectorEventLoop):

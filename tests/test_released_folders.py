@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from eval_runs import accuracy, without_report
+from eval_runs import accuracy, summary, without_report
 from helpers import ROOT, boxed, re_ask, read_rows, thought
 
 
@@ -46,6 +46,16 @@ def test_an_evaluation_makes_only_its_missing_calls(finish, wire, tmp_path):
     asked = finish("eval", "--out", "eval", "--rounds", 3, "--samples", 1, answer=1)
     assert (asked, wire.prompts[0].endswith(re_ask(boxed(4)))) == (["Q1", "Q2", "Q2", "Q2"], True)
     assert accuracy(tmp_path / "eval") == pytest.approx([1 / 3, 2 / 3, 1])
+
+
+def test_an_evaluation_is_replayed_as_it_is_and_regraded_alike(finish, command, tmp_path):
+    found = []
+    for flags in ([], ["--regrade"]):
+        assert command("report", "eval", *flags).returncode == 0
+        assert command("recommend", "eval").returncode == 0
+        found.append(summary(tmp_path / "eval"))
+    assert [each["kept_accuracy"] for each in found[0]["average"]["rounds"]] == [0, 0.5, 1]
+    assert found[0]["recommendation"] == found[1]["recommendation"]
 
 
 def test_corrections_make_only_their_missing_calls(finish, tmp_path):

@@ -54,7 +54,7 @@ def test_the_verdict(command, tmp_path, count, before, after, headline):
     """One question is run, and copied with other grades."""
     out = tmp_path / "run"
     with without_report():
-        replayed(command, questions(tmp_path, 1), out, lambda *_: answer(1), "--samples", 1)
+        replayed(command, questions(tmp_path, 1), out, lambda q, s, r: answer(r), "--samples", 1)
     question, rounds = read_rows(out / "questions.jsonl")[0], results(out)
     write_rows(out / "questions.jsonl", [question | {"id": str(n)} for n in range(count)])
     graded = [

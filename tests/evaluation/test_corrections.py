@@ -25,7 +25,7 @@ def test_only_corrections_are_written_and_a_run_resumes(command, wire, tmp_path)
 
 def test_a_row_holds_the_very_messages_that_were_sent(command, wire, tmp_path):
     out, flags = tmp_path / "fixes.jsonl", ["--system", "Be brief.", "--template", " Not {key}?"]
-    wire.play([thought(7), "What should I change?", thought(1)])
+    wire.play([thought(7), "What should I change?", "[[EMPTY]]", thought(1)])
     assert command("corrections", questions(tmp_path, 1), "--out", out, *flags, *wire.flags).returncode == 0
     assert read_rows(out)[0]["messages"][:-1] == wire.requests[-1]["messages"]
 

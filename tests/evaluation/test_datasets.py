@@ -287,7 +287,7 @@ def test_a_prompt_is_used_whole_and_recorded(load, tmp_path):
     assert "--prompt names `bdy`" in load(path, "--prompt", prompt + "{bdy}", "--answer-column", "team")
     (found,) = load(path, "--prompt", prompt, "--answer-column", "Team")
     assert found["prompt"] == 'My card was charged twice today Reply as {"team": {"name": "..."}}'
-    recorded = RunFolder(tmp_path / "run").set_up().prompts["q"]
+    recorded = RunFolder(tmp_path / "run").plan["prompts"]["q"]
     assert recorded.format_map({"ticket body": "My card was charged twice today"}) == found["prompt"]
 
 

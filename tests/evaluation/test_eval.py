@@ -6,7 +6,7 @@ import threading
 import pytest
 
 from eval_runs import accuracy, number_of, questions, results, without_report
-from helpers import SECRET_THOUGHT, boxed, cut, re_ask, read_rows, reply, thought
+from helpers import SECRET_THOUGHT, boxed, cut, re_ask, read_rows, reply, thought, write_rows
 from think_twice.evaluation.folder import RunFolder
 from wire import Broken, Status
 
@@ -29,7 +29,7 @@ def arguments(wire, tmp_path, out):
     return ["eval", questions(tmp_path), "--out", out, "--samples", 1, "--concurrency", 1, *wire.flags]
 
 
-def test_fixed_rounds_through_the_real_graph(command, wire, arguments, out, monkeypatch):
+def test_fixed_rounds_through_the_real_loop(command, wire, arguments, out, monkeypatch):
     monkeypatch.setenv("THINK_TWICE_API_KEY", "a-secret-key")
     refusal = reply("", additional_kwargs={"refusal": "No."})
     wire.play([thought(1), thought(1), thought(1), refusal, thought(2), cut()])
@@ -168,10 +168,31 @@ def test_the_users_set_up_is_sent_shown_and_recorded(command, wire, arguments, o
     assert (system, wire.requests[1]["seed"]) == ({"role": "system", "content": "Be brief."}, 7)
     assert "graded as math against 1:\n  | [system] Be brief.\n  | [user] Q0\n  | Please" in result.stderr
 
-    set_up = RunFolder(out).set_up()
-    assert (set_up.system, set_up.options) == ("Be brief.", {"template": "\nYou said {key}."})
-    assert set_up.prompts["quiz"].format(question="Q0") + "\nYou said 2." == user["content"]
-    assert set_up.model_options["seed"] == 7
+    plan = json.loads((out / "run.json").read_text())
+    assert (plan["settings"]["system"], plan["settings"]["template"]) == ("Be brief.", "\nYou said {key}.")
+    assert plan["prompts"]["quiz"].format(question="Q0") + "\nYou said 2." == user["content"]
+    assert plan["settings"]["sampling"]["seed"] == 7
+
+
+def test_each_sample_has_its_own_seed_and_the_users_temperature(command, wire, arguments):
+    wire.play(lambda _: thought(1))
+    flags = ["--samples", 3, "--limit", 1, "--temperature", 0, "--model-option", "seed=7"]
+    assert command(*arguments, *flags).returncode == 0
+    seeds = [request["seed"] for request in wire.requests]
+    assert (len(seeds), len(set(seeds)), seeds[0]) == (6, 3, 7)
+    assert {request["temperature"] for request in wire.requests} == {0}
+
+
+def test_labels_are_asked_for_compared_and_graded(command, wire, tmp_path, out):
+    dataset = write_rows(tmp_path / "tickets.jsonl", [{"question": "Which team?", "answer": "billing"}])
+    arguments = ["eval", dataset, "--out", out, "--samples", 1, "--rounds", 3, *wire.flags]
+    wire.play(["Answer: I cannot tell", "Not billing.\nSales", "**BILLING**"])
+    result = command(*arguments, "--label", "billing", "--label", "sales")
+    found = [(each["key"], each["correct"], each["unread"]) for each in results(out)]
+    assert found == [(None, False, True), ("sales", False, False), ("billing", True, False)]
+    asking = "End your reply with one of these labels, alone on the last line: billing, sales"
+    assert (wire.prompts[0], asking in result.stderr) == (f"Which team?\n\n{asking}", True)
+    assert "its labels" in command(*arguments, "--label", "billing", "--label", "other").stderr
 
 
 def test_a_second_process_is_refused(command, arguments, out):

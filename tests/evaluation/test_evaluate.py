@@ -5,10 +5,9 @@ import json
 import pytest
 
 from eval_runs import accuracy, results, summary, without_report
-from helpers import boxed, chain_of, round_of
+from helpers import boxed, chain_of, read_rows, round_of
 from think_twice import load_model
 from think_twice.evaluation import evaluate
-from think_twice.evaluation.folder import RunFolder
 from think_twice.testing import ScriptedModel
 
 SUMS = [{"question": "What is 1 + 1?", "answer": 2}]
@@ -69,15 +68,8 @@ def test_a_key_field_is_what_is_compared_and_graded(run, tmp_path):
     ]
     model = ScriptedModel(replies)
     assert run(model, [{"question": "Which team?", "answer": "Billing"}], key="team", rounds=3) == [0, 1, 1]
-    assert [(each["key"], each["agrees"]) for each in results(tmp_path)] == [
-        ("sales", False),
-        ("billing", False),
-        ("billing", True),
-    ]
-    assert (model.prompts[0][0].text, RunFolder(tmp_path).set_up().options) == (
-        "Which team?",
-        {"key": "team"},
-    )
+    keys = [(each["key"], each["standing"]) for each in results(tmp_path)]
+    assert (keys, model.prompts[0][0].text) == ([("sales", 0), ("billing", 1), ("billing", 1)], "Which team?")
 
 
 def test_several_key_fields_are_graded_against_an_object(run):
@@ -90,12 +82,73 @@ def test_results_say_which_answers_agree_by_the_users_rule(run, tmp_path):
     async def same_parity(a, b):
         return int(a) % 2 == int(b) % 2
 
-    model = ScriptedModel(lambda prompt: ["2", "4", "7", "6"][2 * chain_of(prompt) + round_of(prompt) - 1])
+    model = ScriptedModel(lambda prompt: ["2", "4", "7", "6"][2 * chain_of(prompt) + round_of(prompt) - 3])
     run(model, samples=2, agree=same_parity, concurrency=1)
-    two, four, seven, six = (each["compared_as"] for each in results(tmp_path))
+    two, four, seven, six = (each["like"] for each in results(tmp_path))
     assert two == four == six != seven
-    assert [each["agrees"] for each in results(tmp_path)] == [False, True, False, False]
-    assert RunFolder(tmp_path).set_up().functions == {"agree": "same_parity"}
+    assert [each["standing"] for each in results(tmp_path)] == [0, 0, 0, 1]
+
+
+def test_a_broken_key_raises_and_loses_no_reply(run):
+    model = ScriptedModel(["2", "2"])
+    with pytest.raises(ValueError, match="not found"):
+        run(model, key=lambda answer: answer.index("#"))
+    assert run(model, key=lambda answer: answer) == [1, 1]
+
+
+def counting_reader(read):
+    def reading(reply):
+        read.append(reply)
+        return "Lima" if "Lima" in reply else "Cusco" if "Cusco" in reply else None
+
+    return ScriptedModel([], reading=reading)
+
+
+def test_boxed_answers_need_no_reader(run):
+    read = []
+    model = ScriptedModel(lambda prompt: boxed(chain_of(prompt) + round_of(prompt)))
+    assert (run(model, samples=2, reader=counting_reader(read)), read) == ([0.5, 0], [])
+
+
+def test_the_loops_own_readings_decide_what_is_returned_and_are_counted(tmp_path):
+    replies = ["I would say that it is Cusco, up high.", "I now think it is Lima, by the sea.", "Looks fine."]
+    read, towns = [], [{"question": "Capital?", "answer": "Lima"}]
+    options = {"reader": counting_reader(read), "grader": lambda answer, town: town in answer}
+    found = evaluate(ScriptedModel(replies), towns, out=tmp_path, samples=1, rounds=3, **options)
+    rounds = found["average"]["rounds"]
+    assert (sorted(read), results(tmp_path)[2]["status"]) == (sorted(replies), "remark")
+    assert [each["kept_accuracy"] for each in rounds] == [0, 1, 1]
+    assert [each["cumulative_output_tokens"] for each in rounds] == [9, 9 + 9 + 2, 9 + 9 + 2 + 2 + 1]
+    assert "reader=reader" in found["recommendation"]["code"]
+
+
+def test_without_a_reader_the_first_of_two_sentences_is_what_is_graded(tmp_path):
+    model = ScriptedModel(["I would say that it is Cusco, up high.", "I now think it is Lima, by the sea."])
+    options = {"reader": False, "grader": lambda answer, town: town in answer}
+    found = evaluate(model, [{"question": "Capital?", "answer": "Lima"}], out=tmp_path, samples=1, **options)
+    last = found["average"]["rounds"][-1]
+    assert (last["pass_at_1"], last["kept_accuracy"]) == (1, 0)
+    assert "reader=False" in found["recommendation"]["code"]
+
+
+def test_a_long_reply_is_read_for_votes_and_never_twice(run, command, tmp_path):
+    long, read = "Travellers fly into Lima and then they go on to the hills. " * 9, []
+    model = ScriptedModel(
+        lambda prompt: long if chain_of(prompt) == 1 else "Travellers fly into Cusco first."
+    )
+    options = {"rounds": 1, "reader": counting_reader(read)}
+    run(model, **options)
+    assert read == []
+    run(model, samples=2, **options)
+    assert (read, len(model.prompts)) == ([long.strip()], 2)
+
+    before = results(tmp_path)
+    (tmp_path / "results.jsonl").write_text("")
+    run(model, samples=2, **options)
+    with without_report():
+        assert command("report", tmp_path, "--regrade").returncode == 0
+    assert (results(tmp_path), len(read), len(model.prompts)) == (before, 1, 2)
+    assert "message" not in json.dumps(read_rows(tmp_path / "replies.jsonl")[0]["record"])
 
 
 def test_a_model_object_is_recorded_without_its_key_and_may_not_change(run, wire, tmp_path):

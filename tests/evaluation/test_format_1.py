@@ -41,7 +41,7 @@ def test_an_evaluation_resumes_with_the_prompts_that_it_began_with(command, wire
     wire.play(lambda _: thought(1234))
     assert command(*EVAL, *wire.flags).returncode == 0
     assert (len(wire.prompts), len(results(stored / "eval"))) == (7, 15)
-    assert wire.prompts[0] == read_rows(stored / "eval/questions.jsonl")[0]["prompt"] + re_ask(boxed(2.5))
+    assert wire.prompts[0].startswith(json.loads(questions.splitlines()[0])["prompt"] + re_ask(boxed(2.5)))
     assert command(*EVAL, *wire.flags, "--rounds", 4).returncode == 0
     assert (len(wire.prompts), (stored / "eval/questions.jsonl").read_bytes()) == (12, questions)
 
@@ -67,12 +67,16 @@ def test_regrading_compares_as_today(command, stored):
     (stored / "eval/results.jsonl").write_text("".join(json.dumps(each) + "\n" for each in stale))
     assert command("report", "eval", "--regrade").returncode == 0
     first, endorsement, *_ = results(stored / "eval")
-    assert (first["key"], first["agrees"], endorsement["agrees"]) == (answer_key(boxed(2.5)), False, True)
+    assert (first["key"], endorsement["status"], endorsement["standing"]) == (
+        answer_key(boxed(2.5)),
+        "remark",
+        0,
+    )
 
 
 def test_its_set_up_gives_its_prompts(stored):
     folder = RunFolder(stored / "eval")
-    prompts, (math, *_, choice) = folder.set_up().prompts, folder.questions()
+    prompts, (math, *_, choice) = folder.plan["prompts"], folder.questions()
     assert prompts["sums"].format(question="Q0 What is half?") == math.prompt
     assert prompts["picks"].format(question="Q4 Which is blue?", choices="A) Sky\nB) Blood") == choice.prompt
 

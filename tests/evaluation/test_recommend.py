@@ -29,10 +29,28 @@ def pasted(command, out, **names):
 
 def test_predictions_equal_what_the_real_graph_does(command, tmp_path):
     """tests/real does this for many more settings and questions."""
-    script = varied(["values", "sentences", "talk"])
+    script = varied(["values", "prose", "talk"])
     _, found = recommended(command, timed_run(tmp_path, script, 3, rounds=2, samples=3))
     assert [each["parallel"] for each in found["settings"]].count(3) == 2
+    assert [each["second_opinion"] for each in found["settings"]].count(True) == 2
     assert_as_predicted(found, script, 3, 3)
+
+
+def test_the_report_shows_the_wrong_answers_that_each_label_lets_through(command, tmp_path):
+    def one_sample_in_four_insists_on_a_mistake(question, sample, round_):
+        return reply(thought(int(sample > 0)), 64)
+
+    out = timed_run(tmp_path, one_sample_in_four_insists_on_a_mistake, 1, rounds=2, samples=4)
+    printed, found = recommended(command, out)
+    wrong = {
+        each["second_opinion"]: {label: figures["wrong"] for label, figures in each["labels"].items()}
+        for each in found["settings"]
+        if (each["max_rounds"], each["max_chains"]) == (2, 1)
+    }
+    assert wrong == {False: {"repeated": 0.25}, True: {"unanimous": 0, "split": 0.25}}
+    for text in (printed, (out / "report.html").read_text()):
+        assert "Wrong answers under each label" in text
+        assert "second_opinion=True" in text
 
 
 def test_the_printed_code_scores_what_was_promised(command, wire, tmp_path):
