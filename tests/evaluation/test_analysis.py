@@ -31,6 +31,13 @@ def test_the_papers_figures_and_ours(command, tmp_path):
     assert "therefore" not in printed
 
 
+def test_nothing_after_an_opening_refusal_is_returned(command, tmp_path):
+    refusal, out = reply("", additional_kwargs={"refusal": "No."}), tmp_path / "run"
+    flags = ["--samples", 1, "--rounds", 3]
+    replayed(command, questions(tmp_path, 1), out, lambda q, s, r: answer(1) if r > 1 else refusal, *flags)
+    assert (per_round(out, "pass_at_1"), per_round(out, "kept_accuracy")) == ([0, 1, 1], [0, 0, 0])
+
+
 def test_hidden_reasoning_is_said_and_not_shown_as_zeros(command, tmp_path):
     out = tmp_path / "run"
     replayed(command, questions(tmp_path), out, lambda *_: reply(boxed(1), 900))

@@ -3,7 +3,7 @@ import pytest
 from eval_runs import per_round, questions, replayed, results
 from helpers import ROOT, boxed, read_rows, write_rows
 from think_twice.evaluation.datasets.questions import Question
-from think_twice.evaluation.graders import Grader, can_read
+from think_twice.evaluation.graders import Grader
 from think_twice.evaluation.graders.sandbox import Sandbox
 
 MATH = [
@@ -115,12 +115,12 @@ def is_correct():
 
 @pytest.mark.parametrize(("kind", "cases"), [("math", MATH), ("choice", CHOICE), ("text", TEXT)])
 def test_grades(is_correct, kind, cases):
-    assert [case for case in cases if is_correct(kind, *case[:2]) != case[2]] == []
+    assert [case for case in cases if bool(is_correct(kind, *case[:2])) != case[2]] == []
 
 
 @pytest.mark.parametrize("case", read_rows(ROOT / "tests/cases/grades.jsonl"), ids=lambda case: case["why"])
 def test_labelled_grades(is_correct, case):
-    assert is_correct(case["kind"], case["reference"], case["reply"]) == case["right"]
+    assert bool(is_correct(case["kind"], case["reference"], case["reply"])) == case["right"]
 
 
 @pytest.mark.parametrize(
@@ -132,10 +132,9 @@ def test_labelled_grades(is_correct, case):
         ("code", "", "```python\nprint(0)\n```", "Sort the list."),
     ],
 )
-def test_a_wrong_answer_is_told_from_an_unread_one(kind, reference, wrong, unread):
-    question = Question("quiz", "0", kind, "Q", reference)
-    assert can_read(question, wrong)
-    assert not can_read(question, unread)
+def test_a_wrong_answer_is_told_from_an_unread_one(is_correct, kind, reference, wrong, unread):
+    assert is_correct(kind, reference, wrong) is not None
+    assert is_correct(kind, reference, unread) is None
 
 
 def test_the_report_counts_unread_replies_apart_from_wrong_ones(command, tmp_path):

@@ -21,9 +21,7 @@ def read_request(command: Command, specs: Sequence[str], arguments: Namespace) -
     settings = Settings.read(vars(arguments))
     sampling = given_options({"temperature": arguments.temperature, "top_p": arguments.top_p})
     model = settings.load_model(**sampling)  # First, as it refuses a base URL with a secret in it.
-    options = given_options(
-        {"template": arguments.template, "key": arguments.key, "labels": arguments.labels}
-    )
+    options = given_options({name: vars(arguments).get(name) for name in ("template", "key", "labels")})
     reading = Reading(arguments.kind, arguments.prompt, arguments.answer_column, arguments.encoding, options)
     datasets = [find_dataset(spec, reading, arguments.months) for spec in specs]
     if len({dataset.name for dataset in datasets}) < len(datasets):

@@ -67,7 +67,7 @@ class Chains:
         """The chain after that many of its stored replies."""
         question, system = self.folder.question(id_), self.folder.plan["settings"].get("system")
         messages = convert_to_messages(as_messages(question.prompt, question.earlier, system))
-        steps = Steps(self.readings, f"{digest(id_.benchmark, id_.id)}/", partial(self._unpaid_reading, id_))
+        steps = Steps(self.readings, f"{digest(*id_.question)}/", partial(self._unpaid_reading, id_))
         chain = Chain(Job(messages, self.options, self._lineup, Sampler(), {}, steps), id_.sample + 1)
         for offset in self.stored[id_][:rounds]:
             yield from add_reply(chain, self.folder.replies.at(offset))
@@ -75,12 +75,11 @@ class Chains:
 
     async def first_like(self, id_: ChainId, chain: Chain, reply_at: int) -> int:
         """As in a vote, the chain's last answer joins the first of its question's that `agree` accepts."""
-        question = id_.benchmark, id_.id
-        async with self._turns[question]:
-            for first in self._firsts[question]:
-                if await arun(chain.kind.agree(self.folder.replies.at(first)["record"], chain.rounds[-1])):
+        async with self._turns[id_.question]:
+            for first in self._firsts[id_.question]:
+                if await arun(chain.kind.agree(self.folder.record(first), chain.rounds[-1])):
                     return first
-            self._firsts[question].append(reply_at)
+            self._firsts[id_.question].append(reply_at)
         return reply_at
 
     def _unpaid_reading(self, id_: ChainId, place: str, answer: Any) -> Any:
@@ -88,7 +87,7 @@ class Chains:
         if not place.endswith("/reading"):
             return None
         reply_at = self.stored[id_][int(place.split("/")[1]) - 1]
-        reading = old_reading(self.folder.replies.at(reply_at)["record"], answer)
+        reading = old_reading(self.folder.record(reply_at), answer)
         return None if reading is None and self.has_model else {"reading": reading, "cost": _FREE}
 
 

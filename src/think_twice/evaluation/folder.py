@@ -111,8 +111,12 @@ class RunFolder(Folder):
         return [question for _, question in self._index.values()]
 
     def question(self, chain: ChainId, *, with_tests: bool = False) -> Question:
-        offset, question = self._index[chain.benchmark, chain.id]
+        offset, question = self._index[chain.question]
         return Question(**self._questions.at(offset)) if with_tests and question.kind == "code" else question
+
+    def record(self, reply_at: int) -> Any:
+        """A stored reply's round, as it was before it was judged."""
+        return self.replies.at(reply_at)["record"]
 
     def chains(self) -> dict[ChainId, list[Result]]:
         """Every planned chain, with its finished rounds. All first samples come first."""

@@ -13,7 +13,7 @@ from think_twice.engine.chain import Chain
 from think_twice.evaluation.chains import Chains, add_reply
 from think_twice.evaluation.datasets.questions import Question
 from think_twice.evaluation.folder import RunFolder
-from think_twice.evaluation.graders import Grader, can_read
+from think_twice.evaluation.graders import Grader
 from think_twice.evaluation.graders.sandbox import Sandbox
 from think_twice.evaluation.plan import Request
 from think_twice.evaluation.results import ChainId, Result, make_result
@@ -105,20 +105,20 @@ class Grading(AbstractContextManager["Grading"]):
         if has_key:
             answer = f"\\boxed{{{key}}}" if question.kind == "math" else f"Answer: {key}"
 
-        def matches(each: Question) -> bool:
+        def is_correct(each: Question) -> bool | None:
             if not each.expects_json:
                 return self.grader.is_correct(each, answer)
             if not has_key:
-                return same_answer(each.answer, answer)
+                return same_answer(each.answer, answer) or (False if is_json else None)
             reference = new | {"answer": each.answer}
             run(chain.kind.give_key(reference))
             return reference["key"] == key
 
-        if any(matches(replace(question, answer=each)) for each in (question.answer, *question.alternatives)):
-            return True, False
-        if question.expects_json:
-            return False, not has_key and find_conclusion(answer).source != "json"
-        return False, not has_key and not can_read(question, answer)
+        is_json = question.expects_json and find_conclusion(answer).source == "json"
+        verdicts = [
+            is_correct(replace(question, answer=a)) for a in (question.answer, *question.alternatives)
+        ]
+        return any(verdicts), not (has_key or any(verdicts)) and verdicts[0] is None
 
 
 def _is_unread(round_: WorkingRound) -> bool:

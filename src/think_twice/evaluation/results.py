@@ -26,6 +26,10 @@ class ChainId(NamedTuple):
     id: str
     sample: int
 
+    @property
+    def question(self) -> tuple[str, str]:
+        return self.benchmark, self.id
+
 
 class Result(TypedDict):
     benchmark: str

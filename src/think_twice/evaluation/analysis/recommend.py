@@ -2,7 +2,6 @@
 
 import random
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 from statistics import median_low
 from typing import NamedTuple, get_args
 
@@ -28,15 +27,7 @@ FOLDS = 5
 _CONFIDENCE_TO_SPEND = 0.99
 
 
-class Limits(NamedTuple):
-    """The most that a setting may take for a question, on average."""
-
-    budget: int | None = None
-    seconds: float | None = None
-
-
-@dataclass(frozen=True)
-class Trial:
+class Trial(NamedTuple):
     setting: Setting
     outcomes: dict[Question, Outcome]
 
@@ -51,19 +42,21 @@ class Trial:
         return difference(changes, confidence)
 
 
-def recommend(chains: Chains, rounds: int, recording: Recording, limits: Limits) -> Json | None:
-    """`None` if no chain has all its rounds."""
+def recommend(chains: Chains, recording: Recording, budget: int | None, seconds: float | None) -> Json | None:
+    """`None` if no chain has all its rounds. The limits are on a question's mean tokens and time."""
+    rounds = recording.folder.plan["rounds"]
     samples = _finished(chains, rounds)
     if not samples:
         return None
     questions, trials = list(samples), _replay_all(samples, rounds, recording)
-    one_call, allowed = trials[0], _within(limits, trials, questions)
+    one_call, allowed = trials[0], _within(budget, seconds, trials, questions)
     chosen = _choose(allowed, questions)
     # One call has no agreement to report, so show what the next cheapest setting would tell.
     labelled = chosen if chosen is not one_call else _cheapest(trials[1:], questions)
     return {
         "code": program(recording.folder, chosen.setting),
-        **limits._asdict(),
+        "budget": budget,
+        "seconds": seconds,
         "questions": len(questions),
         "chosen": _figures(chosen, one_call, questions),
         "one_call": _figures(one_call, one_call, questions),
@@ -94,17 +87,19 @@ def _replay_all(samples: Mapping[Question, Samples], rounds: int, recording: Rec
     return trials
 
 
-def _within(limits: Limits, trials: list[Trial], questions: Questions) -> list[Trial]:
-    if limits.budget:
+def _within(
+    budget: int | None, seconds: float | None, trials: list[Trial], questions: Questions
+) -> list[Trial]:
+    if budget:
         least = _cheapest(trials, questions)
-        trials = [each for each in trials if each.mean("tokens", questions) <= limits.budget]
+        trials = [each for each in trials if each.mean("tokens", questions) <= budget]
         if least and not trials:
             raise ValueError(f"One call takes {least.mean('tokens', questions):,.0f} tokens. Raise --budget.")
-    if limits.seconds:
+    if seconds:
         quickest = min(each.mean("seconds", questions) for each in trials)
-        trials = [each for each in trials if each.mean("seconds", questions) <= limits.seconds]
+        trials = [each for each in trials if each.mean("seconds", questions) <= seconds]
         if not trials:
-            scope = " within the budget" if limits.budget else ""
+            scope = " within the budget" if budget else ""
             raise ValueError(f"The quickest setting{scope} takes {quickest:,.2f} seconds. Raise --seconds.")
     return trials
 

@@ -1,6 +1,5 @@
 """What the loop would have done with a question's recorded rounds. The rules are the product's own."""
 
-from collections import defaultdict
 from collections.abc import Hashable, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -11,6 +10,7 @@ from think_twice.engine.job import Job
 from think_twice.engine.judging import judge
 from think_twice.engine.kinds import Text
 from think_twice.engine.samplers import Lineup, Sampler
+from think_twice.evaluation.analysis.statistics import grouped
 from think_twice.evaluation.folder import RunFolder
 from think_twice.evaluation.results import ChainId, Result
 from think_twice.rules.policy import is_role, next_step, spending
@@ -103,9 +103,7 @@ class Rounds:
 
     def _unjudged(self, result: Result, chain: Sequence[Result]) -> Any:
         """Replies are loaded only where a comparison or a tie may turn on their words."""
-        record = (
-            {"answer": "0"} if self._are_plain else self.kind.folder.replies.at(result["reply_at"])["record"]
-        )
+        record = {"answer": "0"} if self._are_plain else self.kind.folder.record(result["reply_at"])
         round_ = {**record, **result, "verified": None, "group": None}
         round_["was_remark"] = result["status"] == "remark"
         if result["status"] in ("remark", "dissent"):
@@ -117,7 +115,4 @@ class Rounds:
 
 
 def samples_by_question(chains: Chains) -> dict[tuple[str, str], list[Sequence[Result]]]:
-    grouped = defaultdict(list)
-    for chain, results in chains.items():
-        grouped[chain.benchmark, chain.id].append(results)
-    return grouped
+    return grouped((chain.question, results) for chain, results in chains.items())

@@ -2,11 +2,12 @@
 
 from collections.abc import Callable
 from math import ceil, floor
+from statistics import fmean
 from typing import Any
 
 from think_twice.core.options import MOST_CHAINS
 from think_twice.evaluation.analysis.replay import Chains, Recording, Rounds, samples_by_question
-from think_twice.evaluation.analysis.statistics import ByQuestion, average, by_question, difference, minus
+from think_twice.evaluation.analysis.statistics import ByQuestion, average, difference, minus
 from think_twice.evaluation.analysis.votes import expected
 from think_twice.evaluation.results import WORDS, Result
 
@@ -27,9 +28,10 @@ def analyse(chains: Chains, rounds: int, recording: Recording) -> Json:
 
 def _round(number: int, chains: Chains, recording: Recording) -> Json:
     """`chains` end with this round. A failed call left no round, so it is in no figure."""
+    samples = samples_by_question(chains)
 
     def each(measure: Callable[[Any], float]) -> ByQuestion:
-        return by_question((chain, measure(results)) for chain, results in chains.items())
+        return {question: fmean(map(measure, some)) for question, some in samples.items()}
 
     spent = average(each(lambda results: results[-1]["spent_tokens"])) or 0
     is_counted = all("unread" in results[-1] for results in chains.values())
@@ -48,7 +50,8 @@ def _round(number: int, chains: Chains, recording: Recording) -> Json:
     if number == 1:
         return figures
     steps = {name: [r[-2:] for r in chains.values() if _trajectory(*r[-2:]) == name] for name in TRAJECTORIES}
-    vote = _vote(chains, spent, recording)
+    price = average(each(lambda results: results[0]["output_tokens"]))
+    vote = _vote(chains, max(spent / price, 1) if price else 1, recording)
     return figures | {
         "gain": difference(each(lambda results: results[-1]["correct"] - results[0]["correct"])),
         "kept_gain": difference(each(lambda results: _is_kept_correct(results) - results[0]["correct"])),
@@ -62,7 +65,8 @@ def _round(number: int, chains: Chains, recording: Recording) -> Json:
 
 def _is_kept_correct(results: list[Result]) -> bool:
     standing = results[-1]["standing"]
-    return standing is not None and results[standing]["correct"]
+    has_ended = any(each["standing"] is None and each["status"] == "refused" for each in results)
+    return standing is not None and results[standing]["correct"] and not has_ended
 
 
 def _trajectory(before: Result, after: Result) -> str:
@@ -75,9 +79,7 @@ def _share(some: int, others: int) -> float | None:
 
 def _before_and_after(pairs: list[Any]) -> Json:
     sides = [[pair[side] for pair in pairs] for side in (0, 1)]
-    lengths = [
-        sum(result["output_tokens"] for result in side) / len(side) if side else None for side in sides
-    ]
+    lengths = [fmean(result["output_tokens"] for result in side) if side else None for side in sides]
     return {"count": len(pairs), "mean_output_tokens": lengths, "words": list(map(_words, sides))}
 
 
@@ -89,10 +91,8 @@ def _words(results: list[Result]) -> dict[str, float] | None:
     return {word: sum(counts[word] for counts in shown) / len(shown) for word in WORDS}
 
 
-def _vote(chains: Chains, tokens: float, recording: Recording) -> ByQuestion:
-    """The accuracy of a majority of as many first rounds as `tokens` would buy. Empty if there are fewer."""
-    price = average(by_question((chain, results[0]["output_tokens"]) for chain, results in chains.items()))
-    size = max(tokens / price, 1) if price else 1
+def _vote(chains: Chains, size: float, recording: Recording) -> ByQuestion:
+    """The accuracy of a majority of `size` first rounds, interpolated. Empty if there are fewer."""
     samples = samples_by_question({chain: results[:1] for chain, results in chains.items()})
     if ceil(size) > min(MOST_CHAINS, *map(len, samples.values())):
         return {}

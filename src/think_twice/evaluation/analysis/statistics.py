@@ -4,13 +4,14 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from math import sqrt
 from statistics import fmean
+from typing import TypeVar
 
 import numpy as np
 from scipy.special import stdtrit
 from typing_extensions import TypedDict
 
-from think_twice.evaluation.results import ChainId
-
+Key = TypeVar("Key")
+Value = TypeVar("Value")
 ByQuestion = Mapping[tuple[str, str], float]
 FEWEST_QUESTIONS = 10
 _FEWEST_CHANGES = 6  # Five questions that all move one way do so by chance once in sixteen times.
@@ -24,11 +25,11 @@ class Difference(TypedDict):
     is_beyond_noise: bool
 
 
-def by_question(values: Iterable[tuple[ChainId, float]]) -> ByQuestion:
-    grouped = defaultdict(list)
-    for chain, value in values:
-        grouped[chain.benchmark, chain.id].append(value)
-    return {question: fmean(each) for question, each in grouped.items()}
+def grouped(pairs: Iterable[tuple[Key, Value]]) -> dict[Key, list[Value]]:
+    groups = defaultdict(list)
+    for key, value in pairs:
+        groups[key].append(value)
+    return groups
 
 
 def average(values: ByQuestion) -> float | None:
@@ -65,7 +66,4 @@ def minus(after: ByQuestion, before: ByQuestion) -> ByQuestion:
 
 
 def _by_benchmark(values: ByQuestion) -> list[list[float]]:
-    grouped = defaultdict(list)
-    for (benchmark, _), value in values.items():
-        grouped[benchmark].append(value)
-    return list(grouped.values())
+    return list(grouped((benchmark, value) for (benchmark, _), value in values.items()).values())

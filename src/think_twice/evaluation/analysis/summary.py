@@ -1,13 +1,13 @@
 """All of a run's figures, as summary.json holds them."""
 
-from think_twice.evaluation.analysis.recommend import Limits, recommend
+from think_twice.evaluation.analysis.recommend import recommend
 from think_twice.evaluation.analysis.replay import Chains, Recording
 from think_twice.evaluation.analysis.rounds import Json, analyse
 from think_twice.evaluation.analysis.verdict import verdict
 from think_twice.evaluation.folder import RunFolder
 
 
-def summarise(folder: RunFolder, chains: Chains, limits: Limits) -> Json:
+def summarise(folder: RunFolder, chains: Chains, budget: int | None, seconds: float | None) -> Json:
     plan, recording = folder.plan, Recording(folder)
     rounds = plan["rounds"]
     benchmarks = {
@@ -25,5 +25,5 @@ def summarise(folder: RunFolder, chains: Chains, limits: Limits) -> Json:
         "tokens_are_estimated": any(result["estimated"] for results in chains.values() for result in results),
         "benchmarks": benchmarks,
         "average": overall,
-        "recommendation": recommend(chains, rounds, recording, limits),
+        "recommendation": recommend(chains, recording, budget, seconds),
     }

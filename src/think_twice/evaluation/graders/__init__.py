@@ -16,26 +16,12 @@ class Grader:
     sandbox: Sandbox
     maths: MathGrader = field(default_factory=MathGrader)
 
-    def is_correct(self, question: Question, answer: str) -> bool:
-        match question.kind:
-            case "math":
-                return self.maths.is_correct(question.answer, answer)
-            case "choice" if LETTER.fullmatch(question.answer):
-                return given_letters(answer) == question.answer
-            case "code":
-                return passes_tests(question, answer, self.sandbox)
-            case "text" | "choice":
-                return same_words(question.answer, answer)
-
-
-def can_read(question: Question, answer: str) -> bool:
-    """Whether the grader finds anything in `answer` to compare with the reference."""
-    match question.kind:
-        case "math":
-            return bool(given_value(answer))
-        case "choice" if LETTER.fullmatch(question.answer):
-            return bool(given_letters(answer))
-        case "code":
-            return bool(given_program(answer))
-        case "text" | "choice":
-            return answer_key(answer) is not None
+    def is_correct(self, question: Question, answer: str) -> bool | None:
+        """`None` if `answer` holds nothing to compare with the reference."""
+        if question.kind == "math":
+            return self.maths.is_correct(question.answer, answer) if given_value(answer) else None
+        if question.kind == "code":
+            return passes_tests(question, answer, self.sandbox) if given_program(answer) else None
+        if question.kind == "choice" and LETTER.fullmatch(question.answer):
+            return letters == question.answer if (letters := given_letters(answer)) else None
+        return same_words(question.answer, answer) or (None if answer_key(answer) is None else False)

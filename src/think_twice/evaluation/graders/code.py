@@ -18,8 +18,6 @@ def given_program(answer: str) -> str:
 
 def passes_tests(question: Question, answer: str, sandbox: Sandbox) -> bool:
     program = given_program(answer)
-    if not program:
-        return False
     same = _same_value if question.function else _same_lines
     for group in question.tests:
         for case in decode_cases(group, are_calls=bool(question.function)):

@@ -1,15 +1,14 @@
 """Write summary.json and report.html."""
 
 import json
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from think_twice.evaluation.analysis.recommend import Limits
 from think_twice.evaluation.analysis.replay import Chains
 from think_twice.evaluation.analysis.rounds import Json
+from think_twice.evaluation.analysis.statistics import grouped
 from think_twice.evaluation.analysis.summary import summarise
 from think_twice.evaluation.folder import RunFolder
 from think_twice.evaluation.report import sentences, tables
@@ -27,7 +26,7 @@ _TEMPLATES = Environment(
 
 def write_report(folder: RunFolder, budget: int | None = None, seconds: float | None = None) -> Json:
     chains = folder.chains()
-    summary = summarise(folder, chains, Limits(budget, seconds))
+    summary = summarise(folder, chains, budget, seconds)
     with replacing(folder.path / "summary.json") as draft:
         draft.write_text(json.dumps(summary, indent=2) + "\n")
 
@@ -48,11 +47,9 @@ def write_report(folder: RunFolder, budget: int | None = None, seconds: float | 
 
 def _changed(chains: Chains) -> list[list[ChainId]]:
     """Per question, the samples whose answer changed. Those that turned right or wrong come first."""
-    grouped = defaultdict(list)
-    for chain in sorted(chains, key=lambda chain: not any(_turns(chains[chain]))):
-        if len({each["group"] for each in chains[chain] if each["status"] != "remark"}) > 1:
-            grouped[chain.benchmark, chain.id].append(chain)
-    return list(grouped.values())
+    groups = {id_: {each["group"] for each in chains[id_] if each["status"] != "remark"} for id_ in chains}
+    ordered = sorted(chains, key=lambda id_: not any(_turns(chains[id_])))
+    return list(grouped((id_.question, id_) for id_ in ordered if len(groups[id_]) > 1).values())
 
 
 def _turns(results: Sequence[Result]) -> Iterator[int]:
@@ -64,7 +61,7 @@ def _question(folder: RunFolder, chains: Chains, samples: list[ChainId]) -> Json
     turns = [turn for chain in samples for turn in _turns(chains[chain])]
 
     def answer(result: Result) -> str:
-        return shortened(folder.replies.at(result["reply_at"])["record"]["answer"] or "", _MOST_CHARACTERS)
+        return shortened(folder.record(result["reply_at"])["answer"] or "", _MOST_CHARACTERS)
 
     return {
         "name": f"{question.benchmark} / {question.id}",
