@@ -13,7 +13,7 @@ from think_twice.core.records import Agreement, Record, StopReason, WorkingRound
 from think_twice.core.waiting import Waiting
 from think_twice.engine.chain import Chain, returned_reply
 from think_twice.engine.job import Job
-from think_twice.engine.kinds import first_to_agree, kind_of
+from think_twice.engine.kinds import Text, first_to_agree, kind_of
 from think_twice.engine.replies import StoredReply
 from think_twice.rules.voting import Ended, Group, Poll
 
@@ -89,16 +89,8 @@ class Vote:
             if failure_kind(chain.error) in _HOPELESS and is_the_only_model and not self.poll.groups:
                 yield from self.job.steps.discard()
                 raise chain.error
-        group = (yield from self._group_of(answer)) if answer else None
+        group = (yield from group_of(answer, self.poll, self.kind)) if answer else None
         self.poll.finish(number, Ended(chain.rounds, reason), group, is_halted=is_halted)
-
-    def _group_of(self, answer: WorkingRound) -> Waiting[Group | None]:
-        firsts = [self.poll.answers[group[0]] for group in self.poll.groups]
-        if (index := (yield from first_to_agree(self.kind, firsts, answer))) is not None:
-            return self.poll.groups[index]
-        for first in firsts if self.kind.compares_for_free else ():  # A group without a key abstains.
-            yield from self.kind.read(first)
-        return None
 
     def _count_losers(self) -> Waiting[int]:
         """Add the chains that were still running. Gives how many were in the middle of a call."""
@@ -123,7 +115,7 @@ class Vote:
         self.poll.chains[number] = Ended(chain.rounds, "escalated")
         if answer["standing"] is None:
             return None
-        group = yield from self._group_of(answer)
+        group = yield from group_of(answer, self.poll, self.kind)
         if answer.get("no_key") == "no answer" and self.poll.answers:
             return None
         agreement: Any = (
@@ -141,3 +133,13 @@ class Vote:
         ]
         number = winner or min(unanswered, key=lambda n: (self.job.lineup.turn_of(n), n), default=None)
         return returned_reply(*self.poll.chains[number]) if number else None
+
+
+def group_of(answer: WorkingRound, poll: Poll, kind: Text) -> Waiting[Group | None]:
+    """The group that a chain's answer joins, or `None` if it starts one."""
+    firsts = [poll.answers[group[0]] for group in poll.groups]
+    if (index := (yield from first_to_agree(kind, firsts, answer))) is not None:
+        return poll.groups[index]
+    for first in firsts if kind.compares_for_free else ():  # A group without a key abstains.
+        yield from kind.read(first)
+    return None

@@ -6,13 +6,13 @@ from statistics import fmean
 from typing import Any, NamedTuple
 
 from think_twice.core.options import VoteOptions, votes
-from think_twice.core.records import Agreement, WorkingRound, standing_round
-from think_twice.core.waiting import Waiting, run
-from think_twice.engine.kinds import Text, first_to_agree
+from think_twice.core.records import Agreement, standing_round
+from think_twice.core.waiting import run
+from think_twice.engine.vote import group_of
 from think_twice.evaluation.analysis.replay import Replayed, Rounds
 from think_twice.rules.agreement import chain_agreement
 from think_twice.rules.policy import spending
-from think_twice.rules.voting import Ended, Group, Poll
+from think_twice.rules.voting import Ended, Poll
 
 # A large run tries fewer orders of each question's samples, so that its replay stays quick.
 _CHAINS_PER_SETTING = 8000
@@ -58,17 +58,8 @@ def _vote(recorded: Rounds, first: int, options: VoteOptions) -> _Run:
             heappush(due, (poll.running[number] + spending(chains[number].rounds)[1], number, halts))
         _, number, halts = heappop(due)
         rounds, ending, _ = chains[number]
-        group = (answer := standing_round(rounds)) and run(_group_of(answer, poll, recorded.kind))
+        group = (answer := standing_round(rounds)) and run(group_of(answer, poll, recorded.kind))
         poll.finish(number, Ended(rounds, ending), group or None, is_halted=halts)
     tokens = poll.tokens() + sum(spending(chain.rounds)[0] for chain in poll.halted.values())
     cancelled = sum(chains[n].tokens_after(poll.seconds - start) for n, start in poll.running.items())
     return poll.answers.get(poll.winner() or 0), poll.agreement(reason), tokens + cancelled, poll.seconds
-
-
-def _group_of(answer: WorkingRound, poll: Poll, kind: Text) -> Waiting[Group | None]:
-    firsts = [poll.answers[group[0]] for group in poll.groups]
-    if (index := (yield from first_to_agree(kind, firsts, answer))) is not None:
-        return poll.groups[index]
-    for first in firsts if kind.compares_for_free else ():
-        yield from kind.read(first)
-    return None
