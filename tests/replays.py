@@ -50,7 +50,7 @@ def is_right(answer, _reference=None):
 
 
 class Model(ScriptedModel):
-    """Only its readings of long replies cost tokens, as a run does not pay to have every short one read."""
+    """Only its readings of long replies cost tokens, as a run does not pay to have a bare value read."""
 
     def _reply(self, messages, settings):
         text = messages[-1].response_metadata.get(READS_KEY)

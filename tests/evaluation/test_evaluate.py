@@ -133,9 +133,7 @@ def test_without_a_reader_the_first_of_two_sentences_is_what_is_graded(tmp_path)
 
 def test_a_long_reply_is_read_for_votes_and_never_twice(run, command, tmp_path):
     long, read = "Travellers fly into Lima and then they go on to the hills. " * 9, []
-    model = ScriptedModel(
-        lambda prompt: long if chain_of(prompt) == 1 else "Travellers fly into Cusco first."
-    )
+    model = ScriptedModel(lambda prompt: long if chain_of(prompt) == 1 else "Cusco")
     options = {"rounds": 1, "reader": counting_reader(read)}
     run(model, **options)
     assert read == []
