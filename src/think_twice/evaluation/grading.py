@@ -66,8 +66,7 @@ class Grading(AbstractContextManager["Grading"]):
         reply, unread = self.folder.replies.at(reply_at), list(filter(_is_unread, chain.rounds))
         new = await arun(add_reply(chain, reply))
         keyed = await arun(self._keyed_for_votes(id_, chain))
-        was_read = keyed is not new or "reader" in new or new.get("no_key") == "not read"
-        read = [each for each in unread if "reader" in each] + [keyed] * was_read
+        read = [each for each in (*unread, new) if "reader" in each] + [keyed] * (keyed is not new)
         result = make_result(reply, reply_at, chain.rounds, keyed, read)
         if chain.job.options["agree"] and new["answer"]:
             result["like"] = await self.chains.first_like(id_, chain, reply_at)

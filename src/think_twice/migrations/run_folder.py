@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any
 
 from think_twice.engine.reader import GIVES_NO_ANSWER
 from think_twice.runs.layouts import Fields, cell_text
-from think_twice.text.answers import reading_key
+from think_twice.text.answers import is_short, reading_key
 
 if TYPE_CHECKING:
     from think_twice.evaluation.datasets.questions import Question
@@ -67,7 +67,8 @@ def old_reading(record: Mapping[str, Any], answer: str) -> str | None:
         return None
     if record["status"] == "patch" or record.keys() & {"said", "endorsed"}:
         return GIVES_NO_ANSWER
-    return answer if reading_key(answer, answer) else record["key"] or answer
+    key = record["key"] or ""
+    return key if not is_short(answer) and reading_key(key, answer) else answer
 
 
 def completed(stored: Any, questions: Sequence[Question]) -> Plan:
