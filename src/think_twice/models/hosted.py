@@ -31,7 +31,7 @@ _BARE_NAMES = {
 
 def load_hosted(spec: str, settings: Json) -> BaseChatModel:
     named = settings.pop("model_provider", None)
-    prefix, name = _split(f"{named}:{spec}" if named else spec)
+    prefix, name = split_spec(f"{named}:{spec}" if named else spec)
     if prefix == "huggingface":  # That client returns the prompt as part of the reply.
         raise ValueError(f"Use 'local:{name}' to run a Hugging Face model.")
     switches = list(values_of(settings, SWITCHES))
@@ -61,7 +61,7 @@ def _default_effort(model: BaseChatModel, settings: Json) -> str | None:
     return effort
 
 
-def _split(spec: str) -> tuple[str | None, str]:
+def split_spec(spec: str) -> tuple[str | None, str]:
     prefix, _, name = spec.partition(":")
     if not name or prefix not in (*PROVIDERS, "huggingface"):
         is_bare = not name or "." in prefix  # Bedrock's names have a colon in them.
