@@ -2,11 +2,13 @@
 
 import json
 import shutil
+from contextlib import nullcontext
+from hashlib import sha256
 
 import pytest
 
 from eval_runs import accuracy, without_report
-from helpers import ROOT, boxed, re_ask, read_rows, thought
+from helpers import ROOT, boxed, re_ask, read_rows, reply, thought, write_rows
 
 
 @pytest.fixture
@@ -21,7 +23,7 @@ def finish(command, wire, tmp_path, monkeypatch):
 
     def run(name, *flags, answer):
         wire.play(lambda _: thought(answer))
-        with without_report():
+        with nullcontext() if name == "batch" else without_report():
             result = command(name, "sums.csv", *flags, "--concurrency", 1, *wire.flags)
         assert result.returncode == 0, result.stderr
         return [prompt.split()[0] for prompt in wire.prompts]
@@ -40,6 +42,21 @@ def test_a_batch_makes_only_its_missing_calls(finish, wire, tmp_path, out, flags
     assert wire.prompts[0] == "Q1 What is 2 minus 1?" + added
     assert [row["think_twice_answer"] for row in read_rows(tmp_path / out)] == [boxed(7), boxed(2), boxed(2)]
     assert finish("batch", "--out", out, *flags, answer=2) == []
+
+
+def test_a_batch_finds_a_round_that_was_shown_another_wording(finish, wire, tmp_path):
+    """Release 0.2 carried the latest of equal answers forward, and today it is the earliest."""
+    calls = tmp_path / "plain.jsonl.run/calls.jsonl"
+    row, shown, lines = read_rows(calls)[-1]["job"], "", []
+    for number, text in enumerate([f"So {boxed(1)}", f"Again {boxed(1)}", f"Still {boxed(1)}"], 1):
+        request = [[row, 0, None, number], [f"Q1 What is 2 minus 1?{shown}"]]
+        message = reply(text, tokens=5000).model_dump(exclude={"type"}, exclude_defaults=True)
+        lines.append(
+            {"job": row, "call": sha256(ascii(request).encode()).hexdigest()[:32], "message": message}
+        )
+        shown = re_ask(text)
+    write_rows(calls, lines)
+    assert finish("batch", "--out", "plain.jsonl", answer=2) == ["Q2", "Q2"]
 
 
 def test_an_evaluation_makes_only_its_missing_calls(finish, wire, tmp_path):

@@ -3,15 +3,18 @@
 import json
 import os
 import re
-from collections.abc import Mapping
-from dataclasses import dataclass, field, fields
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, fields, replace
 from typing import Any, Self
 
 from langchain_core.language_models import BaseChatModel
 
-from think_twice.core.options import Options
+from think_twice.core.options import ENSEMBLE_CHAINS, Options
 from think_twice.models import PAPER_SAMPLING, load_model
 from think_twice.models.chunked import PAPER_MAX_TOKENS
+from think_twice.models.hosted import split_spec
+from think_twice.models.providers import PROVIDERS
+from think_twice.models.sampling import as_reader
 
 NO_MODEL = """No model is set. Paste one of these lines, or give a command --model:
 
@@ -39,6 +42,9 @@ class Settings:
     max_chains: int | None = None
     lead: int | None = None
     parallel: int | None = None
+    second_opinion: Sequence[str] | None = field(default=None, hash=False)
+    escalate_to: str | None = None
+    reader: str | None = None
 
     @classmethod
     def read(cls, flags: Mapping[str, Any] | None = None) -> Self:
@@ -51,10 +57,9 @@ class Settings:
         options = values["model_options"] or {}
         if str(given.get("model")).startswith("local:") and "base_url" not in given:
             values["base_url"] = None  # The flag wins over the server that the environment names.
-        provider, is_hosted, _ = (_variable("model") or "").partition(":")
-        goes_elsewhere = "base_url" in given or not str(values["model"]).startswith(f"{provider}:")
-        if is_hosted and not _variable("base_url") and "model" in given and goes_elsewhere:
-            values["api_key"], options = None, {}  # They were set for that provider.
+        home = _destination(_variable("model"), _variable("base_url"))
+        if home and home != _destination(values["model"], values["base_url"]):
+            values["api_key"], options = None, {}  # They were set for that provider or server.
         values["model_options"] = options | flagged_options
         for name in values["model_options"].keys() & _TEXTS:
             raise ValueError(f"{name} is not a model option. Set THINK_TWICE_{name.upper()}.")
@@ -67,6 +72,29 @@ class Settings:
         if self.timeout and not self.model.startswith("local:"):
             chosen.setdefault("timeout", self.timeout)
         return load_model(self.model, base_url=self.base_url, api_key=self.api_key, **chosen)
+
+    def other_models(self) -> dict[str, Any]:
+        """Those of `second_opinion`, `escalate_to` and `reader` that are set, with models by name."""
+        named: dict[str, Any] = {"escalate_to": self.escalate_to, "reader": self.reader}
+        match self.second_opinion:
+            case [one]:
+                named["second_opinion"] = one in ("true", self.model) or one
+            case [*several] if several:
+                named["second_opinion"] = [self.model if each == "true" else each for each in several]
+        if self.escalate_to == "none":
+            del named["escalate_to"]
+        return {option: value != "none" and value for option, value in named.items() if value}
+
+    def load_other_models(self, main: BaseChatModel) -> dict[str, Any]:
+        """`other_models`, loaded. `main` is what `load_model` gave."""
+
+        def load(name: Any) -> Any:
+            if isinstance(name, str):
+                return main if name == self.model else self._for(name).load_model()
+            return list(map(load, name)) if isinstance(name, list) else name
+
+        loaded = {option: load(name) for option, name in self.other_models().items()}
+        return loaded | ({"reader": as_reader(loaded["reader"])} if loaded.get("reader") else {})
 
     def sampling(self, **sampling: Any) -> dict[str, Any]:
         """The settings that shape the replies of `load_model(**sampling)`. It holds no secret.
@@ -88,6 +116,21 @@ class Settings:
         """Those of `max_chains`, `lead` and `parallel` that are set."""
         return {name: value for name in _VOTE if (value := getattr(self, name))}
 
+    def command_options(self) -> tuple[dict[str, Any], dict[str, Any]]:
+        """What `ask` and `batch` were given, and then the defaults that follow from it."""
+        vote = self.vote()
+        chains = {"max_chains": max(ENSEMBLE_CHAINS, self.parallel or 1)} if vote else {}
+        return {**self.options(), **vote, **self.other_models()}, chains
+
+    def _for(self, name: str) -> Self:
+        """Another model shares the server, the key and the model options only if it is in the same place."""
+        prefix, own = name.partition(":")[0], str(self.model).partition(":")[0]
+        names_a_provider = ":" in name and prefix in (*PROVIDERS, "local") and prefix != own
+        base_url = None if names_a_provider else self.base_url
+        if _destination(name, base_url) == _destination(self.model, self.base_url):
+            return replace(self, model=name)
+        return replace(self, model=name, base_url=None, api_key=None, model_options={})
+
     def _chosen(self, sampling: dict[str, Any]) -> dict[str, Any]:
         chosen = self.model_options | sampling
         limit = chosen.get("max_tokens")
@@ -98,13 +141,23 @@ class Settings:
         return chosen
 
 
+def _destination(model: str | None, base_url: str | None) -> str | None:
+    """The server or the provider that a model's calls go to, if that is known."""
+    if base_url or not model:
+        return base_url and base_url.rstrip("/")
+    return split_spec(model)[0] or (model.partition(":")[0] if ":" in model else None)
+
+
 def _variable(name: str) -> Any:
     variable = f"THINK_TWICE_{name.upper()}"
     value = os.environ.get(variable, "").strip()
     if not value or (name, value) == ("max_rounds", "auto"):
         return None
-    if name in _TEXTS:
+    if name in (*_TEXTS, "escalate_to", "reader"):
         return value
+    if name == "second_opinion":
+        switches = {"1": "true", "true": "true", "0": "none", "false": "none"}
+        return [switches.get(each.lower(), each) for each in re.split(r"\s*,\s*", value) if each]
     if name == "model_options":
         return _json_object(variable, value)
     if not value.isdecimal() or not int(value):

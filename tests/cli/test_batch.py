@@ -41,15 +41,27 @@ def column(tmp_path, name):
     return [row[name] for row in read_rows(tmp_path / "out.jsonl")]
 
 
+def is_opinion(prompt):
+    return prompt[-1].response_metadata.get("sample", {}).get("role") == "second_opinion"
+
+
 def test_each_row_gets_its_answer_and_how_far_to_trust_it(batch, tmp_path):
-    chains = [[1, 1], [1, 2, 2], [1, 2, 3, 4]]
-    result = batch(lambda prompt: reply(boxed(chains[number_of(prompt)][round_of(prompt) - 1])))
+    chains, opinions = [[1], [1, 2], [1, 2, 3, 4]], [1, 2, 9]
+
+    def script(prompt):
+        row = number_of(prompt)
+        return reply(boxed(opinions[row] if is_opinion(prompt) else chains[row][round_of(prompt) - 1]))
+
+    result = batch(script)
     assert [list(row.values()) for row in read_rows(tmp_path / "out.jsonl")] == [
         ["Q0", boxed(1), "1", "unanimous", 20, None],
         ["Q1", boxed(2), "2", "settled", 30, None],
-        ["Q2", boxed(4), "4", "split", 40, None],
+        ["Q2", boxed(4), "4", "split", 50, None],
     ]
-    assert result.stdout == "1 unanimous, 1 settled, 1 split, 0 unknown. 90 output tokens. Wrote out.jsonl.\n"
+    assert result.stdout.splitlines() == [
+        "1 unanimous, 1 settled, 0 repeated, 1 split, 0 unknown. 100 output tokens. Wrote out.jsonl.",
+        "Check 1 of 3 rows: 1 split.",
+    ]
     assert "The first prompt:\n  | Q0\n" in result.stderr
     assert "3/3 rows" in result.stderr
 
@@ -65,6 +77,8 @@ def test_the_users_prompts_and_key(batch, tmp_path):
         " Was it {key}?",
         "--key",
         "team",
+        "--max-rounds",
+        2,
     ]
     replies = ['{"team": "billing", "why": "A charge."}', '{"team": "billing", "why": "Money."}']
     result = batch(replies, "in.csv", "out.jsonl", *flags)
@@ -72,7 +86,7 @@ def test_the_users_prompts_and_key(batch, tmp_path):
         "Triage.",
         "Refund: I was charged twice Was it billing?",
     ]
-    assert column(tmp_path, "key") + column(tmp_path, "agreement") == ["billing", "unanimous"]
+    assert column(tmp_path, "key") + column(tmp_path, "agreement") == ["billing", "repeated"]
 
 
 def test_a_csv_keeps_its_cells_and_its_style_and_hides_its_answers(batch, tmp_path):
@@ -209,9 +223,7 @@ def test_json_and_parquet_can_be_written(batch, tmp_path):
 
 
 def test_a_failed_row_is_marked_and_only_its_missing_call_is_retried(batch, tmp_path):
-    first = batch(
-        lambda prompt: OSError("Down") if (number_of(prompt), round_of(prompt)) == (1, 2) else "yes"
-    )
+    first = batch(lambda prompt: OSError("Down") if number_of(prompt) == 1 and is_opinion(prompt) else "yes")
     assert (first.returncode, column(tmp_path, "answer")) == (1, ["yes"] * 3)
     assert column(tmp_path, "error") == [None, "Down", None]
     assert "1 of 3 rows are marked with an error:\n1 × Down" in first.stderr
@@ -225,7 +237,7 @@ def test_a_vote_resumes_inside_its_chains(batch, tmp_path):
         return "yes" if (chain_of(prompt), round_of(prompt)) == (1, 1) else OSError("Down")
 
     write_rows(tmp_path / "in.jsonl", [{"question": "Q0"}])
-    arguments = ["in.jsonl", "out.jsonl", "--chains", 2]
+    arguments = ["in.jsonl", "out.jsonl", "--chains", 2, "--max-rounds", 2]
     assert batch(only_one_call_works, *arguments).returncode == 1
     resumed = batch(lambda _: "yes", *arguments)
     assert sorted((chain_of(each), round_of(each)) for each in resumed.prompts) == [(1, 2), (2, 1), (2, 2)]
@@ -236,7 +248,7 @@ def test_a_row_that_was_cut_off_is_asked_afresh_under_a_higher_limit(batch, tmp_
     batch(lambda prompt: "yes" if number_of(prompt) else cut(), "in.jsonl", "out.jsonl", "--max-tokens", 10)
     assert "max_tokens" in column(tmp_path, "error")[0]
     assert batch(["no", "no"], "in.jsonl", "out.jsonl", "--max-tokens", 99).returncode == 0
-    assert (column(tmp_path, "answer")[0], column(tmp_path, "output_tokens")[0]) == ("no", 22)
+    assert (column(tmp_path, "answer")[0], column(tmp_path, "output_tokens")[0]) == ("no", 32)
 
 
 def test_only_new_and_changed_rows_are_asked(batch, tmp_path):
@@ -308,11 +320,11 @@ def test_a_rerun_keeps_the_outputs_mode(batch, tmp_path, name):
     assert (tmp_path / name).stat().st_mode & 0o777 == 0o640
 
 
-def test_a_bad_key_costs_one_call(command, wire, tmp_path):
+def test_a_bad_key_costs_only_the_calls_in_flight(command, wire, tmp_path):
     source = write_rows(tmp_path / "in.jsonl", [{"question": "Q"}] * 5)
     wire.play(lambda _: Status(401))
     result = command("batch", source, "--out", tmp_path / "out.csv", "--concurrency", 1, *wire.flags)
-    assert (result.returncode, len(wire.requests)) == (1, 1)
+    assert (result.returncode, len(wire.requests)) == (1, 2)
     assert "Check the API key" in result.stderr
 
 
@@ -326,9 +338,9 @@ def test_a_full_disk_halts_the_run_and_loses_no_call(batch, tmp_path, monkeypatc
 
     with monkeypatch.context() as patch:
         patch.setattr(Journal, "append", only_in_the_reserves_place)
-        assert "is full" in batch(["yes"]).stderr
+        assert "is full" in batch(["yes"] * 2).stderr
     assert column(tmp_path, "error")[1:] == ["Not answered yet."] * 2
-    assert batch(["yes"] * 5).returncode == 0
+    assert batch(["yes"] * 4).returncode == 0
 
 
 def test_a_format_that_needs_an_extra_names_it(batch, monkeypatch):

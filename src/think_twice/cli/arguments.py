@@ -38,6 +38,7 @@ def build_parser() -> ArgumentParser:
     evaluate.add_argument("datasets", nargs="+", metavar="DATASET", help=_DATASET)
     evaluate.add_argument("--out", type=Path, metavar="DIR", help="the run folder; default: runs/DATASET")
     evaluate.add_argument("--rounds", type=_count, metavar="N", help="default: 2")
+    _add_labels(evaluate)
     _add_run(evaluate, samples="the paper's, or 4 for a file")
 
     report = command("report", "report", "Write a run's summary and report again.")
@@ -97,6 +98,26 @@ def _add_thinking(parser: ArgumentParser) -> None:
     )
     parser.add_argument("--lead", type=_count, metavar="N", help="end the vote when an answer leads by N")
     parser.add_argument("--parallel", type=_count, metavar="N", help="race N chains, and cancel the losers")
+    parser.add_argument(
+        "--second-opinion",
+        action="append",
+        nargs="?",
+        const="true",
+        type=_model,
+        metavar="MODEL",
+        help="also get a blind answer, from the same model or this one; repeat it for a vote; or none",
+    )
+    parser.add_argument(
+        "--escalate-to", metavar="MODEL", help="the model that answers when the others differ"
+    )
+    parser.add_argument("--reader", metavar="MODEL", help="who reads an answer that no rule can; or none")
+    _add_labels(parser)
+
+
+def _add_labels(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--label", dest="labels", action="append", metavar="TEXT", help="an answer to choose from; repeatable"
+    )
 
 
 def _add_no_sandbox(parser: ArgumentParser) -> None:
@@ -138,6 +159,12 @@ def _model_option(text: str) -> dict[str, Any]:
         return {name.strip(): json.loads(value)}
     except ValueError:
         return {name.strip(): value}
+
+
+def _model(text: str) -> str:
+    if len(text.split()) != 1 and not text.startswith("local:"):
+        raise ArgumentTypeError(f"{text!r} is no model's name. Put the question before this flag.")
+    return text
 
 
 def _seconds(text: str) -> float:

@@ -2,13 +2,17 @@
 
 import asyncio
 from argparse import Namespace
+from collections import Counter
 from typing import get_args
 
 from think_twice.cli.progress import Meter, exit_status, resumable, show_prompt
 from think_twice.cli.terminal import printable
+from think_twice.core.options import check_vote_options
 from think_twice.core.records import Agreement
+from think_twice.engine.samplers import Lineup
 from think_twice.runs.batch.folder import Batch
-from think_twice.runs.batch.jobs import read_jobs
+from think_twice.runs.batch.questions import read_questions
+from think_twice.runs.batch.thinking import Outcome
 from think_twice.runs.folder import given_options
 from think_twice.runs.runner import most_common
 from think_twice.settings import Settings
@@ -16,25 +20,55 @@ from think_twice.settings import Settings
 
 def run(arguments: Namespace) -> int:
     settings = Settings.read(vars(arguments))
-    flags = {"template": arguments.template, "key": arguments.key}
-    options = given_options({**settings.options(), **settings.vote(), **flags})
-    jobs, left_out = read_jobs(arguments.file, arguments.prompt, arguments.system, arguments.encoding)
-    batch = Batch(arguments.file, arguments.out, jobs, settings.load_model(), options)
+    given, defaults = settings.command_options()
+    given = given_options(given | {name: vars(arguments)[name] for name in ("template", "key", "labels")})
+    if not (settings.vote() or settings.max_rounds):
+        defaults["second_opinion"] = True
+    questions, left_out = read_questions(
+        arguments.file, arguments.prompt, arguments.system, arguments.encoding
+    )
+    batch = Batch(arguments.file, arguments.out, questions)
+    if (paid := batch.paid_settings()) is not None:  # A run that began without a default goes on so.
+        defaults = {name: value for name, value in defaults.items() if name in paid}
+    named = defaults | given
+    check_vote_options(named)  # Before a model is loaded, which can take minutes.
+    model = settings.load_model()
+    options = check_vote_options(named | settings.load_other_models(model))
+    lineup = Lineup.of(model, options)
     sampling = settings.sampling()
     sampling.pop("max_tokens", None)  # It may be raised for the rows that were cut off.
-    set_up = {"system": arguments.system, "prompt": arguments.prompt, **options}
+    set_up = {"system": arguments.system, "prompt": arguments.prompt}
+    set_up |= {name: value for name, value in named.items() if value and name != "reader"}
 
     with batch.locked():
         batch.prepare(
             {"model": settings.model, "base_url": settings.base_url, "sampling": sampling, **set_up}
         )
-        show_prompt("The first prompt", jobs[0].messages, left_out)
-        with resumable(batch.path), Meter("rows", len(jobs) - len(batch.waiting()), len(jobs)) as meter:
-            halted = asyncio.run(batch.run(arguments.concurrency, meter.count))
+        show_prompt("The first prompt", questions[0].messages, left_out)
+        with (
+            resumable(batch.path),
+            Meter("rows", len(questions) - len(batch.waiting()), len(questions)) as meter,
+        ):
+            halted = asyncio.run(batch.run(lineup, options, arguments.concurrency, meter.count))
         batch.write()
 
-    agreements, errors = batch.agreements(), batch.errors()
+    finished, errors = batch.finished(), batch.errors()
+    agreements = Counter(each["agreement"] or "unknown" for each in finished)
     counts = ", ".join(f"{agreements[name]:,} {name}" for name in get_args(Agreement))
     print(printable(f"{counts}. {batch.output_tokens():,} output tokens. Wrote {arguments.out}."))
-    total = [f"{errors.total():,} of {len(jobs):,} rows are marked with an error:"] if errors else []
+    print(_to_check(finished, len(questions), has_labels=bool(options["labels"])))
+    total = [f"{errors.total():,} of {len(questions):,} rows are marked with an error:"] if errors else []
     return exit_status([*total, *most_common(errors), *filter(None, [halted])])
+
+
+def _to_check(finished: list[Outcome], rows: int, *, has_labels: bool) -> str:
+    def doubt(row: Outcome) -> str | None:
+        if has_labels and row["key"] is None:
+            return "without a label"
+        if row["agreement"] not in ("unanimous", "settled"):
+            return row["agreement"] or "unknown"
+        return "with disputed fields" if row.get("disputed") else None
+
+    doubts = Counter(filter(None, map(doubt, finished))) + Counter({"with an error": rows - len(finished)})
+    reasons = ", ".join(f"{count:,} {reason}" for reason, count in doubts.most_common())
+    return f"Check {doubts.total():,} of {rows:,} rows: {reasons}." if doubts else "No row needs a check."

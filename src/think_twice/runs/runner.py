@@ -2,7 +2,7 @@
 
 import asyncio
 import errno
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Awaitable, Callable, Sequence
 from pathlib import Path
 from typing import TypeVar
@@ -31,7 +31,9 @@ class Runner:
         self.halted: str | None = None
         """Why no more calls start. Those in flight still finish."""
         self._folder, self._concurrency, self._calls_per_job = folder, concurrency, calls_per_job
-        self._has_worked, self._failures_in_a_row = has_worked, 0
+        self._has_worked = defaultdict[str, bool](lambda: has_worked)
+        self._failures_in_a_row = Counter[str]()
+        """For each model, as one that works must not hide another that is down."""
         self._fatal: Exception | None = None
         self._reserve = folder / ".reserve"
 
@@ -57,17 +59,17 @@ class Runner:
         if self._fatal:
             raise self._fatal
 
-    def call_worked(self) -> None:
-        self._has_worked, self._failures_in_a_row = True, 0
+    def call_worked(self, model: str = "") -> None:
+        self._has_worked[model], self._failures_in_a_row[model] = True, 0
 
-    def call_failed(self, error: Exception) -> None:
+    def call_failed(self, error: Exception, model: str = "") -> None:
         kind = failure_kind(error)
         self.failures[describe(error)] += 1
-        self._failures_in_a_row += kind not in _REJECTIONS or not self._has_worked
+        self._failures_in_a_row[model] += kind not in _REJECTIONS or not self._has_worked[model]
         if kind in _FATAL:
             self.stop(error)
-        elif self._failures_in_a_row >= max(_MOST_FAILURES_IN_A_ROW, 2 * self._concurrency):
-            self.halted = f"{self._failures_in_a_row} model calls failed in a row."
+        elif (count := self._failures_in_a_row[model]) >= max(_MOST_FAILURES_IN_A_ROW, 2 * self._concurrency):
+            self.halted = f"{count} model calls failed in a row{model and f' ({model})'}."
 
     def stop(self, error: Exception) -> None:
         """Raise `error` once the calls in flight are saved."""

@@ -2,17 +2,20 @@
 
 import os
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from langchain_core.language_models import BaseChatModel
+from langchain_core.messages import convert_to_messages
 
-from think_twice.adapters.runnable import with_think_twice
-from think_twice.core.options import check_vote_options
-from think_twice.runs.batch.calls import SavedCalls
-from think_twice.runs.batch.jobs import Job, Outcome, think
+from think_twice.core.options import VoteOptions, chain_limit
+from think_twice.engine.job import Job
+from think_twice.engine.log import Steps
+from think_twice.engine.samplers import Lineup
+from think_twice.migrations import batch_0_2
+from think_twice.runs.batch.questions import Question
+from think_twice.runs.batch.thinking import Guard, JournalLog, Outcome, think
 from think_twice.runs.folder import FORMAT, Folder, Output, changed_settings
 from think_twice.runs.journal import Journal
 from think_twice.runs.runner import Runner
@@ -26,17 +29,13 @@ _NOT_ASKED = "Not answered yet."
 class Batch(Folder):
     """A batch keeps its work in a folder beside its output."""
 
-    def __init__(
-        self, source: Path, out: Path, jobs: list[Job], model: BaseChatModel, options: Mapping[str, Any]
-    ) -> None:
+    def __init__(self, source: Path, out: Path, questions: list[Question]) -> None:
         if out.exists() and out.samefile(source):
             raise FileExistsError(f"{out} is the input. Choose another --out.")
         self._format = format_of(out)
         self._output = Output(out)
         super().__init__(self._output.folder)
-        self.source, self.out, self.jobs = source, out, jobs
-        self._model, self._options = model, options
-        self._most_chains = check_vote_options(options)["max_chains"]
+        self.source, self.out, self.questions = source, out, questions
         self._outcomes = Journal(self.path / "answers.jsonl")
         self._calls = Journal(self.path / "calls.jsonl")
         self._latest: dict[str, Outcome] = {}
@@ -44,6 +43,11 @@ class Batch(Folder):
         self._offsets: dict[str, int] = {}
         self._tokens: dict[str, dict[int, int]] = defaultdict(dict)
         self._output.refuse_anothers()
+
+    def paid_settings(self) -> dict[str, Any] | None:
+        """The settings of the run that is here, if it has anything to lose."""
+        is_paid = self.exists() and (any(self._calls) or any(each["answer"] for _, each in self._outcomes))
+        return self.read_plan()["settings"] if is_paid else None
 
     def prepare(self, settings: Mapping[str, Any]) -> None:
         """Start a batch in the locked folder, or check that this is the one that is there already."""
@@ -55,9 +59,9 @@ class Batch(Folder):
         if self.exists():
             old = self.read_plan()
             answered = {outcome["job"] for _, outcome in self._outcomes if outcome["answer"]}
-            if answered or any(self._calls) or old["command"] != "batch":
+            if self.paid_settings() or old["command"] != "batch":
                 self.refuse_change(changed_settings(old, plan))
-            lost = answered - {job.id for job in self.jobs}
+            lost = answered - {each.id for each in self.questions}
             # Release 0.2 stored no source, so there only the rows tell a corrected file from another.
             is_another = old["source"] != source if "source" in old else 2 * len(lost) > len(answered)
             if lost and is_another:
@@ -73,20 +77,31 @@ class Batch(Folder):
         for offset, outcome in self._outcomes:
             self._note(offset, outcome)
 
-    def waiting(self) -> list[Job]:
-        return [job for job in self.jobs if job.id not in self._latest or self._latest[job.id]["error"]]
+    def waiting(self) -> list[Question]:
+        return [
+            each for each in self.questions if each.id not in self._latest or self._latest[each.id]["error"]
+        ]
 
-    async def run(self, concurrency: int, on_row: Callable[[], None]) -> str | None:
+    async def run(
+        self, lineup: Lineup, options: VoteOptions, concurrency: int, on_row: Callable[[], None]
+    ) -> str | None:
         """Answer the waiting rows. Returns why it halted, if it did."""
-        waiting = self.waiting()
-        has_worked = len(waiting) < len(self.jobs)
-        runner = Runner(self.path, concurrency, has_worked=has_worked, calls_per_job=self._most_chains)
-        calls = SavedCalls(self._model, self._calls, runner, {job.id for job in waiting})
-        thinker = with_think_twice(calls.model, **self._options)
+        waiting, at_once = self.waiting(), max(chain_limit(options), 2)
+        runner = Runner(
+            self.path, concurrency, has_worked=len(waiting) < len(self.questions), calls_per_job=at_once
+        )
+        offsets = defaultdict[str, list[int]](list)
+        for offset, line in self._calls:
+            offsets[line["job"]].append(offset)
 
-        async def answer(job: Job) -> None:
-            attempt = self._latest[job.id]["next_attempt"] if job.id in self._latest else 0
-            outcome = await think(thinker, calls, job, attempt)
+        async def answer(question: Question) -> None:
+            row, guard = question.id, Guard(runner)
+            attempt = self._latest[row]["next_attempt"] if row in self._latest else 0
+            lines = {line["call"]: line for line in map(self._calls.at, offsets[row])}
+            job = Job(convert_to_messages(question.messages), options, guard.around_reader(lineup), guard, {})
+            log = JournalLog(row, lines, self._calls, runner)
+            job.steps = Steps(log, f"{attempt}/", batch_0_2.saved_row(row, attempt, lines, job))
+            outcome = await think(job, guard.failures, row, attempt)
             self._note(runner.save(self._outcomes, outcome), outcome)
             on_row()
 
@@ -99,16 +114,16 @@ class Batch(Folder):
         if not self.waiting():
             self._calls.path.unlink(missing_ok=True)  # Only a row that is not finished needs its calls.
 
-    def agreements(self) -> Counter[str]:
-        latest = (self._latest.get(job.id) for job in self.jobs)
-        return Counter(each["agreement"] or "unknown" for each in latest if each and not each["error"])
+    def finished(self) -> list[Outcome]:
+        latest = (self._latest.get(each.id) for each in self.questions)
+        return [each for each in latest if each and not each["error"]]
 
     def errors(self) -> Counter[str]:
-        latest = (self._latest.get(job.id) for job in self.waiting())
+        latest = (self._latest.get(each.id) for each in self.waiting())
         return Counter((each and each["error"]) or _NOT_ASKED for each in latest)
 
     def output_tokens(self) -> int:
-        return sum(sum(self._tokens[job.id].values()) for job in self.jobs)
+        return sum(sum(self._tokens[each.id].values()) for each in self.questions)
 
     def _note(self, offset: int, outcome: Outcome) -> None:
         job = outcome["job"]
@@ -116,22 +131,25 @@ class Batch(Folder):
         self._tokens[job][outcome["attempt"]] = outcome["output_tokens"]
 
     def _write_rows(self, path: Path) -> None:
-        columns = list(dict.fromkeys(name for job in self.jobs for name in job.row.cells))
-        taken, added = set(map(column_name, columns)), list(_ADDED)
+        columns = list(dict.fromkeys(name for each in self.questions for name in each.row.cells))
+        taken, added = set(map(column_name, columns)), {name: name for name in _ADDED}
         while taken.intersection(added):
-            added = [f"think_twice_{name}" for name in added]
-        rows = (
-            replace(job.row, cells=job.row.cells | dict(zip(added, self._cells(job), strict=True)))
-            for job in self.jobs
-        )
+            added = {f"think_twice_{header}": name for header, name in added.items()}
+        if any(each.get("disputed") is not None for each in self._latest.values()):
+            header = next(iter(added)).replace("answer", "disputed")
+            while header in taken:
+                header = f"think_twice_{header}"
+            added[header] = "disputed"
+        rows = (replace(each.row, cells=each.row.cells | self._cells(each, added)) for each in self.questions)
         self._format.write(path, [*columns, *added], rows)
 
-    def _cells(self, job: Job) -> Iterator[Any]:
+    def _cells(self, question: Question, added: dict[str, str]) -> dict[str, Any]:
         outcome: dict[str, Any] = {"error": _NOT_ASKED}
-        if job.id in self._offsets:
-            tokens = sum(self._tokens[job.id].values())
-            outcome = self._outcomes.at(self._offsets[job.id]) | {"output_tokens": tokens}
-        return (self._fitted(outcome.get(name)) for name in _ADDED)
+        if question.id in self._offsets:
+            tokens = sum(self._tokens[question.id].values())
+            outcome = self._outcomes.at(self._offsets[question.id]) | {"output_tokens": tokens}
+        outcome["disputed"] = ", ".join(outcome.get("disputed") or ()) or None
+        return {header: self._fitted(outcome.get(name)) for header, name in added.items()}
 
     def _fitted(self, value: Any) -> Any:
         most = self._format.LONGEST_TEXT

@@ -1,0 +1,110 @@
+"""Take one row through the engine, with the journal as its log of paid calls."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, NotRequired
+
+from langchain_core.runnables import RunnableConfig
+from typing_extensions import TypedDict
+
+from think_twice.core.errors import NoAnswerError, describe
+from think_twice.core.waiting import Node, T, Waiting, arun, at_hand, invoke
+from think_twice.engine.job import Job
+from think_twice.engine.log import Log
+from think_twice.engine.replies import StoredReply
+from think_twice.engine.run import answer
+from think_twice.engine.samplers import Call, Lineup, Sampler
+from think_twice.rules.fields import object_in
+from think_twice.runs.journal import Journal
+from think_twice.runs.runner import Runner
+
+
+class Outcome(TypedDict):
+    job: str
+    attempt: int
+    next_attempt: int
+    """A retry reuses the saved calls, unless they led to no answer and would do so again."""
+    answer: str | None
+    key: str | None
+    agreement: str | None
+    disputed: NotRequired[list[str] | None]
+    """`None` unless the answer is an object."""
+    output_tokens: int
+    error: str | None
+
+
+@dataclass
+class JournalLog(Log):
+    """One row's lines in the journal. A failure is not saved, so that a retry repeats that call."""
+
+    row: str
+    lines: Mapping[str, Any]
+    journal: Journal
+    runner: Runner
+    is_saved = True
+
+    def get(self, key: str) -> Any:
+        return self.lines.get(key, {}).get("value")
+
+    def put(self, key: str, value: Any) -> Waiting[None]:
+        if not (isinstance(value, dict) and "error" in value.get("cost", value)):
+            self.runner.save(self.journal, {"job": self.row, "call": key, "value": value})
+        return at_hand(None)
+
+
+@dataclass
+class Guard(Sampler):
+    """Tells the runner how each of a row's calls went, and starts none once it has halted."""
+
+    runner: Runner
+    failures: list[str] = field(default_factory=list)
+
+    def ask(self, call: Call, config: RunnableConfig) -> Waiting[StoredReply]:
+        return self._watch(call.member.name or "", super().ask(call, config))
+
+    def around_reader(self, lineup: Lineup) -> Lineup:
+        if not (reader := lineup.reader):
+            return lineup
+        watched = Node(lambda prompt, config: self._watch("the reader", invoke(reader, prompt, config)))
+        return replace(lineup, chosen_reader=watched)
+
+    def _watch(self, model: str, call: Waiting[T]) -> Waiting[T]:
+        if self.runner.halted:
+            self.failures.append(self.runner.halted)
+            raise RuntimeError(self.runner.halted)
+        try:
+            reply = yield from call
+        except Exception as error:
+            self.failures.append(describe(error))
+            self.runner.call_failed(error, model)
+            raise
+        self.runner.call_worked(model)
+        return reply
+
+
+async def think(job: Job, failures: list[str], row: str, attempt: int) -> Outcome:
+    record: Mapping[str, Any] = {}
+    error = None
+    try:
+        record = (await arun(answer(job))).record
+    except NoAnswerError as no_answer:
+        record, error = no_answer.record, describe(no_answer)
+    except Exception:
+        if not failures:
+            raise
+    text = record.get("answer")
+    if failures and record.get("agreement") not in ("unanimous", "settled"):
+        error = failures[-1]  # Any answer so far is written, and a retry finishes the row.
+    elif text is None and not error:
+        error = "The model refused." if record["stop_reason"] == "refused" else "The model gave no answer."
+    return {
+        "job": row,
+        "attempt": attempt,
+        "next_attempt": attempt + (text is None and not failures),
+        "answer": text,
+        "key": record.get("key"),
+        "agreement": None if text is None else record["agreement"],
+        "disputed": None if object_in(text or "") is None else record["disputed"],
+        "output_tokens": record["usage"]["output_tokens"] if record else 0,
+        "error": error,
+    }
