@@ -142,8 +142,8 @@ class Chain:
         return call._replace(member=call.member._replace(model=model)), config
 
     def _as_requested(self, call: Call, sampling: Sampling, model: Any) -> Any:
-        if sampling.temperature == 0 and (call.role == "second_opinion" or (call.chain or 1) > 1):
-            sampling = sampling.model_copy(update={"temperature": None})  # It would fake agreement.
+        if call.role == "second_opinion" or (call.chain or 1) > 1:  # A zero would fake agreement.
+            sampling = sampling.model_copy(update={name: None for name, value in sampling if value == 0})
         return with_sampling(model, sampling)
 
     def _opens_with_an_opinion(self) -> bool:
