@@ -17,6 +17,17 @@ x-instance: &instance
     THINK_TWICE_MAX_CHAINS:
     THINK_TWICE_LEAD:
     THINK_TWICE_PARALLEL:
+    THINK_TWICE_SECOND_OPINION:
+    THINK_TWICE_ESCALATE_TO:
+    THINK_TWICE_READER:
+    # A model of another provider takes that provider's own key.
+    ANTHROPIC_API_KEY:
+    DEEPSEEK_API_KEY:
+    GOOGLE_API_KEY:
+    GROQ_API_KEY:
+    MISTRAL_API_KEY:
+    OPENAI_API_KEY:
+    OPENROUTER_API_KEY:
     # Bedrock takes these in place of a key.
     AWS_REGION:
     AWS_ACCESS_KEY_ID:

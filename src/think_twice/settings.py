@@ -116,11 +116,11 @@ class Settings:
         """Those of `max_chains`, `lead` and `parallel` that are set."""
         return {name: value for name in _VOTE if (value := getattr(self, name))}
 
-    def command_options(self) -> tuple[dict[str, Any], dict[str, Any]]:
-        """What `ask` and `batch` were given, and then the defaults that follow from it."""
-        vote = self.vote()
-        chains = {"max_chains": max(ENSEMBLE_CHAINS, self.parallel or 1)} if vote else {}
-        return {**self.options(), **vote, **self.other_models()}, chains
+    def command_options(self, flags: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+        """The options that `ask` or `batch` was given, and the defaults that follow from them."""
+        given = {name: flags[name] for name in ("template", "key", "labels") if flags[name] is not None}
+        chains = {"max_chains": max(ENSEMBLE_CHAINS, self.parallel or 1)} if self.vote() else {}
+        return {**self.options(), **self.vote(), **self.other_models(), **given}, chains
 
     def _for(self, name: str) -> Self:
         """Another model shares the server, the key and the model options only if it is in the same place."""

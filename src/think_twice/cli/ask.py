@@ -4,61 +4,71 @@ import asyncio
 import json
 import sys
 from argparse import Namespace
+from collections.abc import Iterator
 from typing import Any
 
-from langchain_core.messages import AIMessageChunk
+from langchain_core.messages import BaseMessage, convert_to_messages
+from langchain_core.runnables import RunnableConfig
 
 from think_twice.cli.terminal import console, one_line, printable
 from think_twice.core.errors import NoAnswerError
 from think_twice.core.options import check_vote_options
-from think_twice.core.records import round_name
-from think_twice.entry_points.ensemble import create_think_twice_ensemble
-from think_twice.entry_points.graph import Graph, create_think_twice
+from think_twice.core.records import Record, round_name
+from think_twice.core.waiting import Waiting, arun
+from think_twice.engine.job import Job
+from think_twice.engine.replies import StoredReply, read_round, restore
+from think_twice.engine.run import answer
+from think_twice.engine.samplers import Call, Lineup, Sampler
+from think_twice.engine.streams import Relay, with_handler
+from think_twice.models.sampling import with_usage_in_stream
 from think_twice.settings import NO_MODEL, Settings
 from think_twice.text.reasoning import reasoning_apart
 
 _WHY = {
     "converged": "the answers agree",
+    "escalated": "the model of --escalate-to answered",
     "max_rounds": "the round limit",
     "budget": "the token budget is spent",
     "refused": "the model refused",
     "tool_call": "the model called a tool",
     "error": "a model call failed",
     "max_chains": "the chain limit",
-    "incomparable": "the answers are prose, which cannot be voted on",
+    "incomparable": "the answers cannot be compared",
 }
 
 
 def run(arguments: Namespace) -> int:
     settings = Settings.read(vars(arguments))
-    options: dict[str, Any] = {**settings.options(), "key": arguments.key}
-    options |= {"template": arguments.template} if arguments.template else {}
-    check_vote_options(options | settings.vote())  # Before a model is loaded, which can take minutes.
+    given, defaults = settings.command_options(vars(arguments))
+    check_vote_options(named := defaults | given)  # Before a model is loaded, which can take minutes.
     if not settings.model:
         raise ValueError(NO_MODEL)
+    display = _Display()
+    if arguments.question is None and (last := (arguments.second_opinion or ["true"])[-1]) != "true":
+        display.say(f"{last!r} is the model of --second-opinion, so the question must be on standard input.")
     question = [("system", arguments.system)] if arguments.system else []
     question.append(("user", _question(arguments.question)))
-    display = _Display()
-    graph = _graph(settings, options, shows_drafts=display.console.is_terminal)
+    model = settings.load_model()
+    options = check_vote_options(named | settings.load_other_models(model))
+    job = Job(convert_to_messages(question), options, Lineup.of(model, options), display, {})
+    job.announce = display.round
     try:
         # Async, because Ctrl-C then cancels the call and closes its request.
-        output = asyncio.run(_think(graph, question, display))
+        record, reply, *_ = asyncio.run(arun(answer(job)))
     except NoAnswerError as error:
         if arguments.json:
             print(json.dumps(error.record, indent=2))
         raise
     except KeyboardInterrupt:
-        if display.answer_so_far:
-            display.say(f"The last complete answer:\n{display.answer_so_far}")
+        if display.standing:
+            display.say(f"The answer so far:\n{display.standing[min(display.standing)]}")
         raise
     finally:
         display.end_line()
 
-    record = output["think_twice"]
-    if votes := record.get("votes"):
-        display.say("Votes: " + ", ".join(f"{one_line(v['key'] or 'prose')} ({v['count']})" for v in votes))
-    display.say(_closing_line(record))
-    text = output["messages"][-1].text
+    for line in _closing_lines(record):
+        display.say(line)
+    text = restore(reply).text if reply else ""
     if arguments.json:
         print(json.dumps(record, indent=2))
     elif record["answer"] is not None:
@@ -68,18 +78,17 @@ def run(arguments: Namespace) -> int:
     return 0 if record["answer"] is not None else 1
 
 
-def _graph(settings: Settings, options: dict[str, Any], *, shows_drafts: bool) -> Graph:
-    if vote := settings.vote():  # Chains run at once, so their drafts would be a jumble.
-        options = options | vote
-        return create_think_twice_ensemble(settings.load_model(), **options)
-    return create_think_twice(settings.load_model(), stream_drafts=shows_drafts, **options)
-
-
-def _closing_line(record: dict[str, Any]) -> str:
+def _closing_lines(record: Record) -> Iterator[str]:
+    if votes := record.get("votes"):
+        yield "Votes: " + ", ".join(f"{one_line(v['key'] or 'no key')} ({v['count']})" for v in votes)
+    if record["disputed"]:
+        yield f"Disputed fields: {', '.join(map(one_line, record['disputed']))}"
+    if record["agreement"] == "repeated":
+        yield "The model repeated the answer that it was shown. Only --second-opinion checks it blind."
     key = "" if record["key"] is None else f" Key: {one_line(record['key'])}."
     cancelled = f" Cancelled calls: {record['cancelled']}." if record.get("cancelled") else ""
     why = _WHY.get(record["stop_reason"], record["stop_reason"])
-    return (
+    yield (
         f"Stopped: {why}.{key} Agreement: {record['agreement']}. "
         f"{record['usage']['output_tokens']:,} output tokens.{cancelled}"
     )
@@ -94,27 +103,28 @@ def _question(given: str | None) -> str:
     return question
 
 
-async def _think(graph: Graph, question: list[tuple[str, str]], display: "_Display") -> dict[str, Any]:
-    output: dict[str, Any] = {}
-    modes: Any = ["messages", "custom", "values"]
-    async for part in graph.astream({"messages": question}, stream_mode=modes, subgraphs=True, version="v2"):
-        if part["type"] == "messages" and isinstance(part["data"][0], AIMessageChunk):
-            display.draft(part["data"][0])
-        elif part["type"] == "custom" and part["data"]["event"] == "round_end":
-            display.round(part["data"])
-        elif part["type"] == "values" and not part["ns"]:
-            output = part["data"]
-    return output
-
-
-class _Display:
+class _Display(Sampler):
     def __init__(self) -> None:
         self.console = console(stderr=True)
         self.mid_line = False
         self.was_reasoning = False
-        self.answer_so_far: str | None = None
+        self.standing: dict[int, str | None] = {}
+        """The answer that each chain would return now."""
 
-    def draft(self, chunk: AIMessageChunk) -> None:
+    def ask(self, call: Call, config: RunnableConfig) -> Waiting[StoredReply]:
+        chain, is_opinion = call.chain or 1, call.role == "second_opinion"
+        if call.standing:
+            self.standing[chain] = call.standing["answer"]
+        if self.console.is_terminal and not (call.chain or is_opinion):  # Drafts at once would be a jumble.
+            call = call._replace(member=call.member._replace(model=with_usage_in_stream(call.member.model)))
+            config = with_handler(config, Relay(self.draft))
+        reply = yield from super().ask(call, config)
+        new = read_round({"reply": reply, "seconds": 0}, call.role, call.round, call.question, call.re_ask)
+        if new["status"] == "complete" and not is_opinion:  # The opinion beside it may take long yet.
+            self.standing.setdefault(chain, new["answer"])
+        return reply
+
+    def draft(self, chunk: BaseMessage) -> None:
         reasoning = reasoning_apart(chunk)
         if chunk.text and self.was_reasoning:
             self.end_line()
@@ -123,13 +133,17 @@ class _Display:
             self.mid_line, self.was_reasoning = not text.endswith("\n"), not chunk.text
 
     def round(self, event: dict[str, Any]) -> None:
+        if event["event"] != "round_end":
+            return
         if event["status"] == "complete":
-            self.answer_so_far = event["answer"]
             outcome = one_line(event["key"] or event["answer"])
         else:
             outcome = f"[{event['status']}] {event.get('error', '')}".rstrip()
         tokens = f"{'about ' if event.get('estimated') else ''}{event['output_tokens']:,} tokens"
-        self.say(f"{round_name(event)}: {outcome} ({tokens}, {event['seconds']:.1f} s)")
+        model = f"{one_line(event['model'])}, " if event["model"] and "role" in event else ""
+        self.say(f"{round_name(event)}: {outcome} ({model}{tokens}, {event['seconds']:.1f} s)")
+        if failure := event.get("reader", {}).get("error"):
+            self.say(f"The reader failed: {failure}")
 
     def say(self, line: str) -> None:
         self.end_line()

@@ -20,8 +20,7 @@ from think_twice.settings import Settings
 
 def run(arguments: Namespace) -> int:
     settings = Settings.read(vars(arguments))
-    given, defaults = settings.command_options()
-    given = given_options(given | {name: vars(arguments)[name] for name in ("template", "key", "labels")})
+    given, defaults = settings.command_options(vars(arguments))
     if not (settings.vote() or settings.max_rounds):
         defaults["second_opinion"] = True
     questions, left_out = read_questions(
@@ -30,7 +29,7 @@ def run(arguments: Namespace) -> int:
     batch = Batch(arguments.file, arguments.out, questions)
     if (paid := batch.paid_settings()) is not None:  # A run that began without a default goes on so.
         defaults = {name: value for name, value in defaults.items() if name in paid}
-    named = defaults | given
+    named = given_options(defaults | given)
     check_vote_options(named)  # Before a model is loaded, which can take minutes.
     model = settings.load_model()
     options = check_vote_options(named | settings.load_other_models(model))

@@ -5,7 +5,7 @@ import json
 import os
 import shutil
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +14,7 @@ from filelock import FileLock, Timeout
 from think_twice.runs.journal import Journal
 
 FORMAT = 2
+_BESIDE_AN_OUTPUT = ".run"
 
 
 class Folder:
@@ -27,6 +28,9 @@ class Folder:
     @contextmanager
     def locked(self) -> Iterator[None]:
         self.path.mkdir(parents=True, exist_ok=True)
+        if self.path.suffix == _BESIDE_AN_OUTPUT:  # It has the same answers, which may be made private later.
+            with suppress(PermissionError):  # It is another user's, or the file system has no modes.
+                self.path.chmod(0o700)
         try:
             held = FileLock(self.path / ".lock").acquire(blocking=False)
         except Timeout:
@@ -62,7 +66,7 @@ class Output:
     """A file that a run writes outside its folder, and may replace only while it is as the run left it."""
 
     def __init__(self, path: Path) -> None:
-        self.path, self.folder = path, path.with_name(f"{path.name}.run")
+        self.path, self.folder = path, path.with_name(path.name + _BESIDE_AN_OUTPUT)
         self.digests = Journal(self.folder / "written.jsonl")
 
     def refuse_anothers(self) -> None:

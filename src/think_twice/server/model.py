@@ -36,10 +36,18 @@ def served_model() -> BaseChatModel:
 
 
 def served_options() -> Options:
-    """The operator's limits on rounds and tokens, which every entry point takes."""
-    return Settings.read().options()
+    """The operator's limits and other models, which every entry point takes."""
+    others = {name: model for name, model in _other_models().items() if not isinstance(model, list)}
+    return cast(Options, {**Settings.read().options(), **others})
 
 
 def served_vote() -> VoteOptions:
-    """The operator's `max_chains`, `lead` and `parallel`, for the entry points that vote."""
-    return cast(VoteOptions, Settings.read().vote())
+    """The operator's `max_chains`, `lead`, `parallel` and list of models, for the entry points that vote."""
+    voters = {name: models for name, models in _other_models().items() if isinstance(models, list)}
+    return cast(VoteOptions, Settings.read().vote() | voters)
+
+
+@cache
+def _other_models() -> dict[str, Any]:
+    settings = Settings.read()
+    return settings.load_other_models(served_model()) if settings.model else {}
