@@ -4,6 +4,7 @@ import pytest
 
 from helpers import ROOT
 from think_twice.settings import Settings
+from wire import Wire
 
 
 @pytest.fixture
@@ -47,6 +48,63 @@ def test_a_providers_options_do_not_follow_a_flag_elsewhere(read):
     variables = {"MODEL": "openai:gpt-5", "MODEL_OPTIONS": {"default_headers": {"X": "hush"}}}
     assert read({"model": "openai:gpt-5-mini"}, **variables).model_options
     assert not read({"model": "m", "base_url": "http://127.0.0.1:1/v1"}, **variables).model_options
+
+
+@pytest.mark.parametrize(
+    ("variables", "flags", "keeps"),
+    [
+        ({"BASE_URL": "http://127.0.0.1:1/v1"}, {"base_url": "http://127.0.0.1:2/v1"}, False),
+        ({"BASE_URL": "http://127.0.0.1:1/v1"}, {"base_url": "http://127.0.0.1:1/v1/", "model": "m"}, True),
+        ({"MODEL": "openai:gpt-5"}, {"base_url": "http://127.0.0.1:2/v1"}, False),
+        ({"MODEL": "gpt-5"}, {"model": "anthropic:claude-haiku-4-5"}, False),
+        ({"MODEL": "gpt-5"}, {"model": "openai:gpt-5-mini"}, True),
+        ({}, {"model": "anthropic:claude-haiku-4-5"}, True),
+    ],
+)
+def test_the_key_stays_where_the_environment_says(read, variables, flags, keeps):
+    assert bool(read(flags, API_KEY="hush", **variables).api_key) == keeps
+
+
+def ask_the_other(settings, option):
+    settings.load_other_models(settings.load_model())[option].invoke("Q")
+
+
+@pytest.mark.parametrize("option", ["second_opinion", "escalate_to", "reader"])
+@pytest.mark.parametrize(
+    ("main", "other"), [("m", "qwen3:8b"), ("m", "gpt-5"), ("openai:gpt-5", "openai:gpt-5-mini")]
+)
+def test_a_model_on_the_same_server_shares_its_key_and_options(read, wire, option, main, other):
+    variables = {"MODEL": main, "BASE_URL": wire.play(["4"]).url, option.upper(): other}
+    ask_the_other(read(API_KEY="hush", MODEL_OPTIONS={"seed": 3}, **variables), option)
+    assert (wire.requests[0]["model"], wire.requests[0]["seed"]) == (other, 3)
+    assert wire.headers[0]["Authorization"] == "Bearer hush"
+
+
+@pytest.mark.parametrize("option", ["second_opinion", "escalate_to", "reader"])
+@pytest.mark.parametrize("main", ["m", "anthropic:claude-haiku-4-5", "openai:gpt-4.1"])
+def test_another_provider_gets_only_its_own_key(read, wire, monkeypatch, option, main):
+    with Wire(["4"]) as openai:
+        monkeypatch.setenv("OPENAI_BASE_URL", openai.url)
+        monkeypatch.setenv("OPENAI_API_KEY", "its-own")
+        variables = {
+            "MODEL": main,
+            "BASE_URL": wire.url * (main == "m"),
+            option.upper(): "openai:gpt-4.1-mini",
+        }
+        headers = {"extra_headers" if main == "m" else "default_headers": {"X-Pass": "hush"}}
+        ask_the_other(read(API_KEY="hush", MODEL_OPTIONS=headers, MAX_TOKENS=77, **variables), option)
+    sent, is_the_same = openai.headers[0], main.startswith("openai:")
+    assert sent["Authorization"] == ("Bearer hush" if is_the_same else "Bearer its-own")
+    assert ("hush" in repr([sent, openai.requests]), wire.requests) == (is_the_same, [])
+    assert openai.requests[0]["max_completion_tokens"] == 77 or option == "reader"
+
+
+@pytest.mark.parametrize(
+    ("text", "meant"), [("true", True), ("1", True), ("m", True), ("none", False), ("a, true", ["a", "m"])]
+)
+def test_the_variable_for_second_opinions(read, text, meant):
+    assert read(MODEL="m", SECOND_OPINION=text).other_models() == {"second_opinion": meant}
+    assert read({"second_opinion": ["b"]}).other_models() == {"second_opinion": "b"}
 
 
 def test_the_vote_has_only_what_is_set(read):

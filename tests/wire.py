@@ -42,6 +42,8 @@ class Wire(ThreadingHTTPServer):
         self.url = f"http://127.0.0.1:{self.server_port}/v1"
         self.flags = ["--model", "scripted", "--base-url", self.url]
         self.env = {"THINK_TWICE_MODEL": "scripted", "THINK_TWICE_BASE_URL": self.url}
+        self.current = threading.local()
+        """Its `request` is the one that the script is answering."""
         self.play(script)
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
 
@@ -77,6 +79,7 @@ class Handler(BaseHTTPRequestHandler):
             request["messages"] = [
                 {"role": each["role"], "content": each["content"]} for each in request["input"]
             ]
+        self.server.current.request = request
         self.server.requests.append(request)
         self.server.headers.append({name.title(): value for name, value in self.headers.items()})
         try:

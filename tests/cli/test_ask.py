@@ -1,9 +1,11 @@
 import json
+from io import StringIO
+from itertools import count
 
 import pytest
 
 from helpers import boxed, cut, thought
-from wire import Broken
+from wire import Broken, Status
 
 
 def test_flags_win_over_variables(command, wire, monkeypatch):
@@ -50,8 +52,8 @@ def test_the_users_own_set_up_and_the_closing_line(command, wire):
     set_up = ["--system", "Triage.", "--template", " Sure of {key}?", "--key", "team"]
     result = command("ask", "Q", *set_up, "--model-option", "seed=7", *wire.flags)
     assert [each["content"] for each in wire.requests[1]["messages"]] == ["Triage.", "Q Sure of billing?"]
-    assert (wire.requests[1]["seed"], json.loads(result.stdout)["why"]) == (7, "b")
-    assert "Key: billing. Agreement: unanimous." in result.stderr.splitlines()[-1]
+    assert (wire.requests[1]["seed"], json.loads(result.stdout)["why"]) == (7, "a")
+    assert "Key: billing. Agreement: repeated." in result.stderr.splitlines()[-1]
 
 
 def test_a_race_says_how_many_calls_it_cancelled(command, wire):
@@ -59,3 +61,71 @@ def test_a_race_says_how_many_calls_it_cancelled(command, wire):
     result = command("ask", "Q", "--chains", 3, "--parallel", 3, "--max-rounds", 1, *wire.flags)
     assert (result.stdout, result.stderr.endswith("Cancelled calls: 1.\n")) == ("7\n", True)
     assert wire.hung_up.wait(10)
+
+
+def lines(result):
+    return [line.split(" (")[0] for line in result.stderr.splitlines()]
+
+
+def test_an_opinion_that_differs_brings_in_the_strong_model(command, by_model):
+    flags = by_model(main='{"n": 1, "m": 5}', other='{"n": 2, "m": 5}', strong='{"n": 2, "m": 5}')
+    result = command("ask", "Q", "--second-opinion", "other", "--escalate-to", "strong", *flags)
+    assert json.loads(result.stdout)["n"] == 2
+    names = [line.split(":")[0] for line in lines(result)]
+    assert names == ["Round 1", "Second opinion", "Escalation", "Disputed fields", "Stopped"]
+    assert all(
+        each in result.stderr for each in ("(other, ", "(strong, ", "fields: n\n", "Agreement: settled")
+    )
+
+
+def test_several_opinions_are_a_vote_with_a_chain_each(command, by_model):
+    flags = ["--second-opinion", "b", "--second-opinion", "c", *by_model(main="1", b="2", c="2")]
+    record = json.loads(command("ask", "Q", "--json", "--max-rounds", 1, *flags).stdout)
+    assert [chain["rounds"][0]["model"] for chain in record["chains"]] == ["main", "b", "c"]
+    assert record["answer"] == "2"
+
+
+@pytest.mark.parametrize(("reader", "agreement"), [("small", "unanimous"), ("none", "unknown")])
+def test_the_reader_can_be_chosen_or_turned_off(command, by_model, wire, reader, agreement):
+    flags = by_model(
+        main="I would say that Paris is the one.", other="It must surely be Paris.", small="Paris"
+    )
+    result = command("ask", "Q", "--second-opinion", "other", "--reader", reader, *flags)
+    assert f"Agreement: {agreement}" in result.stderr
+    readings = [(each["model"], each["temperature"]) for each in wire.requests[2:]]
+    assert readings == ([] if reader == "none" else [("small", 0)] * 2)
+
+
+def test_a_reader_that_fails_is_named(command, by_model):
+    flags = by_model(
+        main="I would say that Paris is the one.", other="It must surely be Paris.", small=Status(404)
+    )
+    result = command("ask", "Q", "--second-opinion", "other", "--reader", "small", *flags)
+    assert (result.returncode, "The reader failed: small" in result.stderr) == (0, True)
+
+
+def test_labels(command, wire):
+    result = command(
+        "ask", "Q", "--label", "Billing", "--label", "Bug", *wire.play(["So:\nbilling"] * 2).flags
+    )
+    assert wire.prompts[0].endswith("Billing, Bug")
+    assert "Key: Billing. Agreement: repeated." in result.stderr
+
+
+def test_a_bare_second_opinion_does_not_swallow_the_question(command, wire, monkeypatch, capsys):
+    with pytest.raises(SystemExit):
+        command("ask", "--second-opinion", "What is it?", *wire.flags)
+    assert "Put the question before this flag" in capsys.readouterr().err
+    monkeypatch.setattr("sys.stdin", StringIO())
+    result = command("ask", "--second-opinion", "2+2?", *wire.flags)
+    assert (result.returncode, "'2+2?' is the model of --second-opinion" in result.stderr) == (1, True)
+    assert "unanimous" in command("ask", "2+2?", "--second-opinion", *wire.play(["4"] * 2).flags).stderr
+
+
+@pytest.mark.parametrize("flag", ["--lead", "--parallel"])
+def test_a_vote_flag_alone_means_the_same_in_ask_and_batch(command, wire, tmp_path, flag):
+    (tmp_path / "in.csv").write_text("question\nQ\n")
+    numbers = count()
+    for arguments in (["ask", "Q"], ["batch", tmp_path / "in.csv", "--out", tmp_path / "out.csv"]):
+        command(*arguments, flag, 2, "--max-rounds", 1, *wire.play(lambda _: boxed(next(numbers))).flags)
+        assert len(wire.requests) == 8

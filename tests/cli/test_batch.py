@@ -328,6 +328,84 @@ def test_a_bad_key_costs_only_the_calls_in_flight(command, wire, tmp_path):
     assert "Check the API key" in result.stderr
 
 
+PROSE = {"main": "I would say that Paris is the one.", "other": "It must surely be Paris."}
+
+
+@pytest.fixture
+def several_models(command, by_model, tmp_path):
+    """Runs so many rows, with a model in each role. One of them may fail with a status."""
+
+    def run(rows, **failing):
+        source = write_rows(tmp_path / "in.jsonl", [{"question": "Q"}] * rows)
+        flags = by_model(**PROSE | {"small": "Paris", "strong": "Rome"} | failing)
+        flags += ["--second-opinion", "other", "--reader", "small", "--escalate-to", "strong"]
+        flags += ["--concurrency", 1, "--model-option", "max_retries=0"]
+        return command("batch", source, "--out", tmp_path / "out.jsonl", *flags)
+
+    return run
+
+
+@pytest.mark.parametrize(("model", "asked"), [("other", ["other", "small"]), ("small", ["small"] * 2)])
+def test_a_retry_repeats_a_failed_opinion_or_reading_alone(several_models, wire, tmp_path, model, asked):
+    assert several_models(1, **{model: Status(500)}).returncode == 1
+    assert several_models(1).returncode == 0
+    assert [each["model"] for each in wire.requests] == asked
+    assert column(tmp_path, "agreement") == ["unanimous"]
+
+
+@pytest.mark.parametrize("model", ["other", "small"])
+@pytest.mark.parametrize(
+    ("status", "calls", "why"), [(401, 1, "API key"), (500, 20, "calls failed in a row")]
+)
+def test_any_model_that_is_down_halts_the_run(several_models, wire, model, status, calls, why):
+    result = several_models(25, **{model: Status(status)})
+    assert (result.returncode, why in result.stderr) == (1, True)
+    assert [each["model"] for each in wire.requests].count(model) == calls
+
+
+@pytest.mark.parametrize(
+    ("flags", "agreement"),
+    [([], "unanimous"), (["--max-rounds", 2], "repeated"), (["--second-opinion", "none"], "repeated")],
+)
+def test_a_new_run_takes_a_second_opinion_unless_told_otherwise(batch, tmp_path, flags, agreement):
+    batch(lambda _: OSError("Down"), "in.jsonl", "out.jsonl", "--max-rounds", 1)
+    batch(lambda _: "yes", "in.jsonl", "out.jsonl", *flags)
+    assert column(tmp_path, "agreement") == [agreement] * 3
+    assert batch([], "in.jsonl", "out.jsonl", *flags).returncode == 0
+
+
+def test_rows_without_a_label_are_among_those_to_check(batch, tmp_path):
+    replies = ["**Billing**", "I need more information.", OSError("Down")]
+    flags = ["--label", "billing", "--label", "bug"]
+    result = batch(lambda prompt: replies[number_of(prompt)], "in.jsonl", "out.jsonl", *flags)
+    assert column(tmp_path, "key") == ["billing", None, None]
+    assert result.stdout.endswith("Check 2 of 3 rows: 1 without a label, 1 with an error.\n")
+
+
+@pytest.mark.parametrize(("own", "added"), [("note", "disputed"), ("disputed", "think_twice_disputed")])
+def test_objects_say_which_fields_are_disputed(batch, tmp_path, own, added):
+    def script(prompt):
+        differs = number_of(prompt) == 1 and is_opinion(prompt)
+        return json.dumps({"team": "billing", "total": 5 + differs})
+
+    write_rows(tmp_path / "in.jsonl", [{"question": f"Q{number}", own: "x"} for number in range(2)])
+    result = batch(script, "in.jsonl", "out.jsonl", "--key", "team")
+    assert [column(tmp_path, name) for name in (added, own, "key")] == [
+        [None, "total"],
+        ["x"] * 2,
+        ["billing"] * 2,
+    ]
+    assert result.stdout.endswith("Check 1 of 2 rows: 1 with disputed fields.\n")
+
+
+def test_the_saved_answers_are_private(batch, tmp_path):
+    folder = tmp_path / "out.jsonl.run"
+    for _ in range(2):
+        batch()
+        assert folder.stat().st_mode & 0o777 == 0o700
+        folder.chmod(0o755)  # As release 0.2 left it.
+
+
 def test_a_full_disk_halts_the_run_and_loses_no_call(batch, tmp_path, monkeypatch):
     append = Journal.append
 

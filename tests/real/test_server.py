@@ -58,9 +58,7 @@ def test_review(server, client):
     client.runs.wait(thread, "think-twice-review", input=ASK)
     assert client.threads.get_state(thread)["interrupts"][0]["value"] == {"round": 1, "answer": boxed(1)}
     resume = {"resume": {"action": "continue", "answer": "5"}}
-    assert client.runs.wait(thread, "think-twice-review", command=resume)["messages"][-1]["content"] == boxed(
-        5
-    )
+    assert client.runs.wait(thread, "think-twice-review", command=resume)["messages"][-1]["content"] == "5"
     assert server.wire.prompts == ["Q", "Q" + re_ask("5")]
 
 
