@@ -17,7 +17,8 @@ def test_stdout_holds_only_the_answer(wire):
         "Round 1: 1",
         "Round 2: 2",
         "Round 3: 2",
-        "Stopped: the answers agree. Key: 2. Agreement: settled. 6 output tokens.",
+        "The model repeated the answer that it was shown. Only --second-opinion checks it blind.",
+        "Stopped: the answers agree. Key: 2. Agreement: repeated. 6 output tokens.",
     ]
 
 
@@ -31,14 +32,28 @@ def test_a_terminal_shows_reasoning_dimmed_and_model_text_as_text(wire):
     assert not any(code in shown for code in ("\x1b]", "\x07", "\x9b"))
 
 
-def test_ctrl_c_closes_the_request_and_keeps_the_answer_so_far(wire, tmp_path):
-    wire.play([thought(41), Broken("stalls")])
-    with process([BIN / "think-twice", "ask", "Q", *wire.flags], tmp_path / "log") as asking:
+def test_a_terminal_shows_one_draft_at_a_time(wire):
+    wire.play(lambda _: f"<think>{wire.current.request['model']} muses</think>7")
+    _, shown = on_terminal("ask", "Q", "--second-opinion", "other", *wire.flags)
+    assert ("scripted muses" in shown, "other muses" in shown, "Second opinion: 7" in shown) == (
+        True,
+        False,
+        True,
+    )
+
+
+@pytest.mark.parametrize("flags", [[], ["--second-opinion", "other"], ["--chains", 2, "--parallel", 1]])
+def test_ctrl_c_closes_the_request_and_shows_the_standing_answer(wire, tmp_path, flags):
+    """Neither a remark nor an opinion that differs replaces the first answer."""
+    own = iter([f"It comes to {boxed(41)}", "Looks fine to me.", Broken("stalls")])
+    wire.play(lambda _: thought(5) if wire.current.request["model"] == "other" else next(own))
+    command = [BIN / "think-twice", "ask", "Q", "--reader", "none", "--max-rounds", 4, *flags, *wire.flags]
+    with process(command, tmp_path / "log") as asking:
         assert wire.stalling.wait(60)
         asking.send_signal(signal.SIGINT)
         assert asking.wait(30) == 130
     assert wire.hung_up.wait(30)
-    assert boxed(41) in (tmp_path / "log").read_text()
+    assert f"The answer so far:\nIt comes to {boxed(41)}" in (tmp_path / "log").read_text()
     assert "Traceback" not in (tmp_path / "log").read_text()
 
 

@@ -66,7 +66,7 @@ def test_a_completion_is_a_run_with_summed_usage(server, client):
     assert (message.content, completion.usage.completion_tokens) == (boxed(2), 123)
     assert message.reasoning_content.split("\n\n")[:2] == [f"Round 1: {boxed(1)}", f"Round 2: {boxed(2)}"]
     assert SECRET_THOUGHT not in completion.model_dump_json()
-    assert (completion.think_twice["key"], completion.think_twice["agreement"]) == ("2", "settled")
+    assert (completion.think_twice["key"], completion.think_twice["agreement"]) == ("2", "repeated")
     assert len(threads(server).get_history(completion.id.removeprefix("chatcmpl-"), limit=50)) > 6
 
 
@@ -84,7 +84,7 @@ def test_a_users_graph_gets_the_requests_sampling_and_limits(server, client, mod
     server.wire.play(lambda _: reply(thought(1), 10))
     completion = complete(client, model=model, temperature=0.25, max_tokens=9999)
     assert (completion.choices[0].message.content, completion.usage.completion_tokens) == (boxed(1), 20)
-    assert completion.think_twice["agreement"] == "unanimous"
+    assert completion.think_twice["agreement"] == ("split" if model == "own" else "repeated")
     complete(client, model=model, max_tokens=77, extra_body={"max_rounds": 1})
     sent = [(each.get("max_tokens") or each["max_completion_tokens"]) for each in server.wire.requests]
     assert (sent, server.wire.requests[1]["temperature"]) == ([500, 500, 77], 0.25)
@@ -96,6 +96,21 @@ def test_an_agents_drafts_do_not_get_past_its_guardrail(server, client):
     assert "REDACTED" in completion.choices[0].message.content
     assert "Round 2" in completion.choices[0].message.reasoning_content
     assert "ann@" not in completion.model_dump_json()
+
+
+def test_opinions_and_escalations_are_shown_but_not_from_inside_a_node(wire, tmp_path):
+    project(tmp_path, {"in_a_node": "./project/graphs.py:in_a_node"})
+    wire.play(lambda _: thought({"other": 777, "strong": 2}.get(wire.current.request["model"], 2)))
+    others = {"THINK_TWICE_SECOND_OPINION": "other", "THINK_TWICE_ESCALATE_TO": "strong"}
+    with dev_server(tmp_path, wire.env | others) as started:
+        client = openai.OpenAI(base_url=f"{started.url}/v1", api_key="none")
+        own, nested = complete(client), complete(client, model="in_a_node")
+    names = ["Round 1", "Second opinion", "Escalation"]
+    for completion, shown in [(own, map(boxed, [2, 777, 2])), (nested, ["[complete]"] * 3)]:
+        lines = completion.choices[0].message.reasoning_content.split("\n\n")[:-1]
+        assert lines == [f"{name}: {text}" for name, text in zip(names, shown, strict=True)]
+    assert (own.think_twice["agreement"], own.think_twice["stop_reason"]) == ("settled", "escalated")
+    assert boxed(777) not in nested.model_dump_json()
 
 
 def test_an_agents_structured_response_is_json(server, client):

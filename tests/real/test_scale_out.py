@@ -17,6 +17,7 @@ from real.servers import USERS_GRAPHS, aegra, blocks, databases, project, refund
 from think_twice.settings import Settings
 
 pytestmark = pytest.mark.real
+SAVED_REPLIES = """SELECT count(*) FROM checkpoint_writes WHERE position('"reply"' IN blob) > 0"""
 QUICK_TAKEOVER = {
     "LEASE_DURATION_SECONDS": "20",
     "HEARTBEAT_INTERVAL_SECONDS": "2",
@@ -65,13 +66,13 @@ def test_one_of_two_instances_is_killed_and_only_its_rounds_in_flight_are_repeat
 
 
 def test_a_vote_and_an_agent_outlive_their_instance(wire, tmp_path):
-    killed, held, numbers = threading.Event(), [], count(1)
+    killed, held, numbers, turns = threading.Event(), [], count(1), {"vote": count(), "agent": count()}
 
     def script(prompt):
         question = prompt[0].text.partition("\n")[0]
         if any(message.type == "tool" for message in prompt):
             return "Done."
-        if prompt[-1].text != question and not killed.is_set():
+        if next(turns[question]) and not killed.is_set():
             held.append(question)
             killed.wait(300)
         return (
@@ -90,7 +91,7 @@ def test_a_vote_and_an_agent_outlive_their_instance(wire, tmp_path):
                 client.runs.create(client.threads.create()["thread_id"], graph, input={"messages": question})
                 for graph, question in [("think-twice-ensemble", "vote"), ("refunds", "agent")]
             ]
-            wait_until(lambda: len(held) == 3)
+            wait_until(lambda: len(held) == 2 and sql(urls, SAVED_REPLIES) == "2")
         killed.set()
         with aegra(tmp_path, env) as successor:
             client = get_sync_client(url=successor.url, api_key=None)
@@ -102,9 +103,9 @@ def test_a_vote_and_an_agent_outlive_their_instance(wire, tmp_path):
         ["A"],
     )
     asked = Counter(wire.prompts)
-    assert (asked["vote"], asked["agent"]) == (2, 1)
-    # The vote's 4 calls, the agent's 2 for the refund and 2 for its answer, and the 3 that were in flight.
-    assert asked.total() == 4 + 4 + 3
+    assert (asked["vote"], asked["agent"]) == (3, 3)
+    # The vote's 2 calls, the agent's 2 for the refund and 2 for its answer, and the 2 that were in flight.
+    assert asked.total() == 2 + 4 + 2
 
 
 def test_two_instances_start_together_on_a_fresh_database_five_times_in_a_row(tmp_path):

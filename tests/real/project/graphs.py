@@ -17,8 +17,9 @@ from think_twice import (
     ThinkTwiceMiddleware,
     create_think_twice,
     create_think_twice_ensemble,
+    with_think_twice,
 )
-from think_twice.server.model import served_model
+from think_twice.server.model import served_model, served_options
 
 model = ChatOpenAI(
     model="their-own",
@@ -55,11 +56,17 @@ async def answer(state):
     return {"messages": [await model.ainvoke(state["messages"])]}
 
 
+async def only_the_text(state):
+    return {"messages": [("ai", (await thinker.ainvoke(state["messages"])).text)]}
+
+
 def one_node(schema, node):
     return StateGraph(schema).add_node("only", node).add_edge(START, "only")
 
 
 own = create_think_twice(model, template="\nWas {answer} right?", verify=verify, max_rounds=2, name="own")
+thinker = with_think_twice(served_model(), **served_options())
+in_a_node = one_node(MessagesState, only_the_text).compile()
 plain = one_node(MessagesState, answer).compile()
 pausing = one_node(MessagesState, answer).compile(interrupt_before=["only"])
 counter = one_node(Count, lambda state: {"count": state["count"] + 1}).compile()
