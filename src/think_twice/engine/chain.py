@@ -134,12 +134,10 @@ class Chain:
             config = with_handler(config, Relay(show and as_reasoning(show, self.job.drafts_id, block)))
             model = with_whole_arguments(with_usage_in_stream(model))
         if asked := config.get("configurable", {}).get(SAMPLING_KEY):
-            would_echo = asked.get("temperature") == 0 and (
-                call.role == "second_opinion" or (call.chain or 1) > 1
-            )
-            model = with_sampling(
-                model, Sampling.model_validate(asked | {"temperature": None} if would_echo else asked)
-            )
+            sampling = Sampling.model_validate(asked)
+            if call.role == "second_opinion" or (call.chain or 1) > 1:  # A zero would fake agreement.
+                sampling = sampling.model_copy(update={name: None for name, value in sampling if value == 0})
+            model = with_sampling(model, sampling)
         if call.role == "second_opinion":  # A semantic cache would confirm its own reply.
             model = uncached(model)
         return call._replace(member=call.member._replace(model=model)), config
