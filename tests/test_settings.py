@@ -99,6 +99,12 @@ def test_another_provider_gets_only_its_own_key(read, wire, monkeypatch, option,
     assert openai.requests[0]["max_completion_tokens"] == 77 or option == "reader"
 
 
+def test_two_models_of_unknown_providers_share_no_key(read, monkeypatch):
+    monkeypatch.setattr("think_twice.settings.load_model", lambda name, api_key, **_: [name, api_key])
+    settings = read(MODEL="gemini-2.5-flash", ESCALATE_TO="grok-4", API_KEY="hush")
+    assert settings.load_other_models(settings.load_model()) == {"escalate_to": ["grok-4", None]}
+
+
 @pytest.mark.parametrize(
     ("text", "meant"), [("true", True), ("1", True), ("m", True), ("none", False), ("a, true", ["a", "m"])]
 )

@@ -9,7 +9,8 @@ from typing import Any, Self
 
 from langchain_core.language_models import BaseChatModel
 
-from think_twice.core.options import ENSEMBLE_CHAINS, Options
+from think_twice.core.options import ENSEMBLE_CHAINS, Options, VoteOptions, check_vote_options
+from think_twice.engine.samplers import Lineup
 from think_twice.models import PAPER_SAMPLING, load_model
 from think_twice.models.chunked import PAPER_MAX_TOKENS
 from think_twice.models.hosted import split_spec
@@ -76,14 +77,12 @@ class Settings:
     def other_models(self) -> dict[str, Any]:
         """Those of `second_opinion`, `escalate_to` and `reader` that are set, with models by name."""
         named: dict[str, Any] = {"escalate_to": self.escalate_to, "reader": self.reader}
-        match self.second_opinion:
-            case [one]:
-                named["second_opinion"] = one in ("true", self.model) or one
-            case [*several] if several:
-                named["second_opinion"] = [self.model if each == "true" else each for each in several]
-        if self.escalate_to == "none":
-            del named["escalate_to"]
-        return {option: value != "none" and value for option, value in named.items() if value}
+        if opinions := [self.model if each == "true" else each for each in self.second_opinion or ()]:
+            named["second_opinion"] = (
+                opinions if len(opinions) > 1 else opinions == [self.model] or opinions[0]
+            )
+        off = {"second_opinion": False, "escalate_to": None, "reader": False}
+        return {option: off[option] if name == "none" else name for option, name in named.items() if name}
 
     def load_other_models(self, main: BaseChatModel) -> dict[str, Any]:
         """`other_models`, loaded. `main` is what `load_model` gave."""
@@ -122,12 +121,18 @@ class Settings:
         chains = {"max_chains": max(ENSEMBLE_CHAINS, self.parallel or 1)} if self.vote() else {}
         return {**self.options(), **self.vote(), **self.other_models(), **given}, chains
 
+    def load_lineup(self, named: Mapping[str, Any]) -> tuple[VoteOptions, Lineup]:
+        check_vote_options(named)  # Before a model is loaded, which can take minutes.
+        model = self.load_model()
+        options = check_vote_options({**named, **self.load_other_models(model)})
+        return options, Lineup.of(model, options)
+
     def _for(self, name: str) -> Self:
         """Another model shares the server, the key and the model options only if it is in the same place."""
         prefix, own = name.partition(":")[0], str(self.model).partition(":")[0]
         names_a_provider = ":" in name and prefix in (*PROVIDERS, "local") and prefix != own
-        base_url = None if names_a_provider else self.base_url
-        if _destination(name, base_url) == _destination(self.model, self.base_url):
+        destination = _destination(name, None if names_a_provider else self.base_url)
+        if destination and destination == _destination(self.model, self.base_url):
             return replace(self, model=name)
         return replace(self, model=name, base_url=None, api_key=None, model_options={})
 

@@ -12,13 +12,12 @@ from langchain_core.runnables import RunnableConfig
 
 from think_twice.cli.terminal import console, one_line, printable
 from think_twice.core.errors import NoAnswerError
-from think_twice.core.options import check_vote_options
 from think_twice.core.records import Record, round_name
 from think_twice.core.waiting import Waiting, arun
 from think_twice.engine.job import Job
 from think_twice.engine.replies import StoredReply, read_round, restore
 from think_twice.engine.run import answer
-from think_twice.engine.samplers import Call, Lineup, Sampler
+from think_twice.engine.samplers import Call, Sampler
 from think_twice.engine.streams import Relay, with_handler
 from think_twice.models.sampling import with_usage_in_stream
 from think_twice.settings import NO_MODEL, Settings
@@ -39,8 +38,6 @@ _WHY = {
 
 def run(arguments: Namespace) -> int:
     settings = Settings.read(vars(arguments))
-    given, defaults = settings.command_options(vars(arguments))
-    check_vote_options(named := defaults | given)  # Before a model is loaded, which can take minutes.
     if not settings.model:
         raise ValueError(NO_MODEL)
     display = _Display()
@@ -48,9 +45,8 @@ def run(arguments: Namespace) -> int:
         display.say(f"{last!r} is the model of --second-opinion, so the question must be on standard input.")
     question = [("system", arguments.system)] if arguments.system else []
     question.append(("user", _question(arguments.question)))
-    model = settings.load_model()
-    options = check_vote_options(named | settings.load_other_models(model))
-    job = Job(convert_to_messages(question), options, Lineup.of(model, options), display, {})
+    given, defaults = settings.command_options(vars(arguments))
+    job = Job(convert_to_messages(question), *settings.load_lineup(defaults | given), display, {})
     job.announce = display.round
     try:
         # Async, because Ctrl-C then cancels the call and closes its request.

@@ -7,9 +7,7 @@ from typing import get_args
 
 from think_twice.cli.progress import Meter, exit_status, resumable, show_prompt
 from think_twice.cli.terminal import printable
-from think_twice.core.options import check_vote_options
 from think_twice.core.records import Agreement
-from think_twice.engine.samplers import Lineup
 from think_twice.runs.batch.folder import Batch
 from think_twice.runs.batch.questions import read_questions
 from think_twice.runs.batch.thinking import Outcome
@@ -23,31 +21,22 @@ def run(arguments: Namespace) -> int:
     given, defaults = settings.command_options(vars(arguments))
     if not (settings.vote() or settings.max_rounds):
         defaults["second_opinion"] = True
-    questions, left_out = read_questions(
-        arguments.file, arguments.prompt, arguments.system, arguments.encoding
-    )
-    batch = Batch(arguments.file, arguments.out, questions)
+    rows, left_out = read_questions(arguments.file, arguments.prompt, arguments.system, arguments.encoding)
+    batch = Batch(arguments.file, arguments.out, rows)
     if (paid := batch.paid_settings()) is not None:  # A run that began without a default goes on so.
         defaults = {name: value for name, value in defaults.items() if name in paid}
     named = given_options(defaults | given)
-    check_vote_options(named)  # Before a model is loaded, which can take minutes.
-    model = settings.load_model()
-    options = check_vote_options(named | settings.load_other_models(model))
-    lineup = Lineup.of(model, options)
+    options, lineup = settings.load_lineup(named)
     sampling = settings.sampling()
     sampling.pop("max_tokens", None)  # It may be raised for the rows that were cut off.
-    set_up = {"system": arguments.system, "prompt": arguments.prompt}
+    set_up = {"model": settings.model, "base_url": settings.base_url, "sampling": sampling}
+    set_up |= {"system": arguments.system, "prompt": arguments.prompt}
     set_up |= {name: value for name, value in named.items() if value and name != "reader"}
 
     with batch.locked():
-        batch.prepare(
-            {"model": settings.model, "base_url": settings.base_url, "sampling": sampling, **set_up}
-        )
-        show_prompt("The first prompt", questions[0].messages, left_out)
-        with (
-            resumable(batch.path),
-            Meter("rows", len(questions) - len(batch.waiting()), len(questions)) as meter,
-        ):
+        batch.prepare(set_up)
+        show_prompt("The first prompt", rows[0].messages, left_out)
+        with resumable(batch.path), Meter("rows", len(rows) - len(batch.waiting()), len(rows)) as meter:
             halted = asyncio.run(batch.run(lineup, options, arguments.concurrency, meter.count))
         batch.write()
 
@@ -55,8 +44,8 @@ def run(arguments: Namespace) -> int:
     agreements = Counter(each["agreement"] or "unknown" for each in finished)
     counts = ", ".join(f"{agreements[name]:,} {name}" for name in get_args(Agreement))
     print(printable(f"{counts}. {batch.output_tokens():,} output tokens. Wrote {arguments.out}."))
-    print(_to_check(finished, len(questions), has_labels=bool(options["labels"])))
-    total = [f"{errors.total():,} of {len(questions):,} rows are marked with an error:"] if errors else []
+    print(_to_check(finished, len(rows), has_labels=bool(options["labels"])))
+    total = [f"{errors.total():,} of {len(rows):,} rows are marked with an error:"] if errors else []
     return exit_status([*total, *most_common(errors), *filter(None, [halted])])
 
 

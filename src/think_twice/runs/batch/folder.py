@@ -78,18 +78,15 @@ class Batch(Folder):
             self._note(offset, outcome)
 
     def waiting(self) -> list[Question]:
-        return [
-            each for each in self.questions if each.id not in self._latest or self._latest[each.id]["error"]
-        ]
+        finished = {outcome["job"] for outcome in self.finished()}
+        return [each for each in self.questions if each.id not in finished]
 
     async def run(
         self, lineup: Lineup, options: VoteOptions, concurrency: int, on_row: Callable[[], None]
     ) -> str | None:
         """Answer the waiting rows. Returns why it halted, if it did."""
         waiting, at_once = self.waiting(), max(chain_limit(options), 2)
-        runner = Runner(
-            self.path, concurrency, has_worked=len(waiting) < len(self.questions), calls_per_job=at_once
-        )
+        runner = Runner(self.path, concurrency, has_worked=bool(self.finished()), calls_per_job=at_once)
         offsets = defaultdict[str, list[int]](list)
         for offset, line in self._calls:
             offsets[line["job"]].append(offset)
