@@ -44,6 +44,13 @@ def test_a_batch_makes_only_its_missing_calls(finish, wire, tmp_path, out, flags
     assert finish("batch", "--out", out, *flags, answer=2) == []
 
 
+def test_a_batch_that_was_given_only_a_lead_still_does_not_vote(finish, tmp_path):
+    path = tmp_path / "plain.jsonl.run/run.json"
+    plan = json.loads(path.read_text())
+    path.write_text(json.dumps(plan | {"settings": plan["settings"] | {"lead": 3}}))
+    assert finish("batch", "--out", "plain.jsonl", "--lead", 3, answer=2) == ["Q1", "Q2", "Q2"]
+
+
 def test_a_batch_finds_a_round_that_was_shown_another_wording(finish, wire, tmp_path):
     """Release 0.2 carried the latest of equal answers forward, and today it is the earliest."""
     calls = tmp_path / "plain.jsonl.run/calls.jsonl"
