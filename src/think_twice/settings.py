@@ -15,7 +15,6 @@ from think_twice.models import PAPER_SAMPLING, load_model
 from think_twice.models.chunked import PAPER_MAX_TOKENS
 from think_twice.models.hosted import split_spec
 from think_twice.models.providers import PROVIDERS
-from think_twice.models.sampling import as_reader
 
 NO_MODEL = """No model is set. Paste one of these lines, or give a command --model:
 
@@ -92,8 +91,7 @@ class Settings:
                 return main if name == self.model else self._for(name).load_model()
             return list(map(load, name)) if isinstance(name, list) else name
 
-        loaded = {option: load(name) for option, name in self.other_models().items()}
-        return loaded | ({"reader": as_reader(loaded["reader"])} if loaded.get("reader") else {})
+        return {option: load(name) for option, name in self.other_models().items()}
 
     def sampling(self, **sampling: Any) -> dict[str, Any]:
         """The settings that shape the replies of `load_model(**sampling)`. It holds no secret.
@@ -150,7 +148,7 @@ def _destination(model: str | None, base_url: str | None) -> str | None:
     """The server or the provider that a model's calls go to, if that is known."""
     if base_url or not model:
         return base_url and base_url.rstrip("/")
-    return split_spec(model)[0] or (model.partition(":")[0] if ":" in model else None)
+    return "local" if model.startswith("local:") else split_spec(model)[1]
 
 
 def _variable(name: str) -> Any:
