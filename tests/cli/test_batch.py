@@ -41,15 +41,27 @@ def column(tmp_path, name):
     return [row[name] for row in read_rows(tmp_path / "out.jsonl")]
 
 
+def is_opinion(prompt):
+    return prompt[-1].response_metadata.get("sample", {}).get("role") == "second_opinion"
+
+
 def test_each_row_gets_its_answer_and_how_far_to_trust_it(batch, tmp_path):
-    chains = [[1, 1], [1, 2, 2], [1, 2, 3, 4]]
-    result = batch(lambda prompt: reply(boxed(chains[number_of(prompt)][round_of(prompt) - 1])))
+    chains, opinions = [[1], [1, 2], [1, 2, 3, 4]], [1, 2, 9]
+
+    def script(prompt):
+        row = number_of(prompt)
+        return reply(boxed(opinions[row] if is_opinion(prompt) else chains[row][round_of(prompt) - 1]))
+
+    result = batch(script)
     assert [list(row.values()) for row in read_rows(tmp_path / "out.jsonl")] == [
         ["Q0", boxed(1), "1", "unanimous", 20, None],
         ["Q1", boxed(2), "2", "settled", 30, None],
-        ["Q2", boxed(4), "4", "split", 40, None],
+        ["Q2", boxed(4), "4", "split", 50, None],
     ]
-    assert result.stdout == "1 unanimous, 1 settled, 1 split, 0 unknown. 90 output tokens. Wrote out.jsonl.\n"
+    assert result.stdout.splitlines() == [
+        "1 unanimous, 1 settled, 0 repeated, 1 split, 0 unknown. 100 output tokens. Wrote out.jsonl.",
+        "Check 1 of 3 rows: 1 split.",
+    ]
     assert "The first prompt:\n  | Q0\n" in result.stderr
     assert "3/3 rows" in result.stderr
 
@@ -65,6 +77,8 @@ def test_the_users_prompts_and_key(batch, tmp_path):
         " Was it {key}?",
         "--key",
         "team",
+        "--max-rounds",
+        2,
     ]
     replies = ['{"team": "billing", "why": "A charge."}', '{"team": "billing", "why": "Money."}']
     result = batch(replies, "in.csv", "out.jsonl", *flags)
@@ -72,7 +86,7 @@ def test_the_users_prompts_and_key(batch, tmp_path):
         "Triage.",
         "Refund: I was charged twice Was it billing?",
     ]
-    assert column(tmp_path, "key") + column(tmp_path, "agreement") == ["billing", "unanimous"]
+    assert column(tmp_path, "key") + column(tmp_path, "agreement") == ["billing", "repeated"]
 
 
 def test_a_csv_keeps_its_cells_and_its_style_and_hides_its_answers(batch, tmp_path):
@@ -209,9 +223,7 @@ def test_json_and_parquet_can_be_written(batch, tmp_path):
 
 
 def test_a_failed_row_is_marked_and_only_its_missing_call_is_retried(batch, tmp_path):
-    first = batch(
-        lambda prompt: OSError("Down") if (number_of(prompt), round_of(prompt)) == (1, 2) else "yes"
-    )
+    first = batch(lambda prompt: OSError("Down") if number_of(prompt) == 1 and is_opinion(prompt) else "yes")
     assert (first.returncode, column(tmp_path, "answer")) == (1, ["yes"] * 3)
     assert column(tmp_path, "error") == [None, "Down", None]
     assert "1 of 3 rows are marked with an error:\n1 × Down" in first.stderr
@@ -225,7 +237,7 @@ def test_a_vote_resumes_inside_its_chains(batch, tmp_path):
         return "yes" if (chain_of(prompt), round_of(prompt)) == (1, 1) else OSError("Down")
 
     write_rows(tmp_path / "in.jsonl", [{"question": "Q0"}])
-    arguments = ["in.jsonl", "out.jsonl", "--chains", 2]
+    arguments = ["in.jsonl", "out.jsonl", "--chains", 2, "--max-rounds", 2]
     assert batch(only_one_call_works, *arguments).returncode == 1
     resumed = batch(lambda _: "yes", *arguments)
     assert sorted((chain_of(each), round_of(each)) for each in resumed.prompts) == [(1, 2), (2, 1), (2, 2)]
@@ -236,7 +248,7 @@ def test_a_row_that_was_cut_off_is_asked_afresh_under_a_higher_limit(batch, tmp_
     batch(lambda prompt: "yes" if number_of(prompt) else cut(), "in.jsonl", "out.jsonl", "--max-tokens", 10)
     assert "max_tokens" in column(tmp_path, "error")[0]
     assert batch(["no", "no"], "in.jsonl", "out.jsonl", "--max-tokens", 99).returncode == 0
-    assert (column(tmp_path, "answer")[0], column(tmp_path, "output_tokens")[0]) == ("no", 22)
+    assert (column(tmp_path, "answer")[0], column(tmp_path, "output_tokens")[0]) == ("no", 32)
 
 
 def test_only_new_and_changed_rows_are_asked(batch, tmp_path):
@@ -308,12 +320,92 @@ def test_a_rerun_keeps_the_outputs_mode(batch, tmp_path, name):
     assert (tmp_path / name).stat().st_mode & 0o777 == 0o640
 
 
-def test_a_bad_key_costs_one_call(command, wire, tmp_path):
+def test_a_bad_key_costs_only_the_calls_in_flight(command, wire, tmp_path):
     source = write_rows(tmp_path / "in.jsonl", [{"question": "Q"}] * 5)
     wire.play(lambda _: Status(401))
     result = command("batch", source, "--out", tmp_path / "out.csv", "--concurrency", 1, *wire.flags)
-    assert (result.returncode, len(wire.requests)) == (1, 1)
+    assert (result.returncode, len(wire.requests)) == (1, 2)
     assert "Check the API key" in result.stderr
+
+
+PROSE = {"main": "I would say that Paris is the one.", "other": "It must surely be Paris."}
+
+
+@pytest.fixture
+def several_models(command, by_model, tmp_path):
+    """Runs so many rows, with a model in each role. One of them may fail with a status."""
+
+    def run(rows, **failing):
+        source = write_rows(tmp_path / "in.jsonl", [{"question": "Q"}] * rows)
+        flags = by_model(**PROSE | {"small": "Paris", "strong": "Rome"} | failing)
+        flags += ["--second-opinion", "other", "--reader", "small", "--escalate-to", "strong"]
+        flags += ["--concurrency", 1, "--model-option", "max_retries=0"]
+        return command("batch", source, "--out", tmp_path / "out.jsonl", *flags)
+
+    return run
+
+
+@pytest.mark.parametrize(
+    ("model", "asked"), [("other", ["other", "small", "small"]), ("small", ["small"] * 2)]
+)
+def test_a_retry_repeats_a_failed_opinion_or_reading_alone(several_models, wire, tmp_path, model, asked):
+    assert several_models(1, **{model: Status(500)}).returncode == 1
+    assert several_models(1).returncode == 0
+    assert [each["model"] for each in wire.requests] == asked
+    assert column(tmp_path, "agreement") == ["unanimous"]
+
+
+@pytest.mark.parametrize("model", ["other", "small", "small"])
+@pytest.mark.parametrize(
+    ("status", "calls", "why"), [(401, 1, "API key"), (500, 20, "calls failed in a row")]
+)
+def test_any_model_that_is_down_halts_the_run(several_models, wire, model, status, calls, why):
+    result = several_models(25, **{model: Status(status)})
+    assert (result.returncode, why in result.stderr) == (1, True)
+    assert [each["model"] for each in wire.requests].count(model) == calls
+
+
+@pytest.mark.parametrize(
+    ("flags", "agreement"),
+    [([], "unanimous"), (["--max-rounds", 2], "repeated"), (["--second-opinion", "none"], "repeated")],
+)
+def test_a_new_run_takes_a_second_opinion_unless_told_otherwise(batch, tmp_path, flags, agreement):
+    batch(lambda _: OSError("Down"), "in.jsonl", "out.jsonl", "--max-rounds", 1)
+    batch(lambda _: "yes", "in.jsonl", "out.jsonl", *flags)
+    assert column(tmp_path, "agreement") == [agreement] * 3
+    assert batch([], "in.jsonl", "out.jsonl", *flags).returncode == 0
+
+
+def test_rows_without_a_label_are_among_those_to_check(batch, tmp_path):
+    replies = ["**Billing**", "I need more information.", OSError("Down")]
+    flags = ["--label", "billing", "--label", "bug"]
+    result = batch(lambda prompt: replies[number_of(prompt)], "in.jsonl", "out.jsonl", *flags)
+    assert column(tmp_path, "key") == ["billing", None, None]
+    assert result.stdout.endswith("Check 2 of 3 rows: 1 without a label, 1 with an error.\n")
+
+
+@pytest.mark.parametrize(("own", "added"), [("note", "disputed"), ("disputed", "think_twice_disputed")])
+def test_objects_say_which_fields_are_disputed(batch, tmp_path, own, added):
+    def script(prompt):
+        differs = number_of(prompt) == 1 and is_opinion(prompt)
+        return json.dumps({"team": "billing", "total": 5 + differs})
+
+    write_rows(tmp_path / "in.jsonl", [{"question": f"Q{number}", own: "x"} for number in range(2)])
+    result = batch(script, "in.jsonl", "out.jsonl", "--key", "team")
+    assert [column(tmp_path, name) for name in (added, own, "key")] == [
+        [None, "total"],
+        ["x"] * 2,
+        ["billing"] * 2,
+    ]
+    assert result.stdout.endswith("Check 1 of 2 rows: 1 with disputed fields.\n")
+
+
+def test_the_saved_answers_are_private(batch, tmp_path):
+    folder = tmp_path / "out.jsonl.run"
+    for _ in range(2):
+        batch()
+        assert folder.stat().st_mode & 0o777 == 0o700
+        folder.chmod(0o755)  # As release 0.2 left it.
 
 
 def test_a_full_disk_halts_the_run_and_loses_no_call(batch, tmp_path, monkeypatch):
@@ -326,9 +418,9 @@ def test_a_full_disk_halts_the_run_and_loses_no_call(batch, tmp_path, monkeypatc
 
     with monkeypatch.context() as patch:
         patch.setattr(Journal, "append", only_in_the_reserves_place)
-        assert "is full" in batch(["yes"]).stderr
+        assert "is full" in batch(["yes"] * 2).stderr
     assert column(tmp_path, "error")[1:] == ["Not answered yet."] * 2
-    assert batch(["yes"] * 5).returncode == 0
+    assert batch(["yes"] * 4).returncode == 0
 
 
 def test_a_format_that_needs_an_extra_names_it(batch, monkeypatch):

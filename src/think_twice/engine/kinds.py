@@ -55,7 +55,7 @@ class Text:
         text, before = new["answer"] or "", standing["answer"] or ""
         if object_in(before) is not None and object_in(text) is None:  # The user's program may parse it.
             blocks = split_code(text)[1] if bare_json(before) is None else ()
-            return any(bare_json(block.code) is not None for block in blocks)
+            return new["key"] is not None and any(bare_json(block.code) is not None for block in blocks)
         if new["key"] is not None and "reader" not in new:
             return True
         if new.get("no_key") == "no answer" and standing.get("no_key") != "no answer":

@@ -46,7 +46,7 @@ class Vote:
 
     def run(self) -> Waiting[Result]:
         reason = yield from self.race.run(self._until_decided())
-        winner, agreement = self.poll.winner(), self.poll.agreement(reason)
+        agreement = self.poll.agreement(winner := self.poll.winner())
         cancelled = yield from self._count_losers()
         if self.job.lineup.strong and (
             agreement == "split" or (not self.poll.answers and reason == "max_chains")

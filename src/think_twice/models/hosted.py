@@ -20,16 +20,22 @@ TIMEOUT = 3600
 """Seconds of silence. A provider that hides its reasoning sends nothing until the model has thought."""
 
 
-def load_hosted(spec: str, settings: Json) -> BaseChatModel:
+def split_spec(spec: str, provider: str | None = None) -> tuple[str, str | None]:
+    """The model's name, and its provider if that is known."""
     from langchain.chat_models.base import _parse_model  # Private, but it alone knows a bare name's provider.
 
-    try:
-        name, prefix = _parse_model(spec, settings.pop("model_provider", None))
-    except ValueError:
+    with suppress(ValueError):
+        return _parse_model(spec, provider)
+    return spec, None
+
+
+def load_hosted(spec: str, settings: Json) -> BaseChatModel:
+    name, prefix = split_spec(spec, settings.pop("model_provider", None))
+    if not prefix:
         raise ValueError(
             f"Cannot load the model {spec!r}. "
             "Write it as 'provider:name' or 'local:REPO_OR_FOLDER', or give the base URL that serves it."
-        ) from None
+        )
     if prefix == "bedrock" and re.search(r"anthropic\.claude|amazon\.nova", name):
         prefix = "bedrock_converse"  # The older client cannot think and give structured output too.
     if prefix == "huggingface":  # That client returns the prompt as part of the reply.

@@ -28,6 +28,17 @@ class Ended(NamedTuple):
     reason: StopReason
 
 
+class _Tally(NamedTuple):
+    answering: list[Group]
+    """A reply without a key abstains, unless that leaves none, or most replies are prose."""
+    contending: list[Group]
+    """A fallback model's chains may join the main model's answer, but not outvote it."""
+    callers: int
+    """How many chains wanted a tool before they would answer."""
+    margin: int
+    decision: StopReason | None
+
+
 @dataclass
 class Poll:
     """Drive it like this: `start` chains, `finish` one, and repeat until `stop_reason` gives a reason."""
@@ -51,7 +62,7 @@ class Poll:
     """Chains stop after their first answer, because the vote ends there if those agree."""
 
     def __post_init__(self) -> None:
-        options = self.options
+        options, self._spent, self._tally = self.options, dict[int, int](), _Tally([], [], 0, 0, None)
         has_a_judge = options["verify"] or options["review"]
         can_agree = min(options["lead"], chain_limit(options)) > 1
         self.is_opening = options["max_rounds"] == "auto" and can_agree and not has_a_judge
@@ -74,14 +85,17 @@ class Poll:
         shares: dict[str, float] = {}
         if tokens := self.options["token_budget"]:
             sharers = max(len(self.running) + len(self.halted), 1)
-            shares["token_budget"] = max(1, (tokens - self.tokens()) // sharers)
+            shares["token_budget"] = max(
+                1, (tokens - sum(self._spent[number] for number in self.chains)) // sharers
+            )
         if seconds := self.options["time_budget"]:
             shares["time_budget"] = seconds - self.seconds
         return shares
 
     def finish(self, number: int, chain: Ended, group: Group | None, *, is_halted: bool = False) -> None:
         """Count a chain, whose answer joins `group`. One that `is_halted` has given only its first."""
-        self.seconds = max(self.seconds, self.running.pop(number, 0) + spending(chain.rounds)[1])
+        self._spent[number], took = spending(chain.rounds)
+        self.seconds = max(self.seconds, self.running.pop(number, 0) + took)
         answer = standing_round(chain.rounds)
         agrees = answer is not None and "no_key" not in answer and (group is not None or not self.groups)
         if is_halted and not (self.is_opening and agrees):
@@ -89,57 +103,56 @@ class Poll:
             if self.is_opening:
                 self.halted |= self.chains
                 self.chains, self.answers, self.groups, self.is_opening = {}, {}, [], False
-            return
-        self.chains[number] = chain
-        if answer:
-            self.answers[number] = answer
-            if group is None:
+        else:
+            self.chains[number] = chain
+            if answer and group is None:
                 self.groups.append(group := [])
-            group.append(number)
+            if answer and group is not None:
+                self.answers[number] = answer
+                group.append(number)
+        self._tally = self._counted()
 
     def stop_reason(self) -> StopReason | None:
         """Why the vote is over. Only a race ends while chains are running, and only with a winner."""
         if not self.running and not self.halted:
             return self._reason_to_start_none()
-        decision = self._decision() if self.options["parallel"] else None
-        return None if decision == "tool_call" and self._margin() < self.options["lead"] else decision
+        decision = self._tally.decision if self.options["parallel"] else None
+        return None if decision == "tool_call" and self._tally.margin < self.options["lead"] else decision
 
     def winner(self) -> int | None:
         """The chain whose reply is returned: the earliest with the winning answer."""
-        groups = self._contenders()
-        if not groups or self._decision() == "tool_call":
+        groups, decision = self._tally.contending, self._tally.decision
+        if not groups or decision == "tool_call":
             return None
         group_of = {number: group for group in groups for number in group}
-        support: dict[int, tuple[float, ...]] = {number: (len(group),) for number, group in group_of.items()}
-        if len(groups) > 1 and not self._decision():
+        votes = {number: len(group) for number, group in group_of.items()}
+        overlap: dict[int, float] = {}
+        if groups[1:] and not decision:
             texts = [compared_text(self.answers[number]) for number in group_of]
             values = shared_values(texts)
-            for number, overlap in zip(group_of, values or shared_words(texts), strict=True):
-                # Objects seldom match in every field, so a few that do make a poor majority.
-                support[number] = (
-                    (overlap,) if values and not self.options["key"] else (*support[number], overlap)
-                )
+            overlap = dict(zip(group_of, values or shared_words(texts), strict=True))
+            if values and not self.options["key"]:  # Objects that match in every field make a poor majority.
+                votes = dict.fromkeys(votes, 0)
 
         def rank(number: int) -> tuple[object, ...]:
-            answer = self.answers[number]
-            tokens = min(spending(self.chains[each].rounds)[0] for each in group_of[number])
-            votes = [-amount for amount in support[number]]
+            answer, support = self.answers[number], (-votes[number], -overlap.get(number, 0))
             # Between groups that tie, the shorter reply is right more often.
-            return not answer["verified"], votes, tokens, "fallback" in answer, number
+            tokens = min(map(self._spent.__getitem__, group_of[number]))
+            return not answer["verified"], support, tokens, "fallback" in answer, number
 
         return min(group_of, key=rank)
 
-    def agreement(self, reason: StopReason) -> Agreement:
-        groups, winner = self._answering_groups(), self.winner()
+    def agreement(self, winner: int | None) -> Agreement:
+        groups, _, callers, _, decision = self._tally
         if winner is None:
             return "unknown"
         if self.answers[winner]["verified"] is False:
             return "split"
-        if len(groups) == 1 and not self._tool_calls():
+        if len(groups) == 1 and not callers:
             return "unanimous" if len(groups[0]) > 1 else "unknown"
-        if reason in ("converged", "verified"):
+        if decision:
             return "settled"
-        return "split" if sum(map(self._has_key, groups)) > 1 or self._tool_calls() else "unknown"
+        return "split" if sum(not self._lack_in(group) for group in groups) > 1 or callers else "unknown"
 
     def record(self, winner: int | None, agreement: Agreement, reason: StopReason, cancelled: int) -> Record:
         chains = [chain for _, chain in sorted(self.chains.items())]
@@ -155,11 +168,11 @@ class Poll:
         return record
 
     def tokens(self) -> int:
-        return sum(spending(chain.rounds)[0] for chain in self.chains.values())
+        """Of the chains that have stopped."""
+        return sum(tokens for number, tokens in self._spent.items() if number not in self.running)
 
     def is_spent(self) -> bool:
-        has_budget = self.options["token_budget"] or self.options["time_budget"]
-        return bool(has_budget) and over_budget(self.tokens(), self.seconds, self.options)
+        return over_budget(self.tokens(), self.seconds, self.options)
 
     def _is_one_at_a_time(self) -> bool:
         return not self.options["parallel"] and (self.is_cautious or self.options["verify"] is not None)
@@ -170,21 +183,11 @@ class Poll:
         if parallel := self.options["parallel"]:
             return parallel - len(self.running)
         unheard = self.models - len(self.chains)
-        return 0 if self.running else max(self.options["lead"] - self._margin(), unheard)
-
-    def _decision(self) -> StopReason | None:
-        groups = self._contenders()
-        if any(self.answers[number]["verified"] for group in groups for number in group):
-            return "verified"
-        if self._tool_calls() > max(map(len, groups), default=0):
-            return "tool_call"
-        has_heard_all = bool(self.options["parallel"]) or len(self.chains) >= self.models
-        has_lead = self._margin() >= self.options["lead"] and any(map(self._has_key, groups))
-        return "converged" if has_lead and has_heard_all and not self.options["verify"] else None
+        return 0 if self.running else max(self.options["lead"] - self._tally.margin, unheard, 1)
 
     def _reason_to_start_none(self) -> StopReason | None:
-        if decision := self._decision():
-            return decision
+        if self._tally.decision:
+            return self._tally.decision
         if not self.groups and any(chain.reason == "refused" for chain in self.chains.values()):
             return "refused"
         is_declared = self.options["key"] or self.options["labels"] or self.options["verify"]
@@ -194,33 +197,35 @@ class Poll:
             return "max_chains"
         return "budget" if self.is_spent() else None
 
-    def _answering_groups(self) -> list[Group]:
-        """A reply without a key abstains, unless that leaves none, or most replies are prose."""
-        keyed = [group for group in self.groups if self._has_key(group) or self.answers[group[0]]["verified"]]
-        return self.groups if not keyed or self._are_most("too long", "not read") else keyed
+    def _counted(self) -> _Tally:
+        keyed = [each for each in self.groups if not self._lack_in(each) or self.answers[each[0]]["verified"]]
+        is_prose = len(keyed) < len(self.groups) and self._are_most("too long", "not read")
+        answering = self.groups if is_prose or not keyed else keyed
+        own = [group for group in answering if not all(map(self._is_fallback, group))]
+        silent = self.chains.keys() - self.answers.keys()
+        callers = sum(
+            self.chains[n].reason == "tool_call" and not (own and self._is_fallback(n)) for n in silent
+        )
+        leader = max(contending := own or answering, key=len, default=[])
+        largest, second, *_ = sorted([*map(len, contending), callers, 0], reverse=True)
 
-    def _contenders(self) -> list[Group]:
-        """A fallback model's chains may join the main model's answer, but not outvote it."""
-        groups = self._answering_groups()
-        return [group for group in groups if not all(map(self._is_fallback, group))] or groups
-
-    def _margin(self) -> int:
-        largest, second, *_ = sorted([*map(len, self._contenders()), self._tool_calls(), 0, 0], reverse=True)
-        return largest - second
-
-    def _tool_calls(self) -> int:
-        """How many chains wanted a tool before they would answer."""
-        callers = [
-            n for n, chain in self.chains.items() if chain.reason == "tool_call" and n not in self.answers
-        ]
-        has_main_answer = callers and not all(map(self._is_fallback, self.answers))
-        return sum(not (has_main_answer and self._is_fallback(number)) for number in callers)
+        decision: StopReason | None = None
+        has_heard_all = self.options["parallel"] or len(self.chains) >= self.models
+        has_lead = largest - second >= self.options["lead"] and has_heard_all
+        if self.options["verify"] and any(answer["verified"] for answer in self.answers.values()):
+            decision = "verified"
+        elif callers > len(leader):
+            decision = "tool_call"
+        elif has_lead and not self.options["verify"] and self._lack_in(leader) != "no answer":
+            decision = "converged"
+        return _Tally(answering, contending, callers, largest - second, decision)
 
     def _is_fallback(self, number: int) -> bool:
         return all("fallback" in round_ for round_ in self.chains[number].rounds if "error" not in round_)
 
-    def _has_key(self, group: Group) -> bool:
-        return "no_key" not in self.answers[group[0]]
+    def _lack_in(self, group: Group) -> str | None:
+        """Why the group has no key."""
+        return self.answers[group[0]].get("no_key")
 
     def _are_most(self, *reasons: str) -> bool:
         keyless = sum(answer.get("no_key") in reasons for answer in self.answers.values())

@@ -23,7 +23,7 @@ _WORD_OR_IDEOGRAPHS = re.compile(r"[\u3040-\u30ff\u4e00-\u9fff]{2}|[^\W\d_]{2}\S
 
 
 class Comparable(NamedTuple):
-    """All that `same_answer` reads from one answer. Run folders store it as a list."""
+    """All that `same_answer` reads from one answer."""
 
     value: str
     name: str | None = None

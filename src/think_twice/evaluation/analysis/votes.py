@@ -51,7 +51,7 @@ def _vote(recorded: Rounds, first: int, options: VoteOptions) -> _Run:
     """Each chain turns out as the next sample did, and takes as long."""
     poll, chains = Poll(options), dict[int, Replayed]()
     due: list[tuple[float, int, bool]] = []
-    while not (reason := poll.stop_reason()):
+    while not poll.stop_reason():
         for number in poll.start():
             sample, halts = (first + number - 1) % recorded.count, poll.is_opening
             chains[number] = recorded.chain(sample, options, chains.get(number), halts=halts)
@@ -60,6 +60,6 @@ def _vote(recorded: Rounds, first: int, options: VoteOptions) -> _Run:
         rounds, ending, _ = chains[number]
         group = (answer := standing_round(rounds)) and run(group_of(answer, poll, recorded.kind))
         poll.finish(number, Ended(rounds, ending), group or None, is_halted=halts)
-    tokens = poll.tokens() + sum(spending(chain.rounds)[0] for chain in poll.halted.values())
     cancelled = sum(chains[n].tokens_after(poll.seconds - start) for n, start in poll.running.items())
-    return poll.answers.get(poll.winner() or 0), poll.agreement(reason), tokens + cancelled, poll.seconds
+    winner = poll.winner()
+    return poll.answers.get(winner or 0), poll.agreement(winner), poll.tokens() + cancelled, poll.seconds
