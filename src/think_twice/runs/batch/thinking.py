@@ -14,9 +14,9 @@ from think_twice.engine.log import Log
 from think_twice.engine.replies import StoredReply
 from think_twice.engine.run import answer
 from think_twice.engine.samplers import Call, Lineup, Sampler
-from think_twice.rules.fields import object_in
 from think_twice.runs.journal import Journal
 from think_twice.runs.runner import Runner
+from think_twice.text.json_text import object_in
 
 
 class Outcome(TypedDict):
