@@ -345,9 +345,7 @@ def several_models(command, by_model, tmp_path):
     return run
 
 
-@pytest.mark.parametrize(
-    ("model", "asked"), [("other", ["other", "small", "small"]), ("small", ["small"] * 2)]
-)
+@pytest.mark.parametrize(("model", "asked"), [("other", ["other", "small"]), ("small", ["small"] * 2)])
 def test_a_retry_repeats_a_failed_opinion_or_reading_alone(several_models, wire, tmp_path, model, asked):
     assert several_models(1, **{model: Status(500)}).returncode == 1
     assert several_models(1).returncode == 0
@@ -355,7 +353,7 @@ def test_a_retry_repeats_a_failed_opinion_or_reading_alone(several_models, wire,
     assert column(tmp_path, "agreement") == ["unanimous"]
 
 
-@pytest.mark.parametrize("model", ["other", "small", "small"])
+@pytest.mark.parametrize("model", ["other", "small"])
 @pytest.mark.parametrize(
     ("status", "calls", "why"), [(401, 1, "API key"), (500, 20, "calls failed in a row")]
 )
