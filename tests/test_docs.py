@@ -47,7 +47,7 @@ def test_links_lead_somewhere():
 def test_every_option_has_a_row_in_the_manual():
     rows = "".join(
         line.split("|")[1]
-        for name in ("options", "voting", "agents")
+        for name in ("options", "trust", "agents")
         for line in (ROOT / f"docs/{name}.md").read_text().splitlines()
         if line.startswith("|")
     )

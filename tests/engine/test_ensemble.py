@@ -87,7 +87,7 @@ def test_a_refusal_is_not_asked_eight_times(mode):
 
 def test_prose_cannot_be_voted_on(mode):
     record = vote(mode, "A long essay. " * 20, "A shorter essay. " * 12)
-    assert (record["stop_reason"], record["answer"][:9]) == ("incomparable", "A shorter")
+    assert (record["stop_reason"], record["answer"][:6]) == ("incomparable", "A long")
     record = vote(mode, "I do not know.", *(f"Essay {n} goes on. " * 12 for n in range(7)))
     assert (record["stop_reason"], len(record["chains"]), record["answer"][:5]) == (
         "incomparable",

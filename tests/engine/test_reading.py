@@ -13,7 +13,7 @@ from langgraph.checkpoint.memory import InMemorySaver
 import callers
 from callers import ensemble, graph, runnable
 from helpers import ROOT, Crash, Mode, boxed, chain_of, re_ask, read_rows, reply, round_of, thread
-from think_twice import ThinkTwiceMiddleware, create_think_twice
+from think_twice import ThinkTwiceMiddleware, create_think_twice, create_think_twice_ensemble
 from think_twice.testing import ScriptedModel
 
 SYNC = Mode(is_async=False)
@@ -216,12 +216,80 @@ def test_a_return_to_an_older_answer_gives_its_earliest_reply():
     [
         "The same, but urgent should be true.",
         boxed("shipping"),
+        '{"previous_answer_correct": true}',
+        "[1]",
         '```json\n{"urgent": false, "label": "billing"}\n```',
     ],
 )
 def test_json_stays_json(later):
     text, _ = graph(SYNC, model_of('{"label": "billing", "urgent": false}', later))
     assert json.loads(text) == {"label": "billing", "urgent": False}
+
+
+def test_a_correction_of_bare_json_is_bare_too():
+    text, _ = graph(SYNC, model_of('{"total": 1}', 'Corrected:\n```json\n{"total": 2}\n```'))
+    assert text == '{"total": 2}'
+
+
+PROGRAM = "```python\ndef square(n):\n    return n * n\n```"
+DISTANCE = "Ten an hour, for half an hour.\n\nThe answer is 5 km."
+
+
+@pytest.mark.parametrize(
+    ("first", "later"),
+    [
+        (PROGRAM, "The answer is 25."),
+        (PROGRAM, "Verdict: correct"),
+        (DISTANCE, "Verdict: correct"),
+        (DISTANCE, "Answer: unchanged"),
+        (DISTANCE, "5"),
+        ("5", "Final answer: Yes"),
+        ("The answer is Canberra.", "GRADE: pass"),
+        ("(a) \\boxed{3}\n\n(b) \\boxed{7}", "\\boxed{7}"),
+    ],
+)
+def test_a_sure_key_of_another_sort_replaces_nothing(first, later):
+    text, record = graph(SYNC, model_of(first, later))
+    assert (text, record["agreement"] in ("split", "unknown")) == (first, True)
+
+
+@pytest.mark.parametrize(
+    ("first", "later"),
+    [
+        (DISTANCE, "7 km"),
+        (SYDNEY, "Answer: Canberra"),
+        ("Verdict: pass", "Verdict: fail"),
+        ("spam", "Label: ham"),
+    ],
+)
+def test_a_short_sure_key_of_the_same_sort_is_a_correction(first, later):
+    assert (
+        graph(SYNC, model_of(first, later, reading=lambda text: city(text) if text == SYDNEY else text))[0]
+        == later
+    )
+
+
+@pytest.mark.parametrize("has_opinion", [False, True])
+def test_a_misread_first_reply_stays(has_opinion):
+    model = ScriptedModel([CANBERRA, SYDNEY], reading=lambda text: "Sydney" if text == SYDNEY else "The ACT")
+    text, record = graph(SYNC, model, second_opinion=has_opinion and ScriptedModel([SYDNEY]))
+    assert (text, record["agreement"]) == (CANBERRA, "unknown")
+
+
+def test_a_vote_returns_an_essay_before_a_reply_without_an_answer():
+    essay, apology = "The sea shapes the weather. " * 12, "Sorry, I cannot help."
+    model = ScriptedModel(
+        lambda prompt: essay if chain_of(prompt) == 2 else apology,
+        reading=lambda text: None if text == apology else text,
+    )
+    assert ensemble(SYNC, model, max_chains=2)[0] == essay.strip()
+
+
+@pytest.mark.parametrize("build", [create_think_twice, create_think_twice_ensemble])
+def test_a_reply_that_is_only_a_picture_is_returned(build):
+    picture = {"type": "image", "base64": "AAAA", "mime_type": "image/png"}
+    output = build(ScriptedModel(lambda _: AIMessage([picture]))).invoke({"messages": "Draw a fox."})
+    assert (output["messages"][-1].content, output["think_twice"]["agreement"]) == ([picture], "unknown")
 
 
 def test_a_verifiers_acceptance_outranks_the_rest():

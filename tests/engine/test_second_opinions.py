@@ -15,6 +15,7 @@ import callers
 from callers import ensemble, graph, middleware, runnable, tool
 from helpers import Crash, Mode, boxed, calls, chain_of, cut, re_ask, reply, role_of, round_of, thread
 from think_twice import (
+    NoAnswerError,
     ThinkTwiceMiddleware,
     create_think_twice,
     create_think_twice_ensemble,
@@ -269,3 +270,19 @@ def test_after_a_crash_no_finished_call_is_paid_for_again(mode, build, dying):
     assert mode.invoke(program, None, thread())["messages"][-1].text == "3"
     repeated = [] if dying == "afterwards" else [dying]
     assert sorted(map(role_of, model.prompts)) == sorted(["main", "second_opinion", "escalation", *repeated])
+
+
+@pytest.mark.parametrize(("first", "opinion"), [("billing", "Hm."), ("Hm.", "billing"), ("Hm.", "No idea.")])
+def test_a_missing_answer_is_escalated(first, opinion):
+    models = {"second_opinion": ScriptedModel([opinion]), "escalate_to": ScriptedModel(["shipping"])}
+    text, record = graph(SYNC, ScriptedModel([first]), labels=["billing", "shipping"], **models)
+    assert (text, record["stop_reason"]) == ("shipping", "escalated")
+
+
+@pytest.mark.parametrize("options", [{}, {"second_opinion": True, "max_rounds": 1}])
+def test_a_graph_that_got_no_answer_asks_afresh_when_it_is_resumed(mode, options):
+    model = ScriptedModel([cut(), cut(), "4", "4"])
+    resumable = create_think_twice(model, checkpointer=InMemorySaver(), **options)
+    with pytest.raises(NoAnswerError):
+        mode.invoke(resumable, {"messages": "Q"}, thread())
+    assert (mode.invoke(resumable, None, thread())["messages"][-1].text, len(model.prompts)) == ("4", 4)

@@ -4,11 +4,15 @@ import asyncio
 from itertools import count
 
 import pytest
+from langchain.agents import create_agent
 from langchain.agents.middleware import AgentMiddleware, HumanInTheLoopMiddleware
+from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.types import Command
 
 from helpers import Crash, Mode, calls, thread
 from refunds import PARENTS, AddFee, BeforeTool, RepairNames, Retry, Shop, TimedOut, ToolFailed, with_fee
+from think_twice import ThinkTwiceMiddleware
+from think_twice.testing import ScriptedModel
 
 CLAIM = "I've issued the refund."
 REMARK = "The proposed tool call is correct."
@@ -240,3 +244,21 @@ def test_the_history_holds_the_first_reply_with_the_thinking_that_was_signed_for
     *looks, (_, sent, _) = shop.model.prompts
     assert (sent.content, sent.tool_calls, shop.paid) == (first.content, first.tool_calls, [10])
     assert [[each.content for each in look] for look in looks] == [["Refund my order."]] * 2
+
+
+def test_a_rejection_holds_when_a_middleware_speaks_as_the_user(mode):
+    class Reminder(AgentMiddleware):
+        def before_model(self, state, runtime):
+            return {"messages": [("user", "Be brief.")]} if state["messages"][-1].type == "tool" else None
+
+    def refund(amount: int) -> str:
+        """Pay money back."""
+        paid.append(amount)
+        return "Refunded."
+
+    paid, model = [], ScriptedModel([calls("refund", amount=n) for n in (1, 2, 3, 4, 1, 1)])
+    middleware = [Reminder(), ThinkTwiceMiddleware(confirm_tools=["refund"], when=False)]
+    agent = create_agent(model, [refund], middleware=middleware, checkpointer=InMemorySaver())
+    mode.invoke(agent, {"messages": "Refund me."}, thread())
+    output = mode.invoke(agent, Command(resume={"decisions": [{"type": "reject"}]}), thread())
+    assert (paid, "__interrupt__" in output) == ([], True)

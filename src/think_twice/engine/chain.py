@@ -22,7 +22,7 @@ from think_twice.core.waiting import Waiting, called_off, stop_if_called_off
 from think_twice.engine.job import Job
 from think_twice.engine.judging import judge
 from think_twice.engine.kinds import kind_of
-from think_twice.engine.replies import Outcome, StoredReply, read_round, store
+from think_twice.engine.replies import Outcome, StoredReply, keep_json_bare, read_round, store
 from think_twice.engine.review import review
 from think_twice.engine.samplers import Call
 from think_twice.engine.streams import CallOffCheck, Relay, as_reasoning, unstreamed, with_handler
@@ -87,6 +87,8 @@ class Chain:
         new["place"] = self._place(role)
         if not self.job.options["keep_reasoning"]:
             new.pop("reasoning", None)
+        if standing := standing_round(self.rounds):
+            keep_json_bare(new, standing)
         first = (self.rounds or [new])[0]
         self.job.request = self.job.request or (first.get("reply") or {}).get("request")
         yield from judge(new, self.rounds, self.kind)

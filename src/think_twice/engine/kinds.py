@@ -12,9 +12,9 @@ from think_twice.engine.job import Job
 from think_twice.engine.reader import read
 from think_twice.engine.replies import escaped
 from think_twice.rules.fields import named_fields, object_key
-from think_twice.text.answers import bare_key, label_key, plain_text, sure_key
+from think_twice.text.answers import bare_key, is_same_sort, label_key, plain_text, sure_key
 from think_twice.text.code import split_code
-from think_twice.text.json_text import bare_json, canonical_json, object_in
+from think_twice.text.json_text import bare_json, canonical_json, is_same_shape, object_in
 
 _LONGEST_REMARK = 140  # Characters. A weak reader may find an answer in a remark, but remarks are short.
 
@@ -44,7 +44,9 @@ class Text:
         yield from self.read(new)
         if new.get("no_key") in (None, "no answer"):  # Otherwise no reading of the other would help.
             yield from self.read(earlier)
-        return None if earlier["key"] is None or new["key"] is None else earlier["key"] == new["key"]
+        if earlier["key"] is None or new["key"] is None or earlier["key"].startswith(f"{new['key']} "):
+            return None  # The last is `5` after `5 km`.
+        return earlier["key"] == new["key"]
 
     def read(self, round_: WorkingRound) -> Waiting[None]:
         if round_["key"] is None and "no_key" not in round_:
@@ -53,12 +55,15 @@ class Text:
     def is_whole(self, new: WorkingRound, standing: WorkingRound) -> bool:
         """Whether a re-asked reply could stand in for the one that the model was shown."""
         text, before = new["answer"] or "", standing["answer"] or ""
-        if object_in(before) is not None and object_in(text) is None:  # The user's program may parse it.
+        if (value := object_in(before)) is not None:  # The user's program may parse it.
             blocks = split_code(text)[1] if bare_json(before) is None else ()
-            return new["key"] is not None and any(bare_json(block.code) is not None for block in blocks)
+            found = [object_in(text), *(bare_json(block.code) for block in blocks if new["key"] is not None)]
+            return "validated" in new or any(is_same_shape(value, each) for each in found)
         if new["key"] is not None and "reader" not in new:
-            return True
-        if new.get("no_key") == "no answer" and standing.get("no_key") != "no answer":
+            is_alike = is_same_sort(before, standing["key"], text, new["key"])
+            if is_alike or len(text) <= _LONGEST_REMARK:
+                return is_alike
+        if new.get("no_key") == "no answer" and standing.get("no_key") not in ("no answer", "not read"):
             return False
         is_rival = new["key"] is not None and standing["key"] is not None and len(text) > _LONGEST_REMARK
         return (is_rival or 2 * len(text) >= len(before)) and ("```" in text or "```" not in before)
@@ -134,6 +139,8 @@ def _set_key(round_: WorkingRound, key: str | None, otherwise: Any) -> None:
 def _is_same_text(a: WorkingRound, b: WorkingRound) -> bool:
     """Apart from layout or, in a bare value, spelling."""
     first, second = compared_text(a), compared_text(b)
+    if not (first and second):  # Pictures.
+        return False
     if first == second or plain_text(first) == plain_text(second):
         return True
     return (key := a["key"] or bare_key(first)) is not None and key == (b["key"] or bare_key(second))

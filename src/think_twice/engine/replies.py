@@ -12,8 +12,10 @@ from typing_extensions import TypedDict
 from think_twice.core.endings import cause_of
 from think_twice.core.records import RECORD_KEY, Cost, Role, Status, WorkingRound
 from think_twice.rules.conversation import asks_for_answer_tags
-from think_twice.text.cleaning import clean_copy, clean_fields
+from think_twice.text.cleaning import clean_copy, clean_fields, has_media
+from think_twice.text.code import split_code
 from think_twice.text.inline import without_stray_tags
+from think_twice.text.json_text import bare_json, object_in
 from think_twice.text.reasoning import Reply, read_reply
 
 _ESCAPED = "__think_twice_escaped__"
@@ -101,6 +103,15 @@ def read_round(
     return cast(WorkingRound, round_ | {"answer": answer, "reply": cleaned})
 
 
+def keep_json_bare(new: WorkingRound, standing: WorkingRound) -> None:
+    """Take `new` out of its fence, as the user's program may parse the reply that it could replace."""
+    text = new["answer"] or ""
+    is_fenced = new["status"] == "complete" and "```" in text and bare_json(text) is None
+    if is_fenced and bare_json(standing["answer"] or "") is not None and object_in(text) is not None:
+        new["answer"] = code = split_code(text.strip())[1][0].code.strip()
+        new["reply"] = with_text(new["reply"], code)
+
+
 def cost_of(message: AIMessage, seconds: float, prompt: Sequence[BaseMessage], re_ask: str | None) -> Cost:
     usage = message.usage_metadata
     if not usage or not usage["total_tokens"]:
@@ -163,7 +174,7 @@ def _status(message: AIMessage, reply: Reply, re_ask: str | None) -> Status:
         return "truncated"
     if message.tool_calls or message.invalid_tool_calls:
         return "tool_call"
-    return "complete" if reply.answer else "empty"
+    return "complete" if reply.answer or has_media(message) else "empty"
 
 
 def _estimate(*texts: str) -> int:

@@ -23,7 +23,7 @@ from langgraph.runtime import get_runtime
 from langgraph.types import Checkpointer, Overwrite, interrupt
 from typing_extensions import TypedDict
 
-from think_twice.core.errors import no_answer
+from think_twice.core.errors import NoAnswerError, no_answer
 from think_twice.core.internals import checkpointer_of, growing_list, take_resume_value
 from think_twice.core.limits import ThinkTwiceContext, lowered, requested_limits
 from think_twice.core.options import Model, Options, VoteOptions, check_options, round_limit, showing
@@ -177,7 +177,14 @@ class _Nodes:
         ):
             # Only after a corrected question, which finds the graph past that node.
             yield from chain.strip_reasoning("second_opinion", (yield from chain.think("second_opinion")))
-        return dict.fromkeys(raws) | self._saved(chain, question, state)
+        try:
+            return dict.fromkeys(raws) | self._saved(chain, question, state)
+        except NoAnswerError:
+            yield from chain.job.steps.log.load()
+            if chain.job.steps.get("failed"):  # This is a retry, which only new calls can help.
+                return {**dict.fromkeys(raws), "rounds": Overwrite([])}
+            yield from chain.job.steps.put("failed", True)
+            raise
 
     def re_ask(self, state: State, config: RunnableConfig) -> Waiting[Update]:
         """Carry the standing answer forward, and nothing else. With `review=True`, a person sees it first."""

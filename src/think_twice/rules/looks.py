@@ -42,7 +42,8 @@ def verdict_on(looks: Sequence[Look], lead: int, *, needs_two_models: bool) -> V
         return min(groups[key], key=lambda index: (looks[index].model != 0, index))
 
     if margin >= max(lead, _LEAST_LEAD) and has_backers:
-        reason: StopReason = "withdrawn" if leader == NO_CALL else "converged"
-        return Verdict(reason, earliest(leader), "settled" if ranked[1:] else "unanimous")
+        if leader == NO_CALL:  # Those replies agree on no call. Their words were never compared.
+            return Verdict("withdrawn", earliest(leader), "unknown")
+        return Verdict("converged", earliest(leader), "settled" if ranked[1:] else "unanimous")
     call = next(key for key in ranked if key != NO_CALL)
     return Verdict(None, earliest(call), "split" if ranked[1:] else "unknown")

@@ -31,11 +31,14 @@ def next_step(rounds: Sequence[WorkingRound], options: Options) -> Role | StopRe
         return "second_opinion"
     if standing and standing["verified"]:
         return "verified"
+    if standing and not standing["answer"]:  # A picture can be neither shown again nor compared.
+        return "incomparable"
 
     if standing and opinion and opinion["status"] == "complete" and standing["verified"] is None:
         if opinion is not standing and opinion["group"] == standing["group"]:
             return "converged"
-        if opinion["group"] is None or (opinion is standing and not options["escalate_to"]):
+        is_missing = opinion is standing or "no answer" in (standing.get("no_key"), opinion.get("no_key"))
+        if (opinion["group"] is None or opinion is standing) and not (is_missing and options["escalate_to"]):
             return _failure(own[-1]) or "incomparable"
     if options["escalate_to"]:
         return "budget" if is_spent else "escalation"

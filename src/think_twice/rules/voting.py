@@ -62,7 +62,7 @@ class Poll:
     """Chains stop after their first answer, because the vote ends there if those agree."""
 
     def __post_init__(self) -> None:
-        options, self._spent, self._tally = self.options, dict[int, int](), _Tally([], [], 0, 0, None)
+        options, self._tally = self.options, _Tally([], [], 0, 0, None)
         has_a_judge = options["verify"] or options["review"]
         can_agree = min(options["lead"], chain_limit(options)) > 1
         self.is_opening = options["max_rounds"] == "auto" and can_agree and not has_a_judge
@@ -85,17 +85,14 @@ class Poll:
         shares: dict[str, float] = {}
         if tokens := self.options["token_budget"]:
             sharers = max(len(self.running) + len(self.halted), 1)
-            shares["token_budget"] = max(
-                1, (tokens - sum(self._spent[number] for number in self.chains)) // sharers
-            )
+            shares["token_budget"] = max(1, (tokens - _tokens_of(self.chains)) // sharers)
         if seconds := self.options["time_budget"]:
             shares["time_budget"] = seconds - self.seconds
         return shares
 
     def finish(self, number: int, chain: Ended, group: Group | None, *, is_halted: bool = False) -> None:
         """Count a chain, whose answer joins `group`. One that `is_halted` has given only its first."""
-        self._spent[number], took = spending(chain.rounds)
-        self.seconds = max(self.seconds, self.running.pop(number, 0) + took)
+        self.seconds = max(self.seconds, self.running.pop(number, 0) + spending(chain.rounds)[1])
         answer = standing_round(chain.rounds)
         agrees = answer is not None and "no_key" not in answer and (group is not None or not self.groups)
         if is_halted and not (self.is_opening and agrees):
@@ -134,11 +131,14 @@ class Poll:
             if values and not self.options["key"]:  # Objects that match in every field make a poor majority.
                 votes = dict.fromkeys(votes, 0)
 
+        written = {n: sum(round_["output_tokens"] for round_ in self.chains[n].rounds) for n in group_of}
+
         def rank(number: int) -> tuple[object, ...]:
             answer, support = self.answers[number], (-votes[number], -overlap.get(number, 0))
-            # Between groups that tie, the shorter reply is right more often.
-            tokens = min(map(self._spent.__getitem__, group_of[number]))
-            return not answer["verified"], support, tokens, "fallback" in answer, number
+            # Between answers that tie, the shorter is right more often. That says nothing about essays.
+            tokens = 0 if "no_key" in answer else min(written[each] for each in group_of[number])
+            is_empty = answer.get("no_key") == "no answer"
+            return not answer["verified"], is_empty, support, tokens, "fallback" in answer, number
 
         return min(group_of, key=rank)
 
@@ -169,10 +169,10 @@ class Poll:
 
     def tokens(self) -> int:
         """Of the chains that have stopped."""
-        return sum(tokens for number, tokens in self._spent.items() if number not in self.running)
+        return _tokens_of(self.chains | self.halted)
 
     def is_spent(self) -> bool:
-        return over_budget(self.tokens(), self.seconds, self.options)
+        return over_budget(self.tokens() if self.options["token_budget"] else 0, self.seconds, self.options)
 
     def _is_one_at_a_time(self) -> bool:
         return not self.options["parallel"] and (self.is_cautious or self.options["verify"] is not None)
@@ -230,3 +230,7 @@ class Poll:
     def _are_most(self, *reasons: str) -> bool:
         keyless = sum(answer.get("no_key") in reasons for answer in self.answers.values())
         return keyless > max(len(self.answers) / 2, 1)
+
+
+def _tokens_of(chains: dict[int, Ended]) -> int:
+    return sum(spending(chain.rounds)[0] for chain in chains.values())

@@ -19,6 +19,7 @@ _MAX_READING_WORDS = 20
 _BULLET = re.compile(r"^[ \t]{0,12}[*•] ", re.M)
 _HEADING_OR_BOLD = re.compile(r"^#{2,6} |(?<![\w)\]])\*\*(\w[^*\n]{0,200}+)\*\*(?![\w(])", re.M)
 _MARKUP = re.compile(r"</?[a-z]{1,12}>|\\[a-z]{1,12}\{|^(?:[-•>#]+ )|[\s*_`\"'“”$\\{}()\[\]]|[.!。](?!\w)")
+_WORDS = re.compile(r"[^\W\d]{2}\D*")
 _WORD_OR_IDEOGRAPHS = re.compile(r"[\u3040-\u30ff\u4e00-\u9fff]{2}|[^\W\d_]{2}\S*")
 
 
@@ -71,6 +72,19 @@ def bare_key(text: str) -> str | None:
 
 def is_short(reading: str) -> bool:
     return len(reading) <= _MAX_READING and len(reading.split()) <= _MAX_READING_WORDS
+
+
+def is_same_sort(earlier: str, earlier_key: str | None, later: str, later_key: str) -> bool:
+    """Whether `later` may answer the same question. "Verdict: correct" after a number only judges it."""
+    before, after = (find_conclusion(text, may_guess=False) for text in (earlier, later))
+    if before.source == "code" or (earlier_key is None and "```" in earlier):
+        return after.source == "code"
+    if before.source == "boxed" and len(before.parts) > len(after.parts):
+        return False
+    if after.source != "stated" or not _WORDS.fullmatch(later_key):
+        return True
+    was_words = earlier_key is None or bool(_WORDS.fullmatch(earlier_key))
+    return was_words and (before.is_verdict or not after.is_verdict)
 
 
 def label_key(text: str, labels: Sequence[str]) -> str | None:

@@ -86,13 +86,24 @@ def without_inline_reasoning(message: Message) -> Message:
     return message.model_copy(update={"content": _with_text(blocks, texts, text)})
 
 
+def has_media(message: AIMessage) -> bool:
+    return bool(message.additional_kwargs.get("images")) or any(
+        _is_media(_generated_image(block)) for block in blocks_of(message)
+    )
+
+
+def _is_media(block: Block) -> bool:
+    return block.get("type") in _MEDIA and not is_reasoning(block)
+
+
 def _attachments(fields: dict[str, Any]) -> dict[str, Any]:
     return {name: fields[name] for name in _ATTACHMENTS if fields.get(name)}
 
 
 def _is_own_answer(message: AIMessage, text: str) -> bool:
     reply, visible = read_reply(message)
-    return bool(text) and not reply.refused and text in (reply.answer, visible)
+    is_answer = text in (reply.answer, visible) if text else not reply.answer and has_media(message)
+    return is_answer and not reply.refused
 
 
 def _answer_content(message: AIMessage, text: str) -> str | list[Block]:
@@ -108,7 +119,7 @@ def _answer_content(message: AIMessage, text: str) -> str | list[Block]:
         block
         for block in map(_generated_image, blocks)
         if id(block) in in_answer
-        or (block.get("type") in _MEDIA and not is_reasoning(block))
+        or _is_media(block)
         or (not needs_reasoning and _stands_alone(native(block)))
     ]
     content = [_unlinked(block) for block in _with_text(kept, texts, text)]

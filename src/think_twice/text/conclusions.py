@@ -56,6 +56,7 @@ class Conclusion(NamedTuple):
     parts: tuple[str, ...] = ()
     """Each value, as it is written; for code and JSON, in one spelling. Prose has none."""
     is_sure: bool = False
+    is_verdict: bool = False
 
 
 class Reply:
@@ -99,7 +100,7 @@ def _verdict(reply: Reply) -> Conclusion | None:
     rival = _declared(reply) or _fenced_code(reply)
     if rival and rival.parts != verdict.parts:
         return (verdict if outranks else rival)._replace(is_sure=False)
-    return verdict if verdict.parts else None
+    return verdict._replace(is_verdict=outranks) if verdict.parts else None
 
 
 def _declared(reply: Reply) -> Conclusion | None:

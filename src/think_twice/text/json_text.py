@@ -40,6 +40,13 @@ def bare_json(text: str) -> Any:
     return None
 
 
+def is_same_shape(earlier: Any, later: Any) -> bool:
+    """Whether both are objects with a field in common, or both are arrays."""
+    if isinstance(earlier, dict) and isinstance(later, dict):
+        return not (earlier and later) or not earlier.keys().isdisjoint(later)
+    return isinstance(earlier, list) and isinstance(later, list)
+
+
 def canonical_json(value: Any) -> str:
     """Keys are sorted, `1.0` is `1`, and `true` is not."""
     if isinstance(value, Mapping):

@@ -21,7 +21,7 @@ from think_twice.entry_points.middleware.confirming import Confirmation, Tools, 
 from think_twice.entry_points.middleware.gate import run_if_cleared
 from think_twice.entry_points.middleware.live_text import LiveText
 from think_twice.entry_points.middleware.sampler import AgentSampler, HandBack, Request, Response
-from think_twice.entry_points.middleware.turn import STATE_KEY, GateState, Turn
+from think_twice.entry_points.middleware.turn import INPUT_KEY, STATE_KEY, GateState, Turn
 from think_twice.entry_points.steps import steps_in_node
 from think_twice.migrations.checkpoint_0_2 import Run
 from think_twice.models.sampling import SAMPLING_KEY, Sampling, with_sampling, with_whole_arguments
@@ -145,7 +145,7 @@ class ThinkTwiceMiddleware(AgentMiddleware[Any, Any]):
                 response = self._response(sampler, result.reply, result.record)
             except HandBack as signal:
                 response = _stripped(signal.response)
-        updates = []
+        updates: list[Any] = [(INPUT_KEY, turn.input)]
         if proposal:
             proposal, decisions = yield from confirmation.decided(proposal)
             response = self._response(sampler, proposal["reply"], proposal.get("record"))

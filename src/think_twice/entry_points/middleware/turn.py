@@ -12,6 +12,7 @@ from langchain.agents.middleware import AgentState
 from langchain.agents.middleware.types import PrivateStateAttr
 from langchain_core.messages import BaseMessage
 from langchain_core.runnables import RunnableConfig
+from langgraph.channels import UntrackedValue
 from typing_extensions import TypedDict
 
 from think_twice.core.internals import checkpointer_of, is_resuming
@@ -20,6 +21,7 @@ from think_twice.engine.checkpoint_log import CheckpointLog
 from think_twice.engine.log import digest
 
 STATE_KEY = "think_twice_clearance"
+INPUT_KEY = "think_twice_input"
 BLOCKS = "think_twice_blocks"
 """In a tool message's metadata: the tool that needs a person from here on, or `None` if nothing ran."""
 
@@ -56,18 +58,26 @@ class Clearance(TypedDict):
 
 class GateState(AgentState[Any]):
     think_twice_clearance: NotRequired[Annotated[Clearance, PrivateStateAttr]]
+    think_twice_input: NotRequired[Annotated[str | None, UntrackedValue, PrivateStateAttr]]
 
 
 class Turn:
     def __init__(self, state: Mapping[str, Any], config: RunnableConfig) -> None:
         messages: Sequence[BaseMessage] = state["messages"]
-        self._recent = list(takewhile(lambda message: not _is_from_user(message), reversed(messages)))
-        opening = messages[: len(messages) - len(self._recent)]
+        latest = sum(1 for _ in takewhile(lambda message: not _is_from_user(message), reversed(messages)))
+        opening = messages[: len(messages) - latest]
         clearance = state.get(STATE_KEY) or {}
         self.since = opening[-1].id if opening else clearance.get("since")
         self._own: Mapping[str, Any] = clearance if clearance.get("since") == self.since else {}
         self._request = self._own.get("request") or digest([each.text for each in opening])
         self._config = config
+        # Only a run's input is the user's. A human message that appears during the run frees no tool.
+        self.input = state.get(INPUT_KEY) or (
+            _surely_from_user(messages) if is_resuming(config) else self.since
+        )
+        self._recent = list(
+            takewhile(lambda each: not _is_from_user(each) or each.id != self.input, reversed(messages))
+        )
         self.log = CheckpointLog(config, "calls") if checkpointer_of(config) else None
         self.caller = next((message for message in reversed(messages) if message.type == "ai"), None)
         graph = config["configurable"]["checkpoint_ns"].rpartition("|")[0]
@@ -153,6 +163,19 @@ class Turn:
             entry["request"] == self._request and self.log and not self.log.get(f"closed/{entry['since']}")
         )
         return bool(entry["since"] == self.since or is_restarted)
+
+
+def _surely_from_user(messages: Sequence[BaseMessage]) -> str | None:
+    """The id of the last human message that cannot be a tool's attachment, or a reminder after its result."""
+    found = None
+    for message in reversed(messages):
+        if _is_from_user(message):
+            found = found or message.id
+        elif message.type == "tool":
+            found = None
+        elif found:
+            break
+    return found
 
 
 def _is_from_user(message: BaseMessage) -> bool:

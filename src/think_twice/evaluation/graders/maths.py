@@ -79,7 +79,7 @@ class MathGrader:
 
 def given_value(answer: str) -> str:
     """What a reply gives as its value. Empty if none can be read."""
-    source, parts, _ = find_conclusion(answer)
+    source, parts, *_ = find_conclusion(answer)
     value = ", ".join(parts)
     if source == "boxed" or (value and not _SENTENCE.search(value)) or is_plain_value(value):
         return value
