@@ -276,6 +276,12 @@ def test_a_misread_first_reply_stays(has_opinion):
     assert (text, record["agreement"]) == (CANBERRA, "unknown")
 
 
+@pytest.mark.parametrize(("later", "is_returned"), [(boxed(12), False), (boxed(13), True)])
+def test_after_a_misreading_only_a_value_that_was_never_mentioned_is_a_change(later, is_returned):
+    model = ScriptedModel(["That leaves her with 12 of them.", later, later], reading=lambda _: "99")
+    assert (graph(SYNC, model)[0] == later) == is_returned
+
+
 def test_a_vote_returns_an_essay_before_a_reply_without_an_answer():
     essay, apology = "The sea shapes the weather. " * 12, "Sorry, I cannot help."
     model = ScriptedModel(

@@ -84,7 +84,7 @@ class WorkingRound(Round):
     """Its chain, number and role, under which the calls about it are saved."""
     reply: NotRequired[Any]
     """The message that would deliver it, without the reasoning."""
-    no_key: NotRequired[Literal["no answer", "too long", "not read"]]
+    no_key: NotRequired[Literal["no answer", "too long", "not read", "misread"]]
     """Why a key was sought in vain."""
     validated: NotRequired[str]
     """An object as JSON after validation, which is compared in place of the answer."""

@@ -87,11 +87,11 @@ class Chain:
         new["place"] = self._place(role)
         if not self.job.options["keep_reasoning"]:
             new.pop("reasoning", None)
-        if standing := standing_round(self.rounds):
-            keep_json_bare(new, standing)
         first = (self.rounds or [new])[0]
         self.job.request = self.job.request or (first.get("reply") or {}).get("request")
         yield from judge(new, self.rounds, self.kind)
+        if standing := standing_round(self.rounds):
+            keep_json_bare(new, standing)
         self.rounds, self.is_in_a_call = [*self.rounds, new], False
         self._announce("round_end", published(new))
         return new

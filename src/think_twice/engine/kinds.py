@@ -14,6 +14,7 @@ from think_twice.engine.replies import escaped
 from think_twice.rules.fields import named_fields, object_key
 from think_twice.text.answers import bare_key, is_same_sort, label_key, plain_text, sure_key
 from think_twice.text.code import split_code
+from think_twice.text.grounding import is_drawn_from
 from think_twice.text.json_text import bare_json, canonical_json, is_same_shape, object_in
 
 _LONGEST_REMARK = 140  # Characters. A weak reader may find an answer in a remark, but remarks are short.
@@ -44,6 +45,9 @@ class Text:
         yield from self.read(new)
         if new.get("no_key") in (None, "no answer"):  # Otherwise no reading of the other would help.
             yield from self.read(earlier)
+        if earlier.get("no_key") == "misread" and new["key"] is not None and "reader" not in new:
+            # A sure value that the earlier reply never mentions cannot be its answer.
+            return None if is_drawn_from(new["key"], earlier["answer"] or "") else False
         if earlier["key"] is None or new["key"] is None or earlier["key"].startswith(f"{new['key']} "):
             return None  # The last is `5` after `5 km`.
         return earlier["key"] == new["key"]
@@ -63,7 +67,7 @@ class Text:
             is_alike = is_same_sort(before, standing["key"], text, new["key"])
             if is_alike or len(text) <= _LONGEST_REMARK:
                 return is_alike
-        if new.get("no_key") == "no answer" and standing.get("no_key") not in ("no answer", "not read"):
+        if new.get("no_key") == "no answer" and standing.get("no_key") in (None, "too long"):
             return False
         is_rival = new["key"] is not None and standing["key"] is not None and len(text) > _LONGEST_REMARK
         return (is_rival or 2 * len(text) >= len(before)) and ("```" in text or "```" not in before)

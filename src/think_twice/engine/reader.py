@@ -59,8 +59,8 @@ def read(round_: WorkingRound, job: Job) -> Waiting[None]:
         round_["no_key"] = "too long"
     elif reading and (key := reading_key(reading, answer)) is not None:
         round_["key"] = key
-    elif reading and round_["round"] > 1:  # Faced with a remark, a weak reader makes up an answer.
-        round_["no_key"] = "no answer"
+    elif reading:  # Faced with a remark, a weak reader makes up an answer. A blind reply is no remark.
+        round_["no_key"] = "no answer" if round_["round"] > 1 else "misread"
     else:
         round_["no_key"] = "not read" if answer and is_short(answer) else "too long"
 

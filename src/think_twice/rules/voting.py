@@ -191,7 +191,7 @@ class Poll:
         if not self.groups and any(chain.reason == "refused" for chain in self.chains.values()):
             return "refused"
         is_declared = self.options["key"] or self.options["labels"] or self.options["verify"]
-        if not is_declared and self._are_most("too long", "no answer"):
+        if not is_declared and self._are_most("too long", "no answer", "misread"):
             return "incomparable"
         if len(self.chains) >= chain_limit(self.options):
             return "max_chains"
@@ -199,7 +199,7 @@ class Poll:
 
     def _counted(self) -> _Tally:
         keyed = [each for each in self.groups if not self._lack_in(each) or self.answers[each[0]]["verified"]]
-        is_prose = len(keyed) < len(self.groups) and self._are_most("too long", "not read")
+        is_prose = len(keyed) < len(self.groups) and self._are_most("too long", "not read", "misread")
         answering = self.groups if is_prose or not keyed else keyed
         own = [group for group in answering if not all(map(self._is_fallback, group))]
         silent = self.chains.keys() - self.answers.keys()
