@@ -5,7 +5,8 @@ import re
 import pytest
 
 from helpers import ROOT, code_blocks
-from think_twice import ThinkTwiceMiddleware, VoteOptions
+from think_twice import ThinkTwiceMiddleware, VoteOptions, create_think_twice
+from think_twice.testing import ScriptedModel
 
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
 NEEDS_A_SERVER = ROOT / "docs/server.md"  # tests/real/test_server.py runs it.
@@ -25,7 +26,12 @@ def test_the_code_runs(page, reader):
 def test_no_code_hides_under_a_language_that_is_not_run():
     for page in set(PAGES) - {NEEDS_A_SERVER}:
         openers = re.findall(r"^```(.*)", page.read_text(), re.M)[::2]
-        assert set(openers) <= {"python", "sh", "text"}, page.name
+        assert set(openers) <= {"python", "sh", "text", "mermaid"}, page.name
+
+
+def test_the_readmes_picture_is_the_graphs_own():
+    graph = create_think_twice(ScriptedModel([]), second_opinion=True).get_graph()
+    assert code_blocks(ROOT / "README.md", "mermaid") == graph.draw_mermaid(with_styles=False)
 
 
 def test_links_lead_somewhere():

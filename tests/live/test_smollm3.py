@@ -7,7 +7,7 @@ from langchain.agents import create_agent
 from langchain_core.callbacks import BaseCallbackHandler
 from pydantic import BaseModel
 
-from helpers import cli, re_ask
+from helpers import ROOT, cli, code_blocks, re_ask
 from think_twice import ThinkTwiceMiddleware, create_think_twice, with_think_twice
 
 pytestmark = pytest.mark.live
@@ -78,7 +78,8 @@ def test_an_object_is_extracted(quick):
     assert (output["parsed"].total, "total" in record["disputed"]) == (240.5, False)
 
 
-def test_a_label_is_picked(quick):
-    labeller = with_think_twice(quick, second_opinion=True, labels=["billing", "shipping", "account"])
-    record = labeller.invoke("Which team? 'I was charged twice.'").response_metadata["think_twice"]
-    assert record["key"] == "billing"
+def test_the_readmes_label_and_refund(quick, capsys):
+    _, start, rest = code_blocks(ROOT / "README.md", "python").partition("from think_twice import with_")
+    exec(start + rest, {"load_model": lambda name: quick})
+    shown = code_blocks(ROOT / "README.md", "text").split("\n\n")[1:]
+    assert capsys.readouterr().out == "\n".join(shown)

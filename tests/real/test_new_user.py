@@ -27,5 +27,6 @@ def test_the_example_prints_what_the_readme_says_after_installing_the_clone(tmp_
     uv, python = ROOT / ".venv/bin/uv", tmp_path / "venv/bin/python"
     run(uv, "venv", "--python", sys.executable, "venv", cwd=tmp_path)
     run(uv, "pip", "install", "--python", python, "--constraints", "constraints.txt", ".[local]", cwd=ROOT)
-    example = code_blocks(ROOT / "README.md", "python").partition("from langchain.agents")[0]
-    assert run(python, "-c", example, cwd=tmp_path).stdout == code_blocks(ROOT / "README.md", "text")
+    example = code_blocks(ROOT / "README.md", "python").partition("from think_twice import with_")[0]
+    shown = code_blocks(ROOT / "README.md", "text").partition("\n\n")[0]
+    assert run(python, "-c", example, cwd=tmp_path).stdout == f"{shown}\n"
