@@ -1,7 +1,9 @@
 """Programs that follow a released manual keep working. They are read from the repository's history."""
 
+import os
 import runpy
 import subprocess
+import sys
 import tarfile
 from io import BytesIO
 from itertools import chain, repeat
@@ -9,6 +11,7 @@ from itertools import chain, repeat
 import pytest
 
 from helpers import ROOT, boxed, calls, thought
+from real.providers import MODELS, Providers, Say
 
 pytestmark = pytest.mark.real
 
@@ -47,16 +50,18 @@ def each_of(releases):
     return [(commit, name) for commit, names in releases.items() for name in names]
 
 
-@pytest.fixture
-def release(commit, reader, tmp_path):
-    """A folder with that commit's manual and examples. The reader's `examples` are those too."""
-    archive = subprocess.run(
-        ["git", "archive", commit, "README.md", "docs", "examples"], cwd=ROOT, capture_output=True
-    )
+def check_out(commit, paths, folder):
+    archive = subprocess.run(["git", "archive", commit, *paths], cwd=ROOT, capture_output=True)
     if archive.returncode:
         pytest.skip(f"needs commit {commit} in the history")
     with tarfile.open(fileobj=BytesIO(archive.stdout)) as files:
-        files.extractall(tmp_path / commit, filter="data")
+        files.extractall(folder, filter="data")
+
+
+@pytest.fixture
+def release(commit, reader, tmp_path):
+    """A folder with that commit's manual and examples. The reader's `examples` are those too."""
+    check_out(commit, ["README.md", "docs", "examples"], tmp_path / commit)
     (tmp_path / "examples").unlink()
     (tmp_path / "examples").symlink_to(tmp_path / commit / "examples")
     return tmp_path / commit
@@ -74,3 +79,47 @@ def test_a_released_example(commit, name, release, wire, capsys):
 @pytest.mark.parametrize(("commit", "page"), each_of(PAGES))
 def test_a_released_page(page, release, reader):
     reader.follow(release / f"{page}.md")
+
+
+REVIEWS = """
+import sys
+from langgraph.checkpoint.sqlite import SqliteSaver
+from langgraph.graph import START, MessagesState, StateGraph
+from langgraph.types import Command
+from think_twice import with_think_twice
+
+database, action, *lineups = sys.argv[1:]
+with SqliteSaver.from_conn_string(database) as saver:
+    for lineup in lineups:
+        thinker = with_think_twice(lineup.split(), review=True)
+        builder = StateGraph(MessagesState).add_edge(START, "ask")
+        builder.add_node("ask", lambda state: {"messages": [thinker.invoke(state["messages"])]})
+        sent = {"messages": ["Q"]} if action == "ask" else Command(resume={"action": action})
+        output = builder.compile(saver).invoke(sent, {"configurable": {"thread_id": lineup}})
+        print(lineup, "waits" if "__interrupt__" in output else output["messages"][-1].text, sep=": ")
+"""
+LINEUPS = [
+    *MODELS.values(),
+    "openai:gpt-6.1-terra",
+    "openai:gpt-5.4 openai:gpt-6.1-terra",
+    "azure_openai:gpt-5.4-nano",
+    "anthropic:claude-mythos-5-1",
+    "bedrock_converse:us.openai.gpt-6-luna",
+    "bedrock_converse:us.moonshotai.kimi-k3",
+]
+
+
+def test_a_review_of_a_hosted_models_answer_that_0_2_left_pending(tmp_path):
+    """That release found a runnable's run by its models' fields, which hold the address. So it runs here."""
+    check_out("6cc7c56", ["src"], tmp_path)
+
+    def run(action, **env):
+        command = [sys.executable, "-c", REVIEWS, tmp_path / "saved.db", action, *LINEUPS]
+        return subprocess.check_output(command, env=os.environ | api.env | env, text=True).splitlines()
+
+    with Providers() as api:
+        api.play([Say(boxed(1))])
+        assert run("ask", PYTHONPATH=str(tmp_path / "src")) == [f"{each}: waits" for each in LINEUPS]
+        api.play([Say(boxed(2))])
+        assert run("accept") == [f"{each}: {boxed(1)}" for each in LINEUPS]
+        assert api.requests == []

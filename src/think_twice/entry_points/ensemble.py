@@ -67,7 +67,7 @@ def create_think_twice_ensemble(
     def vote(state: State, config: RunnableConfig) -> Waiting[Update]:
         job = Job(list(state["messages"]), lowered(checked, state["limits"]), lineup, sampler, config)
         job.announce, job.show = get_stream_writer(), into_messages_stream(config)
-        with (yield from steps_in_node(job, lambda: checkpoint_0_2.Run("vote", None))) as steps:
+        with (yield from steps_in_node(job, lambda: checkpoint_0_2.Run(["vote"], None))) as steps:
             steps.older = checkpoint_0_1.chains_in(state) or steps.older
             record, reply, _, cause = yield from Vote(job, opens_alone=False).run()
             if reply is None:

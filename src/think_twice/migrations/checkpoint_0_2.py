@@ -5,7 +5,7 @@ import json
 import re
 import zlib
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import count
 from typing import Any, NamedTuple
 
@@ -17,6 +17,7 @@ from think_twice.core.waiting import Waiting
 from think_twice.engine.checkpoint_log import CheckpointLog, NodeLog
 from think_twice.engine.fingerprint import fingerprint
 from think_twice.migrations.graph_state import Json, upgraded_outcome
+from think_twice.migrations.models_0_2 import as_loaded_by_0_2
 
 Older = Callable[[str, Any], Any]
 
@@ -27,9 +28,9 @@ _STEP = re.compile(
 
 
 class Run(NamedTuple):
-    """How a run was found again: in format 0.2 by its name, and in format 0.1 by its label."""
+    """How a run was found again: in format 0.2 by one of these names, and in format 0.1 by its label."""
 
-    name: str
+    names: Iterable[str]
     label: str | None
 
 
@@ -38,7 +39,8 @@ def run_of_runnable(
 ) -> Run:
     label = hashlib.sha256(ascii([(each.type, each.content) for each in question]).encode()).hexdigest()
     old_options = {option: value for option, value in options.items() if option not in _NEW_OPTIONS}
-    return Run(fingerprint(name or fingerprint(models, old_options), label, chosen), label)
+    identities = [name] if name else (fingerprint(each, old_options) for each in as_loaded_by_0_2(models))
+    return Run((fingerprint(each, label, chosen) for each in identities), label)
 
 
 def finder(found: Json) -> Older:
@@ -58,7 +60,9 @@ def checksum(arguments: Any) -> str:
 def saved_run(log: NodeLog, run: Run, config: RunnableConfig) -> Waiting[Older | None]:
     if not (entries := _entries(log)):
         return None
-    slot = f"{run.name}.{next(node_memory(config).setdefault(f'0.2/{run.name}', count()))}"
+    saved = {key.partition(".")[0] for key in entries}
+    run_name = next(filter(saved.__contains__, run.names), "")
+    slot = f"{run_name}.{next(node_memory(config).setdefault(f'0.2/{run_name}', count()))}"
     prefix = next(f"{slot}.{n}/" for n in count() if f"{slot}.{n}/torn out" not in entries)
     found: Json = {}
     for name, value in sorted(

@@ -102,7 +102,7 @@ class ThinkTwiceMiddleware(AgentMiddleware[Any, Any]):
         job.announce, job.show = nested_announcer(config), into_messages_stream(config)
         if checkpointer_of(config):  # An agent's system prompt may hold the time.
             yield from steps_in_node(
-                job, lambda: Run("agent", ""), lineup.main[0].name, system_may_change=bool(system)
+                job, lambda: Run(["agent"], ""), lineup.main[0].name, system_may_change=bool(system)
             )
         with job.steps:
             if self._listed:
