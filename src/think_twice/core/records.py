@@ -125,8 +125,13 @@ def standing_round(rounds: Sequence[WorkingRound]) -> WorkingRound | None:
     return None if index is None else rounds[index]
 
 
+def is_blind(round_: Round) -> bool:
+    """Whether it is a second opinion or an escalation, and not one of the loop's own rounds."""
+    return "role" in round_
+
+
 def main_rounds(rounds: Sequence[WorkingRound]) -> list[WorkingRound]:
-    return [round_ for round_ in rounds if "role" not in round_]
+    return [round_ for round_ in rounds if not is_blind(round_)]
 
 
 def compared_text(round_: WorkingRound) -> str:

@@ -5,7 +5,7 @@ from typing import Any
 
 from think_twice.core.errors import AnswerRejected
 from think_twice.core.options import Verify
-from think_twice.core.records import WorkingRound, main_rounds, standing_round
+from think_twice.core.records import WorkingRound, is_blind, main_rounds, standing_round
 from think_twice.core.waiting import Waiting, call
 from think_twice.engine.job import Job
 from think_twice.engine.kinds import Text, first_to_agree
@@ -32,7 +32,7 @@ def judge(new: WorkingRound, earlier: Sequence[WorkingRound], kind: Text) -> Wai
         return
 
     agrees = yield from kind.agree(standing, new)
-    if not agrees and "role" not in new and not kind.is_whole(new, standing):
+    if not agrees and not is_blind(new) and not kind.is_whole(new, standing):
         new["status"] = "remark"
         return
     fills_a_gap = new["key"] is not None and standing.get("no_key") == "no answer"
@@ -45,7 +45,7 @@ def judge(new: WorkingRound, earlier: Sequence[WorkingRound], kind: Text) -> Wai
         return
     for each in earlier if fills_a_gap and not is_outranked else ():
         each["group"] = each["group"] if each["key"] is not None else None  # No answer differs from none.
-    if "role" in new:
+    if is_blind(new):
         new["standing"] = index
     elif is_outranked and not agrees:
         new["status"] = "dissent"
@@ -71,14 +71,14 @@ def verify(round_: WorkingRound, job: Job) -> Waiting[None]:
 
 
 def _is_own_answer(round_: WorkingRound) -> bool:
-    return round_["status"] == "complete" and "role" not in round_
+    return round_["status"] == "complete" and not is_blind(round_)
 
 
 def _is_revision(new: WorkingRound, standing: WorkingRound, earlier: Sequence[WorkingRound]) -> bool:
     """Whether a reply that cannot be compared was asked for as a replacement."""
     if new.get("role") == "second_opinion" or (new.get("no_key") == "no answer" and standing["key"]):
         return False
-    if "role" in new or standing["verified"] is False:
+    if is_blind(new) or standing["verified"] is False:
         return True
     was_asked_for_whole = main_rounds(earlier)[-1]["status"] == "remark"
     return was_asked_for_whole and "reader" in new and "error" not in new["reader"]
@@ -89,6 +89,6 @@ def _group_of(
 ) -> Waiting[int | None]:
     """That of an earlier answer which `new` goes back to or comes round to, or else a new one."""
     others = [each for each in earlier if each["group"] not in (None, standing["group"])]
-    rivals = [*{each["group"]: each for each in others if kind.compares_for_free or "role" in each}.values()]
+    rivals = [*{each["group"]: each for each in others if kind.compares_for_free or is_blind(each)}.values()]
     found = yield from first_to_agree(kind, rivals, new)
     return len(earlier) if found is None else rivals[found]["group"]

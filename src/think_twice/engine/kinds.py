@@ -45,9 +45,9 @@ class Text:
         yield from self.read(new)
         if new.get("no_key") in (None, "no answer"):  # Otherwise no reading of the other would help.
             yield from self.read(earlier)
-        if earlier.get("no_key") == "misread" and new["key"] is not None and "reader" not in new:
+        if earlier.get("no_key") == "misread" and (sure := _sure_key_of(new)) is not None:
             # A sure value that the earlier reply never mentions cannot be its answer.
-            return None if is_drawn_from(new["key"], earlier["answer"] or "") else False
+            return None if is_drawn_from(sure, earlier["answer"] or "") else False
         if earlier["key"] is None or new["key"] is None or earlier["key"].startswith(f"{new['key']} "):
             return None  # The last is `5` after `5 km`.
         return earlier["key"] == new["key"]
@@ -63,8 +63,8 @@ class Text:
             blocks = split_code(text)[1] if bare_json(before) is None else ()
             found = [object_in(text), *(bare_json(block.code) for block in blocks if new["key"] is not None)]
             return "validated" in new or any(is_same_shape(value, each) for each in found)
-        if new["key"] is not None and "reader" not in new:
-            is_alike = is_same_sort(before, standing["key"], text, new["key"])
+        if (sure := _sure_key_of(new)) is not None:
+            is_alike = is_same_sort(before, standing["key"], text, sure)
             if is_alike or len(text) <= _LONGEST_REMARK:
                 return is_alike
         if new.get("no_key") == "no answer" and standing.get("no_key") in (None, "too long"):
@@ -132,6 +132,10 @@ def first_to_agree(kind: Text, earlier: Sequence[WorkingRound], new: WorkingRoun
         if (yield from kind.agree(each, new)):
             return index
     return None
+
+
+def _sure_key_of(round_: WorkingRound) -> str | None:
+    return None if "reader" in round_ else round_["key"]
 
 
 def _set_key(round_: WorkingRound, key: str | None, otherwise: Any) -> None:

@@ -6,7 +6,7 @@ from typing import Any
 
 from langgraph.types import Interrupt
 
-from think_twice.core.records import WorkingRound, main_rounds, standing_round
+from think_twice.core.records import WorkingRound, is_blind, main_rounds, standing_round
 from think_twice.core.waiting import Waiting
 from think_twice.engine.judging import verify
 from think_twice.engine.kinds import Text
@@ -47,7 +47,7 @@ def _replace(
 ) -> Waiting[WorkingRound]:
     """The edit takes the place of the main model's latest round with that answer, which then stands."""
     same = [index for index, each in enumerate(rounds) if each["group"] == standing["group"]]
-    index = max(same, key=lambda index: ("role" not in rounds[index], index))
+    index = max(same, key=lambda index: (not is_blind(rounds[index]), index))
     old = rounds[index]
     new: Any = {name: value for name, value in old.items() if name not in ("feedback", "no_key", "validated")}
     new |= {"answer": str(restore(edit).text), "replaced": old.get("replaced", old["answer"]), "reply": edit}

@@ -178,7 +178,7 @@ class _Nodes:
             # Only after a corrected question, which finds the graph past that node.
             yield from chain.strip_reasoning("second_opinion", (yield from chain.think("second_opinion")))
         try:
-            return dict.fromkeys(raws) | self._saved(chain, question, state)
+            return dict.fromkeys(raws) | self._changes_and_output(chain, question, state)
         except NoAnswerError:
             yield from chain.job.steps.log.load()
             if chain.job.steps.get("failed"):  # This is a retry, which only new calls can help.
@@ -196,7 +196,9 @@ class _Nodes:
                 chain.rounds, None, chain.kind, lambda _, asked: at_hand(interrupt(asked.value))
             )
         is_changed = self.options["review"] or question != state.get("question")
-        return {"re_ask": chain.re_ask()} | (self._saved(chain, question, state) if is_changed else {})
+        return {"re_ask": chain.re_ask()} | (
+            self._changes_and_output(chain, question, state) if is_changed else {}
+        )
 
     def route(self, state: State, config: RunnableConfig) -> str:
         """A run has a record once it is over."""
@@ -235,7 +237,7 @@ class _Nodes:
                 yield from chain.kind.give_key(answer)
         return chain, question
 
-    def _saved(self, chain: Chain, question: str, state: State) -> Update:
+    def _changes_and_output(self, chain: Chain, question: str, state: State) -> Update:
         """The changes to the rounds and, if the run is over, its output."""
         old, rounds, options = state["rounds"], chain.rounds, chain.job.options
         update: Update = {"rounds": rounds[len(old) :] if rounds[: len(old)] == old else Overwrite(rounds)}

@@ -9,6 +9,7 @@ from think_twice.core.records import (
     StopReason,
     WorkingRound,
     compared_text,
+    is_blind,
     main_rounds,
     published,
     standing_round,
@@ -63,14 +64,14 @@ def chain_agreement(rounds: Sequence[WorkingRound], reason: StopReason, options:
     if standing is None or reason == "cancelled":
         return "unknown"
     heard = [each for each in main_rounds(rounds) if each["status"] in ("complete", "remark", "tool_call")]
-    ends_in_doubt = bool(heard) and heard[-1]["status"] != "complete" and "role" not in standing
+    ends_in_doubt = bool(heard) and heard[-1]["status"] != "complete" and not is_blind(standing)
     if standing["verified"] is False or ends_in_doubt:
         return "settled" if reason == "accepted" else "split"
 
     opinion = second_opinion_in(rounds)
     wanted_a_tool = opinion is not None and opinion["status"] == "tool_call"
     same = [each for each in rounds if each["group"] == standing["group"]]
-    is_matched = len(same) > 1 and any("role" in each for each in same)
+    is_matched = len(same) > 1 and any(is_blind(each) for each in same)
     if not wanted_a_tool and all(each["group"] in (None, standing["group"]) for each in rounds):
         return "unanimous" if is_matched else "repeated" if streak(rounds) > 1 else "unknown"
     if is_matched or standing["verified"] or reason == "accepted":

@@ -18,7 +18,7 @@ from think_twice.engine.log import digest
 from think_twice.engine.replies import StoredReply, restore
 from think_twice.engine.vote import Result
 from think_twice.entry_points.middleware.gate import refusal_message
-from think_twice.entry_points.middleware.looks import Listed, look_again
+from think_twice.entry_points.middleware.proposals import Listed, look_again
 from think_twice.entry_points.middleware.sampler import Request, Response
 from think_twice.entry_points.middleware.turn import CallRecord, Clearance, Refusal, Turn
 

@@ -122,7 +122,7 @@ class AgentSampler(Sampler):
         if self._is_echo(call, watcher):
             return store(clean_copy(message, ""))
         is_wanted = self.only_for is None or any(each["name"] in self.only_for for each in message.tool_calls)
-        if not is_wanted and call.role != "second_opinion":
+        if not is_wanted and call.role != "second_opinion":  # A later look has that role.
             raise _NothingToRethink(response, "`when` skips this turn.")
         value = response.structured_response
         if value is not None and (reply := self.objects.stored(message, value, following)):
