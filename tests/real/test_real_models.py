@@ -121,10 +121,9 @@ def test_chat_openai_against_llama_cpp(llama, mode, entry_point):
         calls = Calls()
         message = mode.invoke(runnable, QUESTION, {"callbacks": [calls]})
         rounds = message.response_metadata["think_twice"]["rounds"]
-        first, *_, last = [each for each in rounds if each["status"] == "complete"]
+        first = next(each for each in rounds if each["status"] == "complete")
         assert calls.prompts[first["round"]] == QUESTION + re_ask(first["answer"])
-        assert last.get("said", last["answer"]) == strip_reasoning(calls.replies[-1]).answer
-        assert message.text == last["answer"]
+        assert message.text == first["answer"] == strip_reasoning(calls.replies[first["round"] - 1]).answer
         return any("</think>" in reply.text for reply in calls.replies)
 
     assert any(checked_run_had_reasoning() for _ in range(TRIES))

@@ -1,6 +1,7 @@
 """Programs that follow a released manual keep working. They are read from the repository's history."""
 
 import os
+import re
 import runpy
 import subprocess
 import sys
@@ -71,7 +72,12 @@ def release(commit, reader, tmp_path):
 def test_a_released_example(commit, name, release, wire, capsys):
     script, printed = EXAMPLES[commit][name]
     replies = chain(script, repeat(script[-1]))
-    wire.play(lambda _: next(replies))
+
+    def model(prompt):
+        to_read = re.search("<reply>(.*)</reply>", prompt[-1].text, re.S)
+        return to_read[1] if to_read else next(replies)
+
+    wire.play(model)
     runpy.run_path(release / f"examples/{name.split()[0]}.py")
     assert printed in capsys.readouterr().out
 
