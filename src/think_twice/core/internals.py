@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from itertools import count
-from typing import Any, TypeVar, cast
+from typing import Any, TypeVar
 from weakref import WeakKeyDictionary
 
 from langchain_core.callbacks import BaseCallbackHandler
@@ -20,7 +20,7 @@ _memories: WeakKeyDictionary[Callable[..., Any], dict[str, Any]] = WeakKeyDictio
 
 
 def checkpointer_of(config: RunnableConfig) -> Saver | None:
-    return cast(Saver | None, config.get("configurable", {}).get(CONFIG_KEY_CHECKPOINTER)) or None
+    return config.get("configurable", {}).get(CONFIG_KEY_CHECKPOINTER) or None
 
 
 def with_checkpointer(config: RunnableConfig, saver: Saver | None) -> RunnableConfig:

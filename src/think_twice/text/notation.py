@@ -16,6 +16,7 @@ _PLAIN_FORMS |= {ord(sign): " " for sign in "\u00a0\u2009\u202f\u3000"} | {ord(s
 _PLAIN_FORMS |= {code: str(int(chr(code))) for code in range(0x600, 0x2000) if chr(code).isdecimal()}
 _PLAIN_FORMS |= dict.fromkeys(map(ord, "\u00ad\u200b\u200c\u200d\u200e\u200f\u2060\ufeff"), "")  # Invisible.
 _PLAIN_FORMS |= {ord("’"): "'", ord("½"): " 1/2", ord("¼"): " 1/4", ord("¾"): " 3/4", ord("π"): "\\pi "}
+_HAS_A_PLAIN_FORM = re.compile(f"[{''.join(map(chr, _PLAIN_FORMS))}]")
 _LATEX_REWRITES = tuple(
     (re.compile(pattern), replacement)
     for pattern, replacement in (
@@ -77,7 +78,7 @@ class Value(NamedTuple):
 
 def plain_forms(text: str) -> str:
     """Replace full-width and typographic characters, and other scripts' digits, by those on a keyboard."""
-    return text if text.isascii() else text.translate(_PLAIN_FORMS)
+    return text if text.isascii() or not _HAS_A_PLAIN_FORM.search(text) else text.translate(_PLAIN_FORMS)
 
 
 def undecorate(value: str) -> str:
