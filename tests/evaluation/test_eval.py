@@ -190,7 +190,8 @@ def test_labels_are_asked_for_compared_and_graded(command, wire, tmp_path, out):
     result = command(*arguments, "--label", "billing", "--label", "sales")
     found = [(each["key"], each["correct"], each["unread"]) for each in results(out)]
     assert found == [(None, False, True), ("sales", False, False), ("billing", True, False)]
-    asking = "End your reply with one of these labels, alone on the last line: billing, sales"
+    asking = "End your reply with a line of the form 'Label: ...' that holds exactly one of these labels: "
+    asking += "billing, sales"
     assert (wire.prompts[0], asking in result.stderr) == (f"Which team?\n\n{asking}", True)
     assert "its labels" in command(*arguments, "--label", "billing", "--label", "other").stderr
 

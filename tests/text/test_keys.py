@@ -131,6 +131,9 @@ def test_readings(reading, reply, key):
     [
         ("Not shipping.\n\n**BILLING.**\n", "billing"),
         ("Label: `billing`", "billing"),
+        ("Why: it was paid twice, so not shipping. **Label:** billing", "billing"),
+        ("I would not write Label: billing", None),
+        ("It is unclear. Label: billing or shipping", None),
         ("```\nbilling\n```", "billing"),
         (boxed(r"\text{billing}"), "billing"),
         ("- needs_review", "Needs review"),

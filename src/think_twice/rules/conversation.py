@@ -14,6 +14,10 @@ AFTER_TOOLS = "I have the tool results."
 """Mistral refuses a user's turn straight after a tool's, and an assistant's turn that is empty."""
 NO_ANSWER = "(no answer)"
 _WHOLE_ANSWER = "\nThe user has not seen that answer, so give the complete answer, with any change made."
+# A small model ignores a request for the label alone.
+_ASK_FOR_LABEL = (
+    "End your reply with a line of the form 'Label: ...' that holds exactly one of these labels: "
+)
 
 CacheUnit = Literal["prefix", "block", "message"]
 
@@ -55,7 +59,7 @@ def asking_for_a_label(
     messages: Sequence[BaseMessage], labels: Sequence[str], *, in_system: bool
 ) -> list[BaseMessage]:
     """With one more sentence, at the end of the user's last message or of the system prompt."""
-    sentence = f"End your reply with one of these labels, alone on the last line: {', '.join(labels)}"
+    sentence = _ASK_FOR_LABEL + ", ".join(labels)
     role, found = "system" if in_system else "user", list(messages)
     places = [place for place, message in enumerate(found) if _role(message) == role]
     if not places:

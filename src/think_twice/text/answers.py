@@ -19,6 +19,7 @@ _MAX_READING_WORDS = 20
 _BULLET = re.compile(r"^[ \t]{0,12}[*•] ", re.M)
 _HEADING_OR_BOLD = re.compile(r"^#{2,6} |(?<![\w)\]])\*\*(\w[^*\n]{0,200}+)\*\*(?![\w(])", re.M)
 _MARKUP = re.compile(r"</?[a-z]{1,12}>|\\[a-z]{1,12}\{|^(?:[-•>#]+ )|[\s*_`\"'“”$\\{}()\[\]]|[.!。](?!\w)")
+_BEFORE_A_LABEL = re.compile(r"(?<=[.!?]) (?=\**Label\**:)")
 _WORDS = re.compile(r"[^\W\d]{2}\D*")
 _WORD_OR_IDEOGRAPHS = re.compile(r"[\u3040-\u30ff\u4e00-\u9fff]{2}|[^\W\d_]{2}\S*")
 
@@ -88,10 +89,10 @@ def is_same_sort(earlier: str, earlier_key: str | None, later: str, later_key: s
 
 
 def label_key(text: str, labels: Sequence[str]) -> str | None:
-    """The label, as it is listed, that stands alone on the last line, or after a name and a colon."""
+    """The label, as it is listed, that stands alone on the last line, or ends it after a name and a colon."""
     lines = (line.strip() for line in reversed(text.splitlines()) if not line.startswith("```"))
     line = next((line for line in lines if line in labels or _without_markup(line)), "")
-    name, _, value = plain_forms(line).partition(":")
+    name, _, value = _BEFORE_A_LABEL.split(plain_forms(line))[-1].partition(":")
     for written in (line, value.strip()) if len(name.split()) <= _MAX_VALUE_WORDS else (line,):
         if written in labels:
             return written
