@@ -14,7 +14,8 @@ class ShowCalls(BaseCallbackHandler):
         print(chunk.message.additional_kwargs.get("reasoning_content", ""), token, sep="", end="", flush=True)
 
 
-graph = create_think_twice(Settings.read().load_model(), max_rounds=2, keep_reasoning=True)
+model = Settings.read().load_model().bind(stream=True)
+graph = create_think_twice(model, max_rounds=2, keep_reasoning=True)
 question = "What is 17 times 6? Think briefly, and reply with only the number in \\boxed{}."
 record = graph.invoke({"messages": question}, {"callbacks": [ShowCalls()]})["think_twice"]
 

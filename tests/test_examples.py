@@ -25,7 +25,7 @@ EXAMPLES = {
     "split_to_a_person": (["billing", "shipping"], "Which team?"),
     "escalate": ([thought(1), thought(2), thought(102)], f"{boxed(102)}\nStopped: escalated"),
     "invoice": (INVOICES, "Check total"),
-    "dropped_reasoning": (ANSWER, "The answer is 102 (repeated)."),
+    "dropped_reasoning": (ANSWER, f"It writes:\n{thought(102)}\nRound 1: dropped"),
     "deep_agent": (
         [calls("task", subagent_type="solver", description="17*6?"), *ANSWER, "It is 102."],
         "102",
