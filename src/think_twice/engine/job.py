@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import cached_property
 from secrets import token_hex
 from typing import Any
 
@@ -30,15 +29,12 @@ class Job:
     announce: Announce | None = None
     show: Show | None = None
     """Where drafts go, under `stream_drafts="reasoning"`."""
+    drafts_id: str = field(default_factory=lambda: f"drafts-{token_hex(8)}")
+    """Of the drafts' message. Not the answer's: a message whose id has been streamed is not sent again."""
     has_tools: bool = False
     """Most of an agent's turns only call a tool, so nothing starts beside the first call."""
     request: str | None = None
     """The user's last message as the model got it, where that differs."""
-
-    @cached_property
-    def drafts_id(self) -> str:
-        """Not the id of the answer: a message whose id has been streamed is not sent again."""
-        return f"drafts-{token_hex(8)}"
 
     def check(self) -> None:
         """Refuse a run that could not finish, before it costs anything."""
