@@ -21,6 +21,8 @@ ROOT = Path(__file__).parent.parent
 SHARED = ROOT.parent / "shared"
 BIN = Path(sys.executable).parent
 SMOLLM2 = "local:HuggingFaceTB/SmolLM2-135M-Instruct"
+# For llama.cpp. Left to itself, SmolLM2 may stop early or write stray tags, and a test would fail by chance.
+REASONS_THEN_ANSWERS = {"grammar": 'root ::= [A-Z] [a-z ]{10,30} ".</think>The answer is " [1-9] [0-9]? "."'}
 SECRET_THOUGHT = "private musing"
 
 

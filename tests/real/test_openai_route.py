@@ -13,7 +13,7 @@ import openai
 import pytest
 from langgraph_sdk import get_sync_client
 
-from helpers import SECRET_THOUGHT, boxed, calls, cut, reply, thought, wait_until
+from helpers import REASONS_THEN_ANSWERS, SECRET_THOUGHT, boxed, calls, cut, reply, thought, wait_until
 from real.servers import MODEL_KEY, SIGNED, TOKEN, USERS_GRAPHS, dev_server, project, refunds, sql
 from wire import Broken, Status
 
@@ -354,14 +354,12 @@ def test_a_refusal(server, client):
 
 
 def test_a_run_goes_through_to_llama_cpp(llama, tmp_path):
-    env = {"THINK_TWICE_MODEL": "smollm2", "THINK_TWICE_BASE_URL": llama(), "THINK_TWICE_MAX_ROUNDS": "32"}
-    with dev_server(
-        tmp_path, env | {"THINK_TWICE_MAX_TOKENS": "200", "THINK_TWICE_TOKEN_BUDGET": "3000"}
-    ) as real:
+    env = {"THINK_TWICE_MODEL": "smollm2", "THINK_TWICE_BASE_URL": llama(), "THINK_TWICE_MAX_ROUNDS": "2"}
+    with dev_server(tmp_path, env | {"THINK_TWICE_MODEL_OPTIONS": json.dumps(REASONS_THEN_ANSWERS)}) as real:
         client = openai.OpenAI(base_url=f"{real.url}/v1", api_key="none")
         completion = complete(client, messages=[{"role": "user", "content": "What is 17 times 6?"}])
     assert completion.choices[0].message.content == completion.think_twice["answer"]
-    assert len(completion.think_twice["rounds"]) > 1
+    assert [each["status"] for each in completion.think_twice["rounds"]] == ["complete"] * 2
 
 
 def test_a_stalled_model_times_out_behind_the_operators_own_authentication(wire, tmp_path):

@@ -9,7 +9,7 @@ from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.prompts import ChatPromptTemplate
 from langchain_openai import ChatOpenAI
 
-from helpers import SMOLLM2, cli, on_terminal, re_ask
+from helpers import REASONS_THEN_ANSWERS, SMOLLM2, cli, on_terminal, re_ask
 from think_twice import (
     ThinkTwiceMiddleware,
     create_think_twice,
@@ -27,7 +27,7 @@ QUESTION = (
     "What is 17 times 6? Show the steps."
 )
 FORMATS = ["deepseek", "none", "deepseek-legacy"]
-TRIES = 8  # Now and then the model stops before any closing tag, and such a run has nothing to strip.
+TWO_ROUNDS = {"max_rounds": 2, "keep_reasoning": True}
 
 
 class Calls(BaseCallbackHandler):
@@ -41,55 +41,51 @@ class Calls(BaseCallbackHandler):
         self.replies.append(response.generations[0][0].message)
 
 
-def reasoning_left_behind(model, reasoning_format):
-    """Check one run, and return the reasoning of the reply whose answer it carried forward."""
-    calls = Calls()
-    # The model often says nothing after its reasoning, so ask until two rounds are complete.
-    graph = create_think_twice(model, max_rounds=32, converge_after=2, agree=lambda a, b: True)
-    rounds = graph.invoke({"messages": QUESTION}, {"callbacks": [calls]})["think_twice"]["rounds"]
-    first = next(each for each in rounds if each["status"] == "complete")
-    assert calls.prompts[first["round"]] == QUESTION + re_ask(first["answer"])
-    raw = calls.replies[first["round"] - 1]
-    inline, _, after = raw.text.removesuffix("</think>").rpartition("</think>")
-    assert first["answer"] == after.strip()
-    assert not any(each.get("estimated") for each in rounds)
-    assert all(reply.usage_metadata["input_token_details"]["cache_read"] for reply in calls.replies[1:])
-    reasoning = inline if reasoning_format == "none" else raw.additional_kwargs.get("reasoning_content", "")
-    reasoning = reasoning.removeprefix("<think>").strip()
-    assert bool(strip_reasoning(raw).reasoning) == bool(reasoning)
-    return reasoning
+def check_two_rounds(record, calls, reasoning_format):
+    assert calls.prompts == [QUESTION, QUESTION + re_ask(record["rounds"][0]["answer"])]
+    for round_, raw in zip(record["rounds"], calls.replies, strict=True):
+        inline, _, answer = raw.text.rpartition("</think>")
+        sent = inline if reasoning_format == "none" else raw.additional_kwargs["reasoning_content"]
+        assert re.fullmatch(r"The answer is \d+\.", round_["answer"])
+        assert round_["answer"] == answer.strip()
+        assert round_["reasoning"] == sent.removeprefix("<think>").strip() != ""
+        assert "estimated" not in round_
 
 
 @pytest.mark.parametrize("reasoning_format", FORMATS)
 def test_llama_cpp_reasoning_is_never_carried_and_the_prefix_is_cached(llama, reasoning_format):
-    model = load_model("smollm2", base_url=llama(reasoning_format), max_tokens=200)
-    assert any(reasoning_left_behind(model, reasoning_format) for _ in range(TRIES))
+    model, calls = load_model("smollm2", base_url=llama(reasoning_format), **REASONS_THEN_ANSWERS), Calls()
+    state = create_think_twice(model, **TWO_ROUNDS).invoke({"messages": QUESTION}, {"callbacks": [calls]})
+    check_two_rounds(state["think_twice"], calls, reasoning_format)
+    assert state["think_twice"]["rounds"][1]["cached_tokens"]
 
 
 @pytest.mark.parametrize("reasoning_format", FORMATS)
 def test_ask_shows_llama_cpps_reasoning(llama, reasoning_format):
-    flags = ["--model", "smollm2", "--base-url", llama(reasoning_format), "--max-tokens", 120]
-    stdout, shown = on_terminal("ask", QUESTION, "--json", "--max-rounds", 2, *flags)
+    flags = ["--model", "smollm2", "--base-url", llama(reasoning_format), "--max-rounds", 2]
+    flags += ["--model-option", f"grammar={REASONS_THEN_ANSWERS['grammar']}"]
+    stdout, shown = on_terminal("ask", QUESTION, "--json", *flags)
     assert re.search(r"\x1b\[2m\s*\w", shown.partition("Round 1: ")[0])
     assert "Round 2: " in shown
     assert len(json.loads(stdout)["rounds"]) == 2
 
 
 def test_ask_on_the_embedded_engine():
-    result = cli("ask", QUESTION, "--model", SMOLLM2, "--json", "--max-rounds", 2, "--max-tokens", 100)
+    flags = ["--model", SMOLLM2, "--max-rounds", 2, "--max-tokens", 100, "--model-option", "temperature=0"]
+    result = cli("ask", QUESTION, "--json", *flags)
     rounds = json.loads(result.stdout)["rounds"]
     assert len(rounds) == 2
     assert all(each["output_tokens"] and "estimated" not in each for each in rounds)
 
 
 async def test_the_embedded_engine_takes_concurrent_calls_and_reports_a_cut():
-    replies = await load_model(SMOLLM2, max_tokens=4).abatch(["Tell me a long story."] * 4)
+    replies = await load_model(SMOLLM2, max_tokens=4, temperature=0).abatch(["Tell me a long story."] * 4)
     assert [strip_reasoning(reply).truncated for reply in replies] == [True] * 4
 
 
 def test_cached_weights_show_no_download_bar():
     load_model(SMOLLM2)
-    _, shown = on_terminal("ask", "Hi", "--model", SMOLLM2, "--max-rounds", 1, "--max-tokens", 200)
+    _, shown = on_terminal("ask", "Hi", "--model", SMOLLM2, "--max-rounds", 1, "--max-tokens", 20)
     assert "Round 1" in shown
     assert not re.search(r"Fetching|Download|\d%\|", shown)
 
@@ -109,21 +105,15 @@ def test_a_model_that_does_not_exist():
 
 @pytest.mark.parametrize("entry_point", ["middleware", "pipe"])
 def test_chat_openai_against_llama_cpp(llama, mode, entry_point):
-    model = ChatOpenAI(model="smollm2", base_url=llama("none"), api_key="none", max_tokens=200)
-    options = {"max_rounds": 32, "converge_after": 2, "agree": lambda a, b: True}
+    model = ChatOpenAI(
+        model="smollm2", base_url=llama("none"), api_key="none", extra_body=REASONS_THEN_ANSWERS
+    )
     if entry_point == "middleware":
-        agent = create_agent(model, middleware=[ThinkTwiceMiddleware(full_record=True, **options)])
+        agent = create_agent(model, middleware=[ThinkTwiceMiddleware(full_record=True, **TWO_ROUNDS)])
         runnable = (lambda question: {"messages": question}) | agent | (lambda state: state["messages"][-1])
     else:
-        runnable = ChatPromptTemplate(["{question}"]) | with_think_twice(model, **options)
-
-    def checked_run_had_reasoning():
-        calls = Calls()
-        message = mode.invoke(runnable, QUESTION, {"callbacks": [calls]})
-        rounds = message.response_metadata["think_twice"]["rounds"]
-        first = next(each for each in rounds if each["status"] == "complete")
-        assert calls.prompts[first["round"]] == QUESTION + re_ask(first["answer"])
-        assert message.text == first["answer"] == strip_reasoning(calls.replies[first["round"] - 1]).answer
-        return any("</think>" in reply.text for reply in calls.replies)
-
-    assert any(checked_run_had_reasoning() for _ in range(TRIES))
+        runnable = ChatPromptTemplate(["{question}"]) | with_think_twice(model, **TWO_ROUNDS)
+    message = mode.invoke(runnable, QUESTION, {"callbacks": [calls := Calls()]})
+    record = message.response_metadata["think_twice"]
+    check_two_rounds(record, calls, "none")
+    assert message.text == record["rounds"][1]["answer"]
