@@ -9,6 +9,7 @@ import inspect
 import threading
 from collections.abc import Awaitable, Callable, Generator
 from contextvars import ContextVar
+from types import GeneratorType
 from typing import Any, NamedTuple, TypeVar, cast
 
 from langchain_core.runnables import Runnable, RunnableConfig
@@ -33,8 +34,9 @@ def stop_if_called_off() -> None:
 
 
 class _Wait(NamedTuple):
-    blocking: Callable[[], Any]
-    awaitable: Callable[[], Awaitable[Any]]
+    blocking: Callable[..., Any]
+    awaitable: Callable[..., Awaitable[Any]]
+    args: tuple[Any, ...]
 
 
 Waiting = Generator[_Wait, Any, T]
@@ -43,7 +45,7 @@ Waiting = Generator[_Wait, Any, T]
 
 def wait(blocking: Callable[..., T], awaitable: Callable[..., Awaitable[T]], *args: Any) -> Waiting[T]:
     """Call whichever of two twin functions suits the caller."""
-    result: T = yield _Wait(lambda: blocking(*args), lambda: awaitable(*args))
+    result: T = yield _Wait(blocking, awaitable, args)
     return result
 
 
@@ -53,10 +55,8 @@ def at_hand(value: T) -> Waiting[T]:
     return value
 
 
-def invoke(runnable: Runnable[Any, T], value: Any, config: RunnableConfig, **kwargs: Any) -> Waiting[T]:
-    return wait(
-        lambda: runnable.invoke(value, config, **kwargs), lambda: runnable.ainvoke(value, config, **kwargs)
-    )
+def invoke(runnable: Runnable[Any, T], value: Any, config: RunnableConfig) -> Waiting[T]:
+    return wait(runnable.invoke, runnable.ainvoke, value, config)
 
 
 def call(function: Callable[..., T | Awaitable[T]], *args: Any) -> Waiting[T]:
@@ -85,7 +85,7 @@ def run(work: Waiting[T]) -> T:
         pending = next(work)
         while True:
             try:
-                result = pending.blocking()
+                result = pending.blocking(*pending.args)
             except BaseException as error:  # Also Ctrl-C, so that a `finally` may still wait.
                 pending = work.throw(error)
             else:
@@ -99,7 +99,7 @@ async def arun(work: Waiting[T]) -> T:
         pending = next(work)
         while True:
             try:
-                result = await pending.awaitable()
+                result = await pending.awaitable(*pending.args)
             except BaseException as error:
                 pending = work.throw(error)
             else:
@@ -120,8 +120,8 @@ class Node(Runnable[Any, Any]):
 
     def invoke(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> Any:
         result = self.function(input, config or {})
-        return run(result) if isinstance(result, Generator) else result
+        return run(result) if isinstance(result, GeneratorType) else result
 
     async def ainvoke(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> Any:
         result = self.function(input, config or {})
-        return await arun(result) if isinstance(result, Generator) else result
+        return await arun(result) if isinstance(result, GeneratorType) else result

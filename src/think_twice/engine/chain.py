@@ -22,7 +22,7 @@ from think_twice.core.waiting import Waiting, called_off, stop_if_called_off
 from think_twice.engine.job import Job
 from think_twice.engine.judging import judge
 from think_twice.engine.kinds import kind_of
-from think_twice.engine.replies import Outcome, StoredReply, keep_json_bare, read_round, store
+from think_twice.engine.replies import Outcome, StoredReply, keep_json_bare, read_round, seconds_since, store
 from think_twice.engine.review import review
 from think_twice.engine.samplers import Call
 from think_twice.engine.streams import CallOffCheck, Relay, as_reasoning, unstreamed, with_handler
@@ -114,7 +114,7 @@ class Chain:
                 raise self.error from (error.__cause__ if self.error is error else None)
             logger.warning("A call in round %d failed: %r", call.round, describe(error))
             outcome = {"error": describe(error)}
-        timed: Outcome = outcome | {"seconds": round(time.perf_counter() - started, 3)}
+        timed: Outcome = outcome | {"seconds": seconds_since(started)}
         return timed
 
     def _set_up(self, call: Call, config: RunnableConfig) -> tuple[Call, RunnableConfig]:
@@ -141,7 +141,9 @@ class Chain:
             model = with_sampling(model, sampling)
         if call.role == "second_opinion":  # A semantic cache would confirm its own reply.
             model = uncached(model)
-        return call._replace(member=call.member._replace(model=model)), config
+        if model is not call.member.model:
+            call = call._replace(member=call.member._replace(model=model))
+        return call, config
 
     def _opens_with_an_opinion(self) -> bool:
         is_alone = self.number is None and not self.job.has_tools

@@ -29,12 +29,16 @@ class Job:
     announce: Announce | None = None
     show: Show | None = None
     """Where drafts go, under `stream_drafts="reasoning"`."""
-    drafts_id: str = field(default_factory=lambda: f"drafts-{token_hex(8)}")
+    drafts_id: str = ""
     """Of the drafts' message. Not the answer's: a message whose id has been streamed is not sent again."""
     has_tools: bool = False
     """Most of an agent's turns only call a tool, so nothing starts beside the first call."""
     request: str | None = None
     """The user's last message as the model got it, where that differs."""
+
+    def __post_init__(self) -> None:
+        if self.options["stream_drafts"] == "reasoning" and not self.drafts_id:
+            self.drafts_id = f"drafts-{token_hex(8)}"
 
     def check(self) -> None:
         """Refuse a run that could not finish, before it costs anything."""

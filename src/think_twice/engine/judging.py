@@ -57,17 +57,16 @@ def judge(new: WorkingRound, earlier: Sequence[WorkingRound], kind: Text) -> Wai
 
 
 def verify(round_: WorkingRound, job: Job) -> Waiting[None]:
-    def verdict(function: Verify, answer: str) -> Waiting[Any]:
-        try:
-            return {"verified": bool((yield from call(function, answer, job.question)))}
-        except AnswerRejected as rejection:
-            return {"verified": False, "feedback": escaped(str(rejection))}
-
     if function := job.options["verify"]:
-        answer = round_["answer"] or ""
-        round_ |= yield from job.consult(
-            f"{round_['place']}/verify", answer, lambda: verdict(function, answer)
-        )
+        answer, place = round_["answer"] or "", f"{round_['place']}/verify"
+        round_ |= yield from job.consult(place, answer, lambda: _verdict(function, answer, job))
+
+
+def _verdict(function: Verify, answer: str, job: Job) -> Waiting[Any]:
+    try:
+        return {"verified": bool((yield from call(function, answer, job.question)))}
+    except AnswerRejected as rejection:
+        return {"verified": False, "feedback": escaped(str(rejection))}
 
 
 def _is_own_answer(round_: WorkingRound) -> bool:

@@ -9,10 +9,10 @@ from langchain_core.runnables import RunnableConfig
 from langgraph.errors import GraphBubbleUp
 
 from think_twice.core.errors import MistakeError, describe
-from think_twice.core.records import WorkingRound
+from think_twice.core.records import Cost, WorkingRound
 from think_twice.core.waiting import Waiting, invoke
 from think_twice.engine.job import Job
-from think_twice.engine.replies import cost_of, escaped
+from think_twice.engine.replies import cost_of, escaped, seconds_since
 from think_twice.engine.samplers import AnyRunnable
 from think_twice.engine.streams import unstreamed
 from think_twice.rules.conversation import last_request
@@ -90,12 +90,7 @@ def _ask(model: AnyRunnable, prompt: list[BaseMessage], config: RunnableConfig) 
         raise
     except Exception as error:  # The earlier reply stays, whatever `on_error` says: it is no round.
         logger.warning("The reader failed, so two answers cannot be compared: %r", describe(error))
-        cost = {"input_tokens": 0, "output_tokens": 0, "seconds": round(time.perf_counter() - started, 3)}
-        return {"reading": None, "cost": cost | {"error": describe(error)}}
-    seconds = round(time.perf_counter() - started, 3)
-    return escaped(
-        {
-            "reading": None if reply.truncated else reply.answer,
-            "cost": cost_of(message, seconds, prompt, None),
-        }
-    )
+        cost = Cost(input_tokens=0, output_tokens=0, seconds=seconds_since(started), error=describe(error))
+        return {"reading": None, "cost": cost}
+    cost = cost_of(message, seconds_since(started), prompt, None)
+    return escaped({"reading": None if reply.truncated else reply.answer, "cost": cost})

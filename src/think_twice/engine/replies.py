@@ -2,6 +2,7 @@
 
 import base64
 import json
+import time
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NotRequired, cast
 
@@ -127,6 +128,10 @@ def cost_of(message: AIMessage, seconds: float, prompt: Sequence[BaseMessage], r
     return cost
 
 
+def seconds_since(started: float) -> float:
+    return round(1000 * (time.perf_counter() - started)) / 1000
+
+
 def escaped(value: Any, depth: int = 0) -> Any:
     """`value` as JSON that any checkpointer can hold. `unescaped` gives it back."""
     if isinstance(value, str):  # Half of a surrogate pair fits no checkpoint, and no later request.
@@ -142,7 +147,10 @@ def escaped(value: Any, depth: int = 0) -> Any:
     if isinstance(value, int) or depth > _MOST_DEPTH:
         return {_ESCAPED: ["json", json.dumps(value, default=str)]}
     if isinstance(value, dict):
-        return {escaped(str(name)): escaped(each, depth + 1) for name, each in value.items()}
+        return {
+            name if isinstance(name, str) and name.isascii() else escaped(str(name)): escaped(each, depth + 1)
+            for name, each in value.items()
+        }
     if isinstance(value, list | tuple):
         return [escaped(each, depth + 1) for each in value]
     if isinstance(value, bytes):

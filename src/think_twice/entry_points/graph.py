@@ -40,6 +40,7 @@ from think_twice.engine.samplers import Lineup, Sampler
 from think_twice.engine.streams import into_messages_stream
 from think_twice.migrations import graph_state
 from think_twice.rules.agreement import chain_record
+from think_twice.rules.conversation import re_ask_text
 from think_twice.rules.policy import is_role, next_step, wants_second_opinion
 
 Graph = CompiledStateGraph[Any, ThinkTwiceContext, Any, Any]
@@ -64,7 +65,6 @@ class State(Output):
     re_ask: str | None
     raw: dict[str, Any] | None
     """The latest call's outcome, until its reasoning is stripped."""
-    raw_opinion: dict[str, Any] | None
     rounds: Annotated[list[WorkingRound], growing_list()]
 
 
@@ -94,7 +94,9 @@ def create_think_twice(
     checked = check_options(options)
     lineup = Lineup.of(model, checked)
     nodes = _Nodes(checked, lineup, sampler_for(response_format, lineup, checked))
-    graph = new_graph(State, graph_state.OLD_KEYS, response_format)
+    # Each key costs time in every step, so one that is not needed is left out.
+    opinion = {"raw_opinion": dict[str, Any] | None} if wants_second_opinion(checked) else {}
+    graph = new_graph(State, graph_state.OLD_KEYS | opinion, response_format)
     graph.add_node("start", Node(nodes.start), input_schema=StartState).add_edge(START, "start")
     graph.add_node("think", Node(nodes.think)).add_edge("think", "strip-reasoning")
     graph.add_node("strip-reasoning", Node(nodes.strip_reasoning))
@@ -188,6 +190,8 @@ class _Nodes:
 
     def re_ask(self, state: State, config: RunnableConfig) -> Waiting[Update]:
         """Carry the standing answer forward, and nothing else. With `review=True`, a person sees it first."""
+        if not self.options["review"] and state.get("question") == _digest(state["messages"], config):
+            return {"re_ask": re_ask_text(self.options["template"], state["rounds"])}
         chain, question = yield from self._chain(state, config, is_logged=True)
         if self.options["review"] and not chain.rounds:
             take_resume_value(config)  # The question was corrected, so that verdict is on an old answer.
@@ -195,20 +199,13 @@ class _Nodes:
             yield from review(
                 chain.rounds, None, chain.kind, lambda _, asked: at_hand(interrupt(asked.value))
             )
-        is_changed = self.options["review"] or question != state.get("question")
-        return {"re_ask": chain.re_ask()} | (
-            self._changes_and_output(chain, question, state) if is_changed else {}
-        )
+        return {"re_ask": chain.re_ask()} | self._changes_and_output(chain, question, state)
 
     def route(self, state: State, config: RunnableConfig) -> str:
         """A run has a record once it is over."""
-        return (
-            "done"
-            if state["think_twice"]
-            else "in doubt"
-            if self.lineup.strong and state["rounds"]
-            else "again"
-        )
+        if state["think_twice"]:
+            return "done"
+        return "in doubt" if self.lineup.strong and state["rounds"] else "again"
 
     def _call(self, role: Role, key: str, state: State, config: RunnableConfig) -> Waiting[Update]:
         chain, question = yield from self._chain(state, config, is_logged=False)
@@ -251,16 +248,16 @@ class _Nodes:
 
 
 def new_graph(
-    state: type, old_keys: dict[str, Any], response_format: Any
+    state: type, more_keys: dict[str, Any], response_format: Any
 ) -> StateGraph[Any, ThinkTwiceContext, Any, Any]:
-    """A graph with our input and output. `old_keys` are those that a stored run may still need."""
+    """A graph with our input and output, and with `more_keys` in its state."""
 
     def with_keys(schema: type, keys: dict[str, Any]) -> Any:
         hints = get_type_hints(schema, include_extras=True)
         return TypedDict(schema.__name__, hints | keys)  # type: ignore[operator]
 
     added = {} if response_format is None else {"structured_response": Any}
-    schema, output = with_keys(state, old_keys | added), with_keys(Output, added)
+    schema, output = with_keys(state, more_keys | added), with_keys(Output, added)
     return StateGraph(schema, context_schema=ThinkTwiceContext, input_schema=Input, output_schema=output)
 
 

@@ -20,7 +20,7 @@ def next_step(rounds: Sequence[WorkingRound], options: Options) -> Role | StopRe
         return "main"
     standing, own, opinion = standing_round(rounds), main_rounds(rounds), second_opinion_in(rounds)
     last, ending = rounds[-1], own[-1]["status"]
-    is_spent = over_budget(*spending(rounds), options)
+    is_spent = is_over_budget(rounds, options)
     if standing and standing.get("accepted"):
         return "accepted"
     if last.get("role") == "escalation":
@@ -72,6 +72,11 @@ def spending(rounds: Sequence[Round]) -> tuple[int, float]:
     if len(rounds) > 1 and rounds[1].get("role") == "second_opinion":
         seconds -= min(rounds[0]["seconds"], rounds[1]["seconds"])
     return sum(call["output_tokens"] for call in calls), seconds
+
+
+def is_over_budget(rounds: Sequence[Round], options: Options) -> bool:
+    has_budget = options["token_budget"] is not None or options["time_budget"] is not None
+    return has_budget and over_budget(*spending(rounds), options)
 
 
 def over_budget(tokens: int, seconds: float, options: Options) -> bool:

@@ -97,6 +97,8 @@ def split_inline(text: str) -> Split:
 
 def unwrap(text: str, *, after_reasoning: bool) -> str:
     """Remove the markers that enclose the whole of an answer."""
+    if "<" not in text:
+        return text
     for marker in END_OF_TURN if after_reasoning else ():
         text = text.removesuffix(marker).rstrip()
     # Twice, because a model that was shown <answer> tags may copy them inside its own.

@@ -48,8 +48,12 @@ def strip_reasoning(message_or_text: BaseMessage | str) -> Reply:
 
 def read_reply(message: BaseMessage) -> tuple[Reply, str]:
     """The reply, and its text without reasoning but with any wrapper or refusal notice."""
-    blocks = list(map(native, blocks_of(message)))
-    inline = split_inline("".join(block["text"] for block in answer_blocks(blocks)))
+    if isinstance(message.content, str):
+        blocks, text = [], message.content
+    else:
+        blocks = list(map(native, blocks_of(message)))
+        text = "".join(block["text"] for block in answer_blocks(blocks))
+    inline = split_inline(text)
 
     ending, cause = _ending(message.response_metadata)
     refusal = message.additional_kwargs.get("refusal") or "".join(b.get("refusal") or "" for b in blocks)
