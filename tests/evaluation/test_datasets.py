@@ -145,7 +145,7 @@ def test_files_as_people_save_them(load, tmp_path, name, content):
             workbook(["question", "answer"], *[["Q", 1]] * 9, ["Half?", datetime.date(2024, 1, 2)]),
             "is the date",
         ),
-        ("q.csv", "question,answer\nWhen?,2024-01-05\n", "Pass --kind"),
+        ("q.csv", "question,answer\nWhen?,01/05/24\n", "Pass --kind"),
         ("q.csv", "question,A,B,answer\nWhich?,x,y,C\n", "line 2: the answer must be a letter from A to B"),
         ("q.jsonl", json.dumps(ROWS[0]) + "\n{oops\n", "line 2: not valid JSON"),
         ("q.jsonl", '{"question": "Q", "answer": [1]}', "must be text"),
@@ -225,6 +225,20 @@ def test_codes_are_labels_and_not_algebra(load, tmp_path):
     assert [each["kind"] for each in load(one_row(tmp_path, "question,label\nQ,P1\nR,E11.9\n"))] == [
         "text"
     ] * 2
+
+
+@pytest.mark.parametrize(
+    ("other", "right"),
+    [
+        ("04/17/1985", [True, False, True]),
+        ("17/04/1985", [False, True, True]),
+        ("1985-04-17", [False, False, True]),
+    ],
+)
+def test_the_whole_file_shows_whether_the_day_or_the_month_comes_first(command, wire, tmp_path, other, right):
+    rows = [{"answer": answer} for answer in (other, *["04/05/1985"] * 3)]
+    replies = [f"Answer: {day}" for day in ("April 17, 1985", "April 5, 1985", "4 May 1985", "4/5/1985")]
+    assert grades(command, wire, tmp_path, rows, replies) == [True, *right]
 
 
 def test_alternatives_from_numpy_are_not_joined(load, tmp_path):

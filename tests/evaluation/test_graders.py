@@ -67,6 +67,13 @@ MATH = [
     ("18", boxed("১৯"), False),
     (r"\sqrt{8}", "It is " + boxed(r"2\sqrt{2}") + " meters.", True),
     ("25", "Answer: 025", True),
+    ("1914-1918", boxed("1914–1918"), True),
+    ("1914-1918", boxed("1914 - 1918"), True),
+    ("1914-1918", boxed("1939-1943"), False),
+    ("3-1", boxed("2-0"), False),
+    ("10.2.0.1", boxed("10.2.0.2"), False),
+    ("1985-04-17", boxed("1985-05-16"), False),
+    ("1985-04-17", boxed(r"\text{April } 17,\ 1985"), True),
 ]
 CHOICE = [
     ("C", "The answer is _C_.", True),
@@ -103,6 +110,22 @@ TEXT = [
     ("025", "Answer: 025", True),
     ("025", "Answer: 25", False),
     ("Paris", "Answer: not Paris", False),
+    ("It is on the Seine.\n#### Paris", "Answer: Paris", True),
+    (f"So it is {boxed('Paris')}.", "Answer: Paris", True),
+    (f"Not Lyon, but {boxed('Paris')}.", "Answer: Lyon", False),
+    ("04/17/1985", "April 17, 1985", True),
+    ("04/17/1985", "The answer is Wednesday, the 17th of April, 1985.", True),
+    ("04/17/1985", "Answer: 17.04.1985", True),
+    ("17-Sep-1985", "Answer: **Sept. 17, 1985**", True),
+    ("1985-08-01T00:00:00", "Answer: August 1st, 1985", True),
+    ("04/04/1985", "Answer: 1985-04-04", True),
+    ("04/17/1985", "April 18, 1985", False),
+    ("04/17/1985", "April 17", False),
+    ("04/17/1985", "Answer: 04/17/85", False),
+    ("04/17/1985", "Answer: not April 17, 1985", False),
+    ("04/17/1985", "Answer: April 17, 1985 or April 18, 1985", False),
+    ("04/05/1985", "Answer: 05/04/1985", False),
+    ("1985-04-05", "Answer: 04/05/1985", False),
 ]
 
 
@@ -129,6 +152,7 @@ def test_labelled_grades(is_correct, case):
         ("math", "5", "It must be 6.", "It is hard to say, as it could be 4 or 6."),
         ("choice", "B", "Answer: A, C", "The metal in the wires."),
         ("text", "Paris", "Lyon", "It is a large city on a river.\nMany people visit it."),
+        ("text", "04/05/1985", "April 6, 1985", "April 5, 1985"),
         ("code", "", "```python\nprint(0)\n```", "Sort the list."),
     ],
 )

@@ -11,6 +11,7 @@ from think_twice.core.records import WorkingRound
 from think_twice.core.waiting import Waiting, arun, run
 from think_twice.engine.chain import Chain
 from think_twice.evaluation.chains import Chains, add_reply
+from think_twice.evaluation.datasets.dates import settled_dates
 from think_twice.evaluation.datasets.questions import Question
 from think_twice.evaluation.folder import RunFolder
 from think_twice.evaluation.graders import Grader
@@ -35,6 +36,10 @@ class Grading(AbstractContextManager["Grading"]):
         self.grader, self.own_grader = Grader(Sandbox(isolated=sandboxed)), request and request.grader
         if any(question.kind == "code" for question in folder.questions()):
             self.grader.sandbox.check()
+        self._dates = {
+            name: settled_dates(each.answer for each in folder.questions() if each.benchmark == name)
+            for name in folder.plan["datasets"]
+        }
         # The user's grader may wait for a model, and ours only compute.
         self._at_once = request.concurrency if request and request.grader else os.cpu_count() or 1
         self.threads = ThreadPoolExecutor(self._at_once)
@@ -114,9 +119,10 @@ class Grading(AbstractContextManager["Grading"]):
             return reference["key"] == key
 
         is_json = question.expects_json and find_conclusion(answer).source == "json"
-        verdicts = [
-            is_correct(replace(question, answer=a)) for a in (question.answer, *question.alternatives)
-        ]
+        references = [question.answer, *question.alternatives]
+        if day := self._dates[id_.benchmark].get(question.answer):
+            references.insert(0, day)
+        verdicts = [is_correct(replace(question, answer=each)) for each in references]
         return any(verdicts), not (has_key or any(verdicts)) and verdicts[0] is None
 
 

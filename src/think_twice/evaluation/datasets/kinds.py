@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Literal
 
+from think_twice.evaluation.datasets.dates import dates_in
 from think_twice.evaluation.datasets.numbers import is_typed_number
 from think_twice.evaluation.datasets.questions import Kind
 from think_twice.evaluation.datasets.references import LETTER, final_value
@@ -25,7 +26,7 @@ def shape_of(prompt: str, answer: str, *, has_options: bool) -> Shape:
     value = final_value(answer)
     if value.isdecimal():
         return "whole number"
-    if value.startswith('{"') or _CODE.fullmatch(value):
+    if value.startswith('{"') or _CODE.fullmatch(value) or dates_in(value):
         return "label"
     is_formula = _ALGEBRA.fullmatch(value) or is_typed_number(value)
     if "\\" in value or (is_formula and not _DATE.match(value)):

@@ -24,6 +24,8 @@ _QUALIFIERS = tuple(
 )
 _SENTENCE = re.compile(r"(?<![\\\w{])(?!and|or|sin|cos|tan|log|ln|exp)[a-zA-Z]{2,} (?:[a-z]{2,}|\d)")
 _CLAUSE = re.compile(r",? (?:after|before|when|once|where)\b")
+# A range, a score or an address. As sums or products, 1914-1918 would equal 1939-1943.
+_JOINED_NUMBERS = re.compile(r"\d+(?:-\d+)+|\d+(?:\.\d+){2,}")
 _SCALE = re.compile(r"hundred|thousand|[mb]illion")
 # As programs and spreadsheets write numbers, which LaTeX would read as products of letters.
 _SPELLINGS = (
@@ -56,7 +58,7 @@ class MathGrader:
         if _WORDS.fullmatch(expected) and _WORDS.fullmatch(given):  # As products, listen would equal silent.
             is_product = len(expected) <= 3 and expected.islower() and "\\text" not in reference
             return sorted(expected) == sorted(given) if is_product else expected.lower() == given.lower()
-        if _qualifiers_differ(reference, value):
+        if _JOINED_NUMBERS.fullmatch(expected) or _qualifiers_differ(reference, value):
             return False
         return self._verify(_as_number(reference), _as_number(value))
 

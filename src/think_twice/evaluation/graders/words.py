@@ -3,6 +3,7 @@
 import re
 import unicodedata
 
+from think_twice.evaluation.datasets.dates import dates_in
 from think_twice.text.answers import answer_key
 from think_twice.text.conclusions import find_conclusion
 from think_twice.text.figures import QUALIFIES
@@ -22,9 +23,15 @@ def given_letters(answer: str) -> str:
     return found[1].upper() if found and not QUALIFIES.search(found[0]) else ""
 
 
-def same_words(reference: str, answer: str) -> bool:
-    """The whole reply counts too, as a reference may be a sentence or a piece of JSON."""
-    return _plain(reference) in (_plain(", ".join(find_conclusion(answer).parts) or answer), _plain(answer))
+def same_words(reference: str, answer: str) -> bool | None:
+    """`None` if the reply gives no short answer, or if the order of a day and a month would decide."""
+    expected, given = _plain(reference), _plain(", ".join(find_conclusion(answer).parts) or answer)
+    if expected in (given, _plain(answer)):  # A reference may be a sentence, or a piece of JSON.
+        return True
+    days, given_days = dates_in(expected), dates_in(given)
+    if set(days) & set(given_days):
+        return days == given_days or None
+    return None if answer_key(answer) is None else False
 
 
 def _plain(text: str) -> str:
