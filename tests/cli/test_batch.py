@@ -365,6 +365,45 @@ def test_any_model_that_is_down_halts_the_run(several_models, wire, model, statu
     assert [each["model"] for each in wire.requests].count(model) == calls
 
 
+@pytest.fixture
+def with_models(command, by_model, tmp_path):
+    """Runs one row on a server that knows every model but `typo`."""
+    source = write_rows(tmp_path / "in.jsonl", [{"question": "Q"}])
+
+    def run(flags):
+        answers = {"main": boxed(1), "other": boxed(2), "third": boxed(3), "typo": Status(404)}
+        return command("batch", source, "--out", tmp_path / "out.jsonl", *by_model(**answers), *flags.split())
+
+    return run
+
+
+@pytest.mark.parametrize(
+    ("flags", "meant", "asked"),
+    [
+        ("--second-opinion typo", "other", ["other"]),
+        ("--second-opinion typo", "true", ["main"]),
+        ("--second-opinion typo", "none", []),
+        ("--second-opinion other --model typo", "main", ["main"]),
+        ("--second-opinion other --escalate-to typo", "third", ["third"]),
+        ("--second-opinion typo --second-opinion other --parallel 3 --chains 3", "third", ["third"]),
+    ],
+)
+def test_a_mistyped_model_can_be_corrected_and_no_call_is_repeated(with_models, wire, flags, meant, asked):
+    flags += " --max-rounds 1"
+    assert "Check the model's name" in with_models(flags).stderr
+    paid = [each["model"] for each in wire.requests if each["model"] != "typo"]
+    assert with_models(flags.replace("typo", meant)).returncode == 0
+    assert [each["model"] for each in wire.requests] == asked
+    assert paid
+
+
+@pytest.mark.parametrize("strong", ["typo", "third"], ids=["halted", "finished"])
+@pytest.mark.parametrize("change", ["--second-opinion third", "--second-opinion other --model third"])
+def test_a_model_that_has_answered_cannot_be_changed(with_models, strong, change):
+    with_models(f"--second-opinion other --escalate-to {strong}")
+    assert "holds another run" in with_models(f"{change} --escalate-to {strong}").stderr
+
+
 @pytest.mark.parametrize(
     ("flags", "agreement"),
     [([], "unanimous"), (["--max-rounds", 2], "repeated"), (["--second-opinion", "none"], "repeated")],

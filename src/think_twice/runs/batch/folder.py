@@ -60,6 +60,7 @@ class Batch(Folder):
             old = self.read_plan()
             answered = {outcome["job"] for _, outcome in self._outcomes if outcome["answer"]}
             if self.paid_settings() or old["command"] != "batch":
+                old["settings"] |= self._corrected_models(old["settings"], settings, answered)
                 self.refuse_change(changed_settings(old, plan))
             lost = answered - {each.id for each in self.questions}
             # Release 0.2 stored no source, so there only the rows tell a corrected file from another.
@@ -76,6 +77,34 @@ class Batch(Folder):
             journal.drop_torn_line()
         for offset, outcome in self._outcomes:
             self._note(offset, outcome)
+
+    def _corrected_models(self, old: Any, new: Mapping[str, Any], answered: set[str]) -> dict[str, Any]:
+        """The new settings that replace only models that never answered, as when a name was mistyped."""
+        calls = [(line["job"], line["call"]) for _, line in self._calls]
+        if answered - {row for row, _ in calls}:  # Their calls are deleted, so any model may have answered.
+            return {}
+        turns = [
+            old["model"],
+            *(name for name in _listed(old.get("second_opinion")) if isinstance(name, str)),
+        ]
+        by_role = {"second_opinion": turns[-1], "escalation": old.get("escalate_to")}
+        fixed: set[object] = {None, True}  # These name no model.
+        for _, call in calls:
+            match call.split("/"):
+                case [_, chain, _, role, _]:
+                    fixed.add(by_role.get(role) or turns[(int(chain) - 1) % len(turns)])
+                case [_]:  # From release 0.2, which had one model.
+                    fixed.add(old["model"])
+
+        def is_corrected(option: str) -> bool:
+            before, after = _listed(old.get(option)), _listed(new.get(option))
+            return len(before) == len(after) and all(
+                a == b or a not in fixed for a, b in zip(before, after, strict=True)
+            )
+
+        return {
+            name: new.get(name) for name in ("model", "second_opinion", "escalate_to") if is_corrected(name)
+        }
 
     def waiting(self) -> list[Question]:
         finished = {outcome["job"] for outcome in self.finished()}
@@ -158,3 +187,7 @@ class Batch(Folder):
         gap = f"\n[… too long for a cell. All of it is in {self._outcomes.path} …]\n"
         half = (most - len(gap)) // 2
         return value[:half] + gap + value[-half:]
+
+
+def _listed(models: Any) -> list[Any]:
+    return models if isinstance(models, list) else [models]
