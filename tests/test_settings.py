@@ -40,6 +40,7 @@ def test_a_released_run_of_a_hosted_model_has_the_same_sampling(read, options):
 
 def test_sampling_holds_no_secret(read):
     options = {"default_headers": {"X": "hush"}, "aws_session_token": "hush", "extra_body": {"key": "hush"}}
+    options["mcp_servers"] = [{"name": "tickets", "authorization_token": "hush"}]
     settings = read(MODEL="m", BASE_URL="http://127.0.0.1:1/v1", API_KEY="hush", MODEL_OPTIONS=options)
     assert "hush" not in repr(settings) + repr(settings.sampling())
 

@@ -180,6 +180,8 @@ def _json_object(variable: str, text: str) -> dict[str, Any]:
 
 def _without(names: re.Pattern[str], options: Any) -> Any:
     """`options` without the entries, at any depth, that have one of these names."""
+    if isinstance(options, list):
+        return [_without(names, each) for each in options]
     if not isinstance(options, dict):
         return options
     return {name: _without(names, value) for name, value in options.items() if not names.search(name)}
