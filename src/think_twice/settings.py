@@ -50,7 +50,7 @@ class Settings:
     def read(cls, flags: Mapping[str, Any] | None = None) -> Self:
         """From the environment, except where `flags` has a value."""
         given = {name: value for name, value in (flags or {}).items() if value is not None}
-        flagged_options = given.pop("model_options", {})
+        flagged_options = dict(given.pop("model_options", {}))
         if _without(_ADDRESS, flagged_options) != flagged_options:
             raise ValueError("--model-option takes no address, as the key would go there. Use --base-url.")
         values = {each.name: given.get(each.name) or _variable(each.name) for each in fields(cls)}

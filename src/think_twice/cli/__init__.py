@@ -4,11 +4,10 @@ import logging
 import os
 import sys
 from collections.abc import Sequence
-from importlib import import_module
 from io import TextIOWrapper
-from types import ModuleType
 
 from think_twice.cli.arguments import build_parser
+from think_twice.runs import import_extra
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -17,7 +16,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, TextIOWrapper):  # A narrow locale must not cost the user an answer.
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        status: int = _load(arguments.module).run(arguments)
+        module, _, function = arguments.function.partition(":")
+        status: int = getattr(import_extra(f"{__name__}.{module}", "This command needs"), function)(arguments)
         sys.stdout.flush()
         return status
     except KeyboardInterrupt:
@@ -29,22 +29,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     except Exception as error:
         if os.environ.get("THINK_TWICE_DEBUG"):
             raise
-        print(f"think-twice: {_explain(error)}", file=sys.stderr)
+        from think_twice.cli.terminal import printable
+        from think_twice.core.errors import describe
+
+        print(f"think-twice: {printable(describe(error))}", file=sys.stderr)
         return 1
-
-
-def _load(module: str) -> ModuleType:
-    try:
-        return import_module(f"think_twice.cli.{module}")
-    except ModuleNotFoundError as error:  # Only `ask` and `batch` run on the base install.
-        raise ImportError(
-            f"This command needs the `eval` extra ({error.name} is missing). "
-            "In a clone of think-twice, run: pip install '.[eval]'"
-        ) from None
-
-
-def _explain(error: Exception) -> str:
-    from think_twice.cli.terminal import printable
-    from think_twice.core.errors import describe
-
-    return printable(describe(error))

@@ -3,7 +3,8 @@
 import json
 import math
 import re
-from argparse import Action, ArgumentParser, ArgumentTypeError, Namespace
+from argparse import ArgumentParser, ArgumentTypeError
+from contextlib import suppress
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -16,37 +17,37 @@ def build_parser() -> ArgumentParser:
     parser.add_argument("--version", action="version", version=version("think-twice"))
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
 
-    def command(name: str, module: str, summary: str) -> ArgumentParser:
+    def command(name: str, function: str, summary: str) -> ArgumentParser:
         subparser = commands.add_parser(name, help=summary, description=summary)
-        subparser.set_defaults(module=module)
+        subparser.set_defaults(function=function)
         return subparser
 
-    ask = command("ask", "ask", "Answer one question.")
+    ask = command("ask", "ask:run", "Answer one question.")
     ask.add_argument("question", nargs="?", help="read from standard input if left out")
-    _add_model(ask)
     _add_thinking(ask)
     ask.add_argument("--json", action="store_true", help="print the run's record instead of the answer")
 
-    batch = command("batch", "batch", "Answer every row of a file.")
+    batch = command("batch", "batch:run", "Answer every row of a file.")
     batch.add_argument("file", type=Path, metavar="FILE", help="CSV, TSV, JSON Lines, JSON, xlsx or Parquet")
     batch.add_argument("--out", type=Path, metavar="FILE", required=True, help="its suffix picks the format")
-    _add_model(batch)
     _add_thinking(batch)
     _add_file(batch, at_once="rows")
 
-    evaluate = command("eval", "evaluate", "Measure what re-asking does for a model.")
+    evaluate = command("eval", "evaluate:evaluate", "Measure what re-asking does for a model.")
     evaluate.add_argument("datasets", nargs="+", metavar="DATASET", help=_DATASET)
     evaluate.add_argument("--out", type=Path, metavar="DIR", help="the run folder; default: runs/DATASET")
     evaluate.add_argument("--rounds", type=_count, metavar="N", help="default: 2")
     _add_labels(evaluate)
     _add_run(evaluate, samples="the paper's, or 4 for a file")
 
-    report = command("report", "report", "Write a run's summary and report again.")
+    report = command("report", "report:report", "Write a run's summary and report again.")
     report.add_argument("folder", type=Path, metavar="DIR")
     report.add_argument("--regrade", action="store_true", help="first grade the stored replies again")
     _add_no_sandbox(report)
 
-    recommend = command("recommend", "recommend", "Replay a run under every setting, and recommend one.")
+    recommend = command(
+        "recommend", "report:recommend", "Replay a run under every setting, and recommend one."
+    )
     recommend.add_argument("folder", type=Path, metavar="DIR")
     recommend.add_argument(
         "--budget", type=_count, metavar="TOKENS", help="the most per question, on average"
@@ -56,7 +57,7 @@ def build_parser() -> ArgumentParser:
     )
     recommend.add_argument("--all", action="store_true", help="list every setting, not only the frontier")
 
-    corrections = command("corrections", "corrections", "Write corrected answers as training data.")
+    corrections = command("corrections", "evaluate:corrections", "Write corrected answers as training data.")
     corrections.add_argument("dataset", metavar="DATASET", help=_DATASET)
     corrections.add_argument("--out", type=Path, metavar="FILE", required=True, help="JSON Lines to write")
     corrections.add_argument("--max-rounds", dest="rounds", type=_count, metavar="N", help="default: 4")
@@ -92,6 +93,7 @@ def _add_file(parser: ArgumentParser, *, at_once: str) -> None:
 
 
 def _add_thinking(parser: ArgumentParser) -> None:
+    _add_model(parser)
     parser.add_argument("--max-rounds", type=_count, metavar="N", help="default: 4, or 2 for prose")
     parser.add_argument(
         "--chains", dest="max_chains", type=_count, metavar="N", help="vote over at most N independent chains"
@@ -132,7 +134,7 @@ def _add_model(parser: ArgumentParser) -> None:
         "--model-option",
         dest="model_options",
         type=_model_option,
-        action=_Merge,
+        action="append",
         metavar="NAME=VALUE",
         help="any model setting, as JSON or else text; repeatable",
     )
@@ -144,21 +146,14 @@ def _add_model(parser: ArgumentParser) -> None:
     parser.epilog = "THINK_TWICE_MODEL, _BASE_URL, _API_KEY and _MAX_TOKENS are read from the environment."
 
 
-class _Merge(Action):
-    """Gathers a repeated flag's dicts into one."""
-
-    def __call__(self, _: ArgumentParser, arguments: Namespace, value: Any, flag: str | None = None) -> None:
-        setattr(arguments, self.dest, (getattr(arguments, self.dest) or {}) | value)
-
-
-def _model_option(text: str) -> dict[str, Any]:
+def _model_option(text: str) -> tuple[str, Any]:
     name, equals, value = text.partition("=")
     if not equals or not name.strip():
         raise ArgumentTypeError("must look like temperature=0.6")
     try:
-        return {name.strip(): json.loads(value)}
+        return name.strip(), json.loads(value)
     except ValueError:
-        return {name.strip(): value}
+        return name.strip(), value
 
 
 def _model(text: str) -> str:
@@ -168,13 +163,10 @@ def _model(text: str) -> str:
 
 
 def _seconds(text: str) -> float:
-    try:
-        seconds = float(text)
-    except ValueError:
-        seconds = math.nan
-    if not 0 < seconds < math.inf:
-        raise ArgumentTypeError(f"must be a positive number, got {text!r}")
-    return seconds
+    with suppress(ValueError):
+        if 0 < float(text) < math.inf:
+            return float(text)
+    raise ArgumentTypeError(f"must be a positive number, got {text!r}")
 
 
 def _count(text: str) -> int:

@@ -1,10 +1,10 @@
 """Read and write tables. A file's suffix picks the module that does it."""
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from importlib import import_module
 from pathlib import Path
 from typing import Protocol, cast
 
+from think_twice.runs import import_extra
 from think_twice.runs.tables.rows import Row
 
 _MODULES = {
@@ -33,10 +33,4 @@ def format_of(path: Path) -> Format:
     suffix = path.suffix.lower()
     if suffix not in _MODULES:
         raise ValueError(f"{path} must be a .csv, .tsv, .jsonl, .json, .xlsx or .parquet file.")
-    try:
-        return cast(Format, import_module(f"{__name__}.{_MODULES[suffix]}"))
-    except ModuleNotFoundError as error:
-        raise ImportError(
-            f"{suffix} files need the `eval` extra ({error.name} is missing). "
-            "In a clone of think-twice, run: pip install '.[eval]'"
-        ) from None
+    return cast(Format, import_extra(f"{__name__}.{_MODULES[suffix]}", f"{suffix} files need"))
