@@ -5,9 +5,8 @@ import asyncio
 from fastapi import FastAPI, Request
 from fastapi.responses import JSONResponse, Response
 
-from think_twice.server.client import client_of
+from think_twice.server.client import check_model, client_of, graphs_seen_by, models_among
 from think_twice.server.errors import ApiError
-from think_twice.server.graphs import check_model, graphs_seen_by, models_among
 from think_twice.server.requests import Json, read_request
 from think_twice.server.responses import respond
 from think_twice.server.runs import Run
