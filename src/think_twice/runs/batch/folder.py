@@ -3,7 +3,6 @@
 import os
 from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +19,7 @@ from think_twice.runs.folder import FORMAT, Folder, Output, changed_settings
 from think_twice.runs.journal import Journal
 from think_twice.runs.runner import Runner
 from think_twice.runs.tables import format_of
-from think_twice.runs.tables.rows import column_name
+from think_twice.runs.tables.rows import LONGEST_TEXT, column_name
 
 _ADDED = ("answer", "key", "agreement", "output_tokens", "error")
 _NOT_ASKED = "Not answered yet."
@@ -166,7 +165,7 @@ class Batch(Folder):
             while header in taken:
                 header = f"think_twice_{header}"
             added[header] = "disputed"
-        rows = (replace(each.row, cells=each.row.cells | self._cells(each, added)) for each in self.questions)
+        rows = (each.row._replace(cells=each.row.cells | self._cells(each, added)) for each in self.questions)
         self._format.write(path, [*columns, *added], rows)
 
     def _cells(self, question: Question, added: dict[str, str]) -> dict[str, Any]:
@@ -178,10 +177,10 @@ class Batch(Folder):
         return {header: self._fitted(outcome.get(name)) for header, name in added.items()}
 
     def _fitted(self, value: Any) -> Any:
-        most = self._format.LONGEST_TEXT
-        if not isinstance(value, str) or not most:
+        if not isinstance(value, str) or self.out.suffix.lower() != ".xlsx":
             return value
-        most = max(most // 7, most - 6 * sum(not (each.isprintable() or each in "\n\t") for each in value))
+        controls = sum(not (each.isprintable() or each in "\n\t") for each in value)
+        most = max(LONGEST_TEXT // 7, LONGEST_TEXT - 6 * controls)  # Each may take the room of seven.
         if len(value) <= most:
             return value
         gap = f"\n[… too long for a cell. All of it is in {self._outcomes.path} …]\n"

@@ -20,9 +20,6 @@ _MODULES = {
 
 
 class Format(Protocol):
-    LONGEST_TEXT: int | None
-    """The most characters that a cell can hold. A control character may take the room of seven."""
-
     def read(self, path: Path, sought: Collection[str], encoding: str | None) -> Iterator[Row]:
         """`sought` are column names, of which a header row must have one. Only CSV and TSV use `encoding`."""
 

@@ -13,8 +13,6 @@ from think_twice.runs.layouts import COLUMNS
 from think_twice.runs.tables.headers import HEADER_WITHIN, Line, find_header, no_header, rows_under
 from think_twice.runs.tables.rows import Origin, Row, as_text
 
-LONGEST_TEXT = None
-
 _DELIMITERS = ",;\t|"
 _NO_DELIMITER = "\x1f"  # For a file with one column, whose commas are all text.
 # What spreadsheets save. Given every encoding, chardet takes a lone £ for something exotic.

@@ -8,8 +8,6 @@ from typing import Any
 
 from think_twice.runs.tables.rows import Row, WrittenFloat, as_json, column_name
 
-LONGEST_TEXT = None
-
 
 def read(path: Path, sought: Collection[str], encoding: str | None) -> Iterator[Row]:
     try:

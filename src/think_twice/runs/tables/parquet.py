@@ -8,8 +8,6 @@ import pyarrow.parquet
 
 from think_twice.runs.tables.rows import Row
 
-LONGEST_TEXT = None
-
 
 def read(path: Path, sought: Collection[str], encoding: str | None) -> Iterator[Row]:
     try:

@@ -2,10 +2,11 @@
 
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 from datetime import date, datetime, time
 from typing import Any, NamedTuple
 
+LONGEST_TEXT = 32_767
+"""The most characters that a workbook's cell can hold."""
 UNCALCULATED = "#UNCALCULATED!"
 """Stands for a formula that was saved without its value."""
 
@@ -19,13 +20,12 @@ class Origin(NamedTuple):
     is_from_excel: bool = False
 
 
-@dataclass(frozen=True)
-class Row:
+class Row(NamedTuple):
     place: str
     """Where the row is, for an error message."""
     cells: dict[str, Any]
-    origin: Origin = field(default_factory=Origin)
-    number_formats: Mapping[str, str] = field(default_factory=dict)
+    origin: Origin = Origin()
+    number_formats: Mapping[str, str] = {}
     """How a workbook displays each cell."""
     arrow: Any = None
     """A Parquet file's row in its own types, which Python's cannot all stand for."""

@@ -11,9 +11,7 @@ from openpyxl import Workbook, load_workbook
 from openpyxl.worksheet.worksheet import Worksheet
 
 from think_twice.runs.tables.headers import HEADER_WITHIN, Line, find_header, no_header, rows_under
-from think_twice.runs.tables.rows import UNCALCULATED, Origin, Row, as_text, is_blank
-
-LONGEST_TEXT = 32_767
+from think_twice.runs.tables.rows import LONGEST_TEXT, UNCALCULATED, Origin, Row, as_text, is_blank
 
 _MOST_CELLS = 5_000_000
 _EXACT_BELOW = 10**15  # Excel rounds a longer number, such as an id.
