@@ -14,7 +14,7 @@ from langchain_core.messages import HumanMessage
 
 from think_twice.evaluation.datasets.questions import Question
 from think_twice.evaluation.datasets.reading import Dataset
-from think_twice.evaluation.plan import Command, Plan, Request, changes, name_of
+from think_twice.evaluation.plan import Command, Plan, Request, name_of
 from think_twice.evaluation.results import ChainId, Result, chain_id
 from think_twice.migrations import run_folder
 from think_twice.rules.conversation import asking_for_a_label
@@ -92,7 +92,13 @@ class RunFolder(Folder):
 
     def _changes(self, old: Plan, new: Plan, request: Request) -> Iterator[str]:
         yield from changed_settings(old, new)
-        yield from changes(old, new)
+        if old["samples"].keys() != new["samples"].keys():
+            yield f"its datasets are {', '.join(old['samples'])}"
+        for name, count in old["samples"].items():
+            if count > new["samples"][name]:
+                yield f"it has {count} samples, which can only be raised"
+        if old["rounds"] > new["rounds"]:
+            yield f"it has {old['rounds']} rounds, which can only be raised"
         if old["questions_format"] == 1:  # Its prompts stay as that release wrote them.
             new["questions_format"], new["datasets"], new["prompts"] = 1, old["datasets"], old["prompts"]
             changed = run_folder.changed_datasets(self.questions(), request.datasets, request.limit)

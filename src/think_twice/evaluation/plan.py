@@ -1,6 +1,6 @@
 """What a run is asked to do, and what its run.json keeps of that."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -67,13 +67,3 @@ class Plan(TypedDict):
 
 def name_of(function: object) -> str:
     return getattr(function, "__name__", type(function).__name__)
-
-
-def changes(old: Plan, new: Plan) -> Iterator[str]:
-    if old["samples"].keys() != new["samples"].keys():
-        yield f"its datasets are {', '.join(old['samples'])}"
-    for name, count in old["samples"].items():
-        if count > new["samples"][name]:
-            yield f"it has {count} samples, which can only be raised"
-    if old["rounds"] > new["rounds"]:
-        yield f"it has {old['rounds']} rounds, which can only be raised"

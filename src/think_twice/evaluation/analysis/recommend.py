@@ -21,7 +21,6 @@ from think_twice.evaluation.analysis.statistics import (
 from think_twice.evaluation.analysis.votes import Outcome, expected
 
 Question = tuple[str, str]
-Questions = list[Question]
 FOLDS = 5
 # The best of many settings beats the cheapest by luck too often at 95%.
 _CONFIDENCE_TO_SPEND = 0.99
@@ -31,15 +30,17 @@ class Trial(NamedTuple):
     setting: Setting
     outcomes: dict[Question, Outcome]
 
-    def each(self, measure: str, questions: Questions) -> ByQuestion:
-        return {question: getattr(self.outcomes[question], measure) for question in questions}
+    def on(self, questions: list[Question]) -> "Trial":
+        return Trial(self.setting, {question: self.outcomes[question] for question in questions})
 
-    def mean(self, measure: str, questions: Questions) -> float:
-        return average(self.each(measure, questions)) or 0
+    def each(self, measure: str) -> ByQuestion:
+        return {question: getattr(outcome, measure) for question, outcome in self.outcomes.items()}
 
-    def gain_over(self, other: "Trial", questions: Questions, confidence: float = 0.95) -> Difference | None:
-        changes = minus(self.each("correct", questions), other.each("correct", questions))
-        return difference(changes, confidence)
+    def mean(self, measure: str) -> float:
+        return average(self.each(measure)) or 0
+
+    def gain_over(self, other: "Trial", confidence: float = 0.95) -> Difference | None:
+        return difference(minus(self.each("correct"), other.each("correct")), confidence)
 
 
 def recommend(chains: Chains, recording: Recording, budget: int | None, seconds: float | None) -> Json | None:
@@ -48,22 +49,24 @@ def recommend(chains: Chains, recording: Recording, budget: int | None, seconds:
     samples = _finished(chains, rounds)
     if not samples:
         return None
-    questions, trials = list(samples), _replay_all(samples, rounds, recording)
-    one_call, allowed = trials[0], _within(budget, seconds, trials, questions)
-    chosen = _choose(allowed, questions)
+    one_call, *others = trials = _replay_all(samples, rounds, recording)
+    allowed = _within(budget, seconds, trials)
+    chosen = _choose(allowed)
     # One call has no agreement to report, so show what the next cheapest setting would tell.
-    labelled = chosen if chosen is not one_call else _cheapest(trials[1:], questions)
+    labelled = (
+        min(others, key=lambda each: each.mean("tokens"), default=None) if chosen is one_call else chosen
+    )
     return {
         "code": program(recording.folder, chosen.setting),
         "budget": budget,
         "seconds": seconds,
-        "questions": len(questions),
-        "chosen": _figures(chosen, one_call, questions),
-        "one_call": _figures(one_call, one_call, questions),
-        "most_accurate": _figures(_token_frontier(allowed, questions)[-1], one_call, questions),
-        "held_out": _held_out(allowed, one_call, questions) if len(questions) >= FEWEST_QUESTIONS else None,
-        "by_agreement": labelled and _figures(labelled, one_call, questions),
-        "settings": _with_frontiers([_figures(each, one_call, questions) for each in trials]),
+        "questions": len(samples),
+        "chosen": _figures(chosen, one_call),
+        "one_call": _figures(one_call, one_call),
+        "most_accurate": _figures(_token_frontier(allowed)[-1], one_call),
+        "held_out": _held_out(allowed, one_call) if len(samples) >= FEWEST_QUESTIONS else None,
+        "by_agreement": labelled and _figures(labelled, one_call),
+        "settings": _with_frontiers([_figures(each, one_call) for each in trials]),
     }
 
 
@@ -87,40 +90,29 @@ def _replay_all(samples: Mapping[Question, Samples], rounds: int, recording: Rec
     return trials
 
 
-def _within(
-    budget: int | None, seconds: float | None, trials: list[Trial], questions: Questions
-) -> list[Trial]:
-    if budget:
-        least = _cheapest(trials, questions)
-        trials = [each for each in trials if each.mean("tokens", questions) <= budget]
-        if least and not trials:
-            raise ValueError(f"One call takes {least.mean('tokens', questions):,.0f} tokens. Raise --budget.")
-    if seconds:
-        quickest = min(each.mean("seconds", questions) for each in trials)
-        trials = [each for each in trials if each.mean("seconds", questions) <= seconds]
-        if not trials:
-            scope = " within the budget" if budget else ""
-            raise ValueError(f"The quickest setting{scope} takes {quickest:,.2f} seconds. Raise --seconds.")
-    return trials
+def _within(budget: int | None, seconds: float | None, trials: list[Trial]) -> list[Trial]:
+    if budget and budget < (least := min(each.mean("tokens") for each in trials)):
+        raise ValueError(f"One call takes {least:,.0f} tokens. Raise --budget.")
+    trials = [each for each in trials if not budget or each.mean("tokens") <= budget]
+    if seconds and seconds < (least := min(each.mean("seconds") for each in trials)):
+        scope = " within the budget" if budget else ""
+        raise ValueError(f"The quickest setting{scope} takes {least:,.2f} seconds. Raise --seconds.")
+    return [each for each in trials if not seconds or each.mean("seconds") <= seconds]
 
 
-def _cheapest(trials: list[Trial], questions: Questions) -> Trial | None:
-    return min(trials, key=lambda each: each.mean("tokens", questions), default=None)
-
-
-def _choose(trials: list[Trial], questions: Questions) -> Trial:
+def _choose(trials: list[Trial]) -> Trial:
     """The cheapest setting on the frontier that its most accurate does not beat by more than the noise."""
-    frontier = _token_frontier(trials, questions)
+    frontier = _token_frontier(trials)
 
     def is_beaten(trial: Trial) -> bool:
-        gap = frontier[-1].gain_over(trial, questions, _CONFIDENCE_TO_SPEND if trial is frontier[0] else 0.95)
+        gap = frontier[-1].gain_over(trial, _CONFIDENCE_TO_SPEND if trial is frontier[0] else 0.95)
         return bool(gap and gap["is_beyond_noise"])
 
     return next(trial for trial in frontier if not is_beaten(trial))
 
 
-def _token_frontier(trials: list[Trial], questions: Questions) -> list[Trial]:
-    points = [(each.mean("tokens", questions), each.mean("correct", questions)) for each in trials]
+def _token_frontier(trials: list[Trial]) -> list[Trial]:
+    points = [(each.mean("tokens"), each.mean("correct")) for each in trials]
     return [trials[index] for index in _frontier(points)]
 
 
@@ -133,14 +125,16 @@ def _frontier(points: list[tuple[float, float]]) -> Iterator[int]:
             yield index
 
 
-def _held_out(trials: list[Trial], one_call: Trial, questions: Questions) -> Json:
+def _held_out(trials: list[Trial], one_call: Trial) -> Json:
     """Score each question under the setting that was chosen without it."""
+    questions = list(one_call.outcomes)
     shuffled = sorted(random.Random(0).sample(questions, len(questions)), key=lambda question: question[0])
     outcomes: dict[Question, Outcome] = {}
     for fold in range(FOLDS):
-        chosen = _choose(trials, [each for index, each in enumerate(shuffled) if index % FOLDS != fold])
-        outcomes |= {question: chosen.outcomes[question] for question in shuffled[fold::FOLDS]}
-    return _scores(Trial(ONE_CALL, outcomes), one_call, questions)
+        rest = [each for index, each in enumerate(shuffled) if index % FOLDS != fold]
+        seen = [trial.on(rest) for trial in trials]
+        outcomes |= trials[seen.index(_choose(seen))].on(shuffled[fold::FOLDS]).outcomes
+    return _scores(Trial(ONE_CALL, outcomes).on(questions), one_call)
 
 
 def _labels(trial: Trial) -> Json:
@@ -158,17 +152,16 @@ def _labels(trial: Trial) -> Json:
     }
 
 
-def _figures(trial: Trial, one_call: Trial, questions: Questions) -> Json:
-    setting = trial.setting
-    return {"arguments": setting.arguments(), **setting._asdict(), **_scores(trial, one_call, questions)}
+def _figures(trial: Trial, one_call: Trial) -> Json:
+    return {"arguments": trial.setting.arguments(), **trial.setting._asdict(), **_scores(trial, one_call)}
 
 
-def _scores(trial: Trial, one_call: Trial, questions: Questions) -> Json:
+def _scores(trial: Trial, one_call: Trial) -> Json:
     return {
-        "accuracy": trial.mean("correct", questions),
-        "gain": trial.gain_over(one_call, questions),
-        "tokens": trial.mean("tokens", questions),
-        "seconds": trial.mean("seconds", questions),
+        "accuracy": trial.mean("correct"),
+        "gain": trial.gain_over(one_call),
+        "tokens": trial.mean("tokens"),
+        "seconds": trial.mean("seconds"),
         "labels": _labels(trial),
     }
 

@@ -4,7 +4,6 @@ Places are percentages of the chart, so that it fits any screen while its text k
 """
 
 from math import ceil, floor, log2
-from typing import NamedTuple
 
 from think_twice.evaluation.analysis.rounds import Json
 from think_twice.evaluation.report.sentences import as_arguments
@@ -14,21 +13,7 @@ _MOST_STEPS = 5
 _MARGIN = 4
 
 
-class Dot(NamedTuple):
-    x: float
-    y: float
-    title: str
-    kind: str
-    label: str
-
-
-class Chart(NamedTuple):
-    x_ticks: dict[str, float]
-    y_ticks: dict[str, float]
-    dots: list[Dot]
-
-
-def chart(found: Json, cost: str) -> Chart:
+def chart(found: Json, cost: str) -> Json:
     """`cost` is `tokens` or `seconds`. It is drawn in doublings of one call's."""
     settings, unit = found["settings"], found["one_call"][cost]
     doublings = [log2(each[cost] / unit) if each[cost] and unit else 0 for each in settings]
@@ -42,19 +27,20 @@ def chart(found: Json, cost: str) -> Chart:
     def y(percent: float) -> float:
         return round(100 * (up[-1] - percent) / (up[-1] - up[0]), 2)
 
-    labels = {as_arguments(found["one_call"]["arguments"]): "One call"}
-    chosen = as_arguments(found["chosen"]["arguments"])
-    labels.setdefault(chosen, "Recommended")
     dots = []
     for each, doubling, percent in zip(settings, doublings, percents, strict=True):
-        name = as_arguments(each["arguments"])
-        kind = "chosen" if name == chosen else _kind(each)
-        dots.append(Dot(x(doubling), y(percent), f"{name}: {percent:.1f}%", kind, labels.get(name, "")))
-    return Chart(
-        x_ticks={f"{2**tick:g}×": x(tick) for tick in across},
-        y_ticks={f"{tick}%": y(tick) for tick in up},
-        dots=sorted(dots, key=lambda dot: bool(dot.label)),  # Labels go on top.
-    )
+        kind, label = _kind(each), ""
+        if each["arguments"] == found["chosen"]["arguments"]:
+            kind, label = "chosen", "Recommended"
+        if each["arguments"] == found["one_call"]["arguments"]:
+            label = "One call"
+        title = f"{as_arguments(each['arguments'])}: {percent:.1f}%"
+        dots.append({"x": x(doubling), "y": y(percent), "title": title, "kind": kind, "label": label})
+    return {
+        "x_ticks": {f"{2**tick:g}×": x(tick) for tick in across},
+        "y_ticks": {f"{tick}%": y(tick) for tick in up},
+        "dots": sorted(dots, key=lambda dot: bool(dot["label"])),  # Labels go on top.
+    }
 
 
 def _kind(setting: Json) -> str:

@@ -6,7 +6,7 @@ from typing import Any
 from think_twice.evaluation.analysis.rounds import Json
 from think_twice.evaluation.analysis.settings import ONE_CALL
 from think_twice.evaluation.analysis.statistics import FEWEST_QUESTIONS
-from think_twice.evaluation.analysis.verdict import points
+from think_twice.evaluation.analysis.summary import points
 
 _OFTEN_CUT = 0.2
 _MUCH_CHEAPER = 0.8
