@@ -4,6 +4,7 @@ import json
 import os
 import re
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, fields, replace
 from typing import Any, Self
 
@@ -169,13 +170,11 @@ def _variable(name: str) -> Any:
 
 
 def _json_object(variable: str, text: str) -> dict[str, Any]:
-    try:
-        value = json.loads(text)
-    except ValueError:
-        value = None
-    if not isinstance(value, dict):  # The text is not quoted, as it may hold a secret.
-        raise ValueError(f'{variable} must be a JSON object, such as {{"reasoning_effort": "high"}}.')
-    return value
+    with suppress(ValueError):
+        if isinstance(value := json.loads(text), dict):
+            return value
+    # The text is not quoted, as it may hold a secret.
+    raise ValueError(f'{variable} must be a JSON object, such as {{"reasoning_effort": "high"}}.')
 
 
 def _without(names: re.Pattern[str], options: Any) -> Any:

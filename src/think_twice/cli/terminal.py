@@ -31,6 +31,5 @@ def print_table(out: Console, title: str, columns: list[str], rows: list[list[st
     table = Table(*headers, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     for row in rows:
         table.add_row(*row)
-    if rows:
-        out.print(table)
+    out.print(table)
     out.print(f"{note}\n" if note else "", style="dim")

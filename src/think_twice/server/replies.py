@@ -1,8 +1,7 @@
 """Find the reply in the output of any graph that has messages."""
 
 import json
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from langchain_core.messages import AIMessage, BaseMessage, convert_to_messages
 
@@ -12,8 +11,7 @@ from think_twice.server.requests import Json
 from think_twice.text.reasoning import strip_reasoning
 
 
-@dataclass(frozen=True)
-class Reply:
+class Reply(NamedTuple):
     content: str
     finish_reason: str
     usage: Json

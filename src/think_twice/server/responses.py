@@ -25,11 +25,7 @@ async def respond(run: Run) -> Response:
     reasoning = ""
     while not isinstance(event := await run.next(None), Reply):
         reasoning += _round_text(event)
-    message = {
-        "role": "assistant",
-        "content": run.chat.stopped(event.content),
-        "reasoning_content": reasoning,
-    }
+    message = {"role": "assistant", "content": event.content, "reasoning_content": reasoning}
     choice = {"index": 0, "message": message, "finish_reason": event.finish_reason, "logprobs": None}
     outcome = {"choices": [choice], "usage": event.usage, RECORD_KEY: event.record}
     return JSONResponse({**facts, "object": "chat.completion", **outcome})
@@ -45,7 +41,7 @@ async def _stream(run: Run, facts: Json, event: Json | Reply) -> AsyncIterator[s
         while not isinstance(event, Reply):
             yield _sent(chunk({"reasoning_content": _round_text(event)})) if event else ": thinking\n\n"
             event = await run.next(_KEEP_ALIVE_SECONDS)
-        chunks = [chunk({"content": run.chat.stopped(event.content)}), chunk({}, event.finish_reason)]
+        chunks = [chunk({"content": event.content}), chunk({}, event.finish_reason)]
         if (run.chat.stream_options or {}).get("include_usage"):
             chunks.append(chunk({}) | {"choices": [], "usage": event.usage})
         chunks[-1][RECORD_KEY] = event.record

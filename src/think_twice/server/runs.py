@@ -29,6 +29,7 @@ class Run:
         self.client, self.chat, self.hang_up = client, chat, hang_up
         thread_id = str(uuid4())
         self.completion_id = f"chatcmpl-{thread_id}"
+        self.metadata = {"completion_id": self.completion_id}
         # A thread lets another instance take the run over. `langgraph dev` has no other instance, and keeps
         # a deleted thread's values in memory, so there the run is stateless.
         is_dev_server = os.environ.get("LANGGRAPH_RUNTIME_EDITION") == "inmem"
@@ -75,7 +76,7 @@ class Run:
             input=self.chat.run_input(),
             config={"configurable": self.chat.configurable()},
             stream_mode=["custom"] if self.thread_id else ["custom", "values", "updates"],
-            metadata={"completion_id": self.completion_id},
+            metadata=self.metadata,
             stream_subgraphs=True,
             on_disconnect="cancel",
         ):
@@ -106,16 +107,15 @@ class Run:
             raise ApiError.paused(self.thread_id if self.chat.store else None)
         if not values:
             raise ApiError.run_failed("The run was stopped before it finished")
-        return read_reply(values)
+        reply = read_reply(values)
+        return reply._replace(content=self.chat.stopped(reply.content))
 
     async def _delete_thread(self) -> None:
         try:
             if self.thread_id:
                 await self._delete(self.thread_id)
             elif not self.has_ended:  # The server forgets its own thread if the run never left the queue.
-                for thread in await self.client.threads.search(
-                    metadata={"completion_id": self.completion_id}
-                ):
+                for thread in await self.client.threads.search(metadata=self.metadata):
                     await self._delete(thread["thread_id"])
         except NotFoundError:
             pass

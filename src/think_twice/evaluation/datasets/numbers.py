@@ -26,7 +26,7 @@ def has_decimal_comma(text: str) -> bool:
     return bool(found and re.fullmatch(r"[^,]+,\d+", found[2]) and not is_english)
 
 
-def plain_number(text: str, origin: Origin, *, others_have_decimal_commas: bool) -> str:
+def plain_number(text: str, origin: Origin, others_have_decimal_commas: bool) -> str:
     """`text` with a decimal point and no grouping, if it is one number. Raises `ValueError` if in doubt."""
     text = text.translate(_PLAIN)
     if re.fullmatch(r"-?\d(?:[.,]\d+)?[eE][-+]\d\d", text):  # As spreadsheets and Python write it.
@@ -51,10 +51,9 @@ def _plain_digits(digits: str, origin: Origin, others_have_decimal_commas: bool)
             )
         return digits
     if found := _GROUPED.fullmatch(digits):
-        is_maybe_a_list = found[2] == "," and not found[3]
-        return (
-            digits if is_maybe_a_list else re.sub(r"\D", "", found[1]) + (f".{found[3]}" if found[3] else "")
-        )
+        if found[2] == "," and not found[3]:  # It may be a list.
+            return digits
+        return re.sub(r"\D", "", found[1]) + (f".{found[3]}" if found[3] else "")
     if origin.is_sheet and _IN_LAKHS.fullmatch(digits):
         whole, listed = digits.replace(",", ""), digits.replace(",", ", ")
         raise ValueError(f"{digits} could be one number or a list. Write {whole} or {listed}.")

@@ -144,10 +144,7 @@ class Dataset:
         # A cell that holds a number, and not text, is in no country's style.
         origin = fields.origin._replace(is_sheet=False) if isinstance(cell, int | float) else fields.origin
         try:
-            return [
-                plain_number(value, origin, others_have_decimal_commas=others_have_decimal_commas)
-                for value in values
-            ]
+            return [plain_number(value, origin, others_have_decimal_commas) for value in values]
         except ValueError as error:
             raise ValueError(f"{fields.place}: {error}") from None
 

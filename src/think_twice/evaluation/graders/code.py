@@ -9,15 +9,12 @@ from think_twice.evaluation.graders.sandbox import Sandbox
 from think_twice.text.code import split_code
 
 
-def given_program(answer: str) -> str:
-    """The last block, unless it only shows a command or an output. Empty if there is none."""
+def passes_tests(question: Question, answer: str, sandbox: Sandbox) -> bool | None:
+    """Runs the last block, unless it only shows a command or an output. `None` if there is no program."""
     blocks = split_code(answer)[1]
     programs = [block for block in blocks if block.language.startswith("py")] or blocks
-    return programs[-1].code if programs else ""
-
-
-def passes_tests(question: Question, answer: str, sandbox: Sandbox) -> bool:
-    program = given_program(answer)
+    if not programs or not (program := programs[-1].code):
+        return None
     same = _same_value if question.function else _same_lines
     for group in question.tests:
         for case in decode_cases(group, are_calls=bool(question.function)):

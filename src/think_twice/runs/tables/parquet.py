@@ -38,11 +38,9 @@ def _value(cell: Any) -> Any:
     except (ValueError, OverflowError):  # Python's times have no nanoseconds, and end in the year 9999.
         if isinstance(cell, pyarrow.StructScalar):
             return {name: _value(each) for name, each in cell.items()}
-        return (
-            list(map(_value, cell.values))
-            if isinstance(cell, pyarrow.ListScalar)
-            else str(cell.cast("string"))
-        )
+        if isinstance(cell, pyarrow.ListScalar):
+            return list(map(_value, cell.values))
+        return str(cell.cast("string"))
 
 
 def _column(name: str, rows: list[Row]) -> Any:
