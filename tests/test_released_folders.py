@@ -44,6 +44,11 @@ def test_a_batch_makes_only_its_missing_calls(finish, wire, tmp_path, out, flags
     assert finish("batch", "--out", out, *flags, answer=2) == []
 
 
+def test_a_batch_keeps_the_model_that_answered(finish, command, wire):
+    result = command("batch", "sums.csv", "--out", "plain.jsonl", *wire.flags, "--model", "another")
+    assert "its model is" in result.stderr
+
+
 def test_a_batch_that_was_given_only_a_lead_still_does_not_vote(finish, tmp_path):
     path = tmp_path / "plain.jsonl.run/run.json"
     plan = json.loads(path.read_text())

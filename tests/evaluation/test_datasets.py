@@ -241,6 +241,13 @@ def test_the_whole_file_shows_whether_the_day_or_the_month_comes_first(command, 
     assert grades(command, wire, tmp_path, rows, replies) == [True, *right]
 
 
+def test_a_workbooks_dates_are_graded_as_text(load, tmp_path):
+    (found,) = load(
+        saved(tmp_path, "q.xlsx", workbook(["question", "answer"], ["Q", datetime.date(1985, 4, 5)]))
+    )
+    assert (found["kind"], found["answer"]) == ("text", "1985-04-05")
+
+
 def test_alternatives_from_numpy_are_not_joined(load, tmp_path):
     (found,) = load(one_row(tmp_path, """question,answers\nQ,"['NYC' ""York's twin""]"\n"""))
     assert (found["answer"], found["alternatives"]) == ("NYC", ["York's twin"])
