@@ -4,6 +4,7 @@ import json
 import os
 import re
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, fields, replace
 from typing import Any, Self
 
@@ -50,7 +51,7 @@ class Settings:
     def read(cls, flags: Mapping[str, Any] | None = None) -> Self:
         """From the environment, except where `flags` has a value."""
         given = {name: value for name, value in (flags or {}).items() if value is not None}
-        flagged_options = given.pop("model_options", {})
+        flagged_options = dict(given.pop("model_options", {}))
         if _without(_ADDRESS, flagged_options) != flagged_options:
             raise ValueError("--model-option takes no address, as the key would go there. Use --base-url.")
         values = {each.name: given.get(each.name) or _variable(each.name) for each in fields(cls)}
@@ -169,17 +170,17 @@ def _variable(name: str) -> Any:
 
 
 def _json_object(variable: str, text: str) -> dict[str, Any]:
-    try:
-        value = json.loads(text)
-    except ValueError:
-        value = None
-    if not isinstance(value, dict):  # The text is not quoted, as it may hold a secret.
-        raise ValueError(f'{variable} must be a JSON object, such as {{"reasoning_effort": "high"}}.')
-    return value
+    with suppress(ValueError):
+        if isinstance(value := json.loads(text), dict):
+            return value
+    # The text is not quoted, as it may hold a secret.
+    raise ValueError(f'{variable} must be a JSON object, such as {{"reasoning_effort": "high"}}.')
 
 
 def _without(names: re.Pattern[str], options: Any) -> Any:
     """`options` without the entries, at any depth, that have one of these names."""
+    if isinstance(options, list):
+        return [_without(names, each) for each in options]
     if not isinstance(options, dict):
         return options
     return {name: _without(names, value) for name, value in options.items() if not names.search(name)}

@@ -3,7 +3,6 @@
 import os
 from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +19,7 @@ from think_twice.runs.folder import FORMAT, Folder, Output, changed_settings
 from think_twice.runs.journal import Journal
 from think_twice.runs.runner import Runner
 from think_twice.runs.tables import format_of
-from think_twice.runs.tables.rows import column_name
+from think_twice.runs.tables.rows import LONGEST_TEXT, column_name
 
 _ADDED = ("answer", "key", "agreement", "output_tokens", "error")
 _NOT_ASKED = "Not answered yet."
@@ -60,6 +59,7 @@ class Batch(Folder):
             old = self.read_plan()
             answered = {outcome["job"] for _, outcome in self._outcomes if outcome["answer"]}
             if self.paid_settings() or old["command"] != "batch":
+                old["settings"] |= self._corrected_models(old["settings"], settings, answered)
                 self.refuse_change(changed_settings(old, plan))
             lost = answered - {each.id for each in self.questions}
             # Release 0.2 stored no source, so there only the rows tell a corrected file from another.
@@ -76,6 +76,34 @@ class Batch(Folder):
             journal.drop_torn_line()
         for offset, outcome in self._outcomes:
             self._note(offset, outcome)
+
+    def _corrected_models(self, old: Any, new: Mapping[str, Any], answered: set[str]) -> dict[str, Any]:
+        """The new settings that replace only models that never answered, as when a name was mistyped."""
+        calls = [(line["job"], line["call"]) for _, line in self._calls]
+        if answered - {row for row, _ in calls}:  # Their calls are deleted, so any model may have answered.
+            return {}
+        turns = [
+            old["model"],
+            *(name for name in _listed(old.get("second_opinion")) if isinstance(name, str)),
+        ]
+        by_role = {"second_opinion": turns[-1], "escalation": old.get("escalate_to")}
+        fixed: set[object] = {None, True}  # These name no model.
+        for _, call in calls:
+            match call.split("/"):
+                case [_, chain, _, role, _]:
+                    fixed.add(by_role.get(role) or turns[(int(chain) - 1) % len(turns)])
+                case [_]:  # From release 0.2, which had one model.
+                    fixed.add(old["model"])
+
+        def is_corrected(option: str) -> bool:
+            before, after = _listed(old.get(option)), _listed(new.get(option))
+            return len(before) == len(after) and all(
+                a == b or a not in fixed for a, b in zip(before, after, strict=True)
+            )
+
+        return {
+            name: new.get(name) for name in ("model", "second_opinion", "escalate_to") if is_corrected(name)
+        }
 
     def waiting(self) -> list[Question]:
         finished = {outcome["job"] for outcome in self.finished()}
@@ -137,7 +165,7 @@ class Batch(Folder):
             while header in taken:
                 header = f"think_twice_{header}"
             added[header] = "disputed"
-        rows = (replace(each.row, cells=each.row.cells | self._cells(each, added)) for each in self.questions)
+        rows = (each.row._replace(cells=each.row.cells | self._cells(each, added)) for each in self.questions)
         self._format.write(path, [*columns, *added], rows)
 
     def _cells(self, question: Question, added: dict[str, str]) -> dict[str, Any]:
@@ -149,12 +177,16 @@ class Batch(Folder):
         return {header: self._fitted(outcome.get(name)) for header, name in added.items()}
 
     def _fitted(self, value: Any) -> Any:
-        most = self._format.LONGEST_TEXT
-        if not isinstance(value, str) or not most:
+        if not isinstance(value, str) or self.out.suffix.lower() != ".xlsx":
             return value
-        most = max(most // 7, most - 6 * sum(not (each.isprintable() or each in "\n\t") for each in value))
+        controls = sum(not (each.isprintable() or each in "\n\t") for each in value)
+        most = max(LONGEST_TEXT // 7, LONGEST_TEXT - 6 * controls)  # Each may take the room of seven.
         if len(value) <= most:
             return value
         gap = f"\n[… too long for a cell. All of it is in {self._outcomes.path} …]\n"
         half = (most - len(gap)) // 2
         return value[:half] + gap + value[-half:]
+
+
+def _listed(models: Any) -> list[Any]:
+    return models if isinstance(models, list) else [models]
