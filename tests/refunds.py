@@ -156,10 +156,13 @@ class Shop:
                 self.shown = pause.value["action_requests"][0]["args"]["amount"]
             return output
 
-    def approve_twice_at_once(self):
+    def approve_twice_at_once(self, interrupts=()):
+        """Unless it names its question, an approval that comes late would answer the next one."""
+        approval = {"decisions": [{"type": "approve"}]}
+        resume = Command(resume={each.id: approval for each in interrupts} or approval)
         self._meeting, self.saver.latency = threading.Barrier(2), 0.005
         with ThreadPoolExecutor(2) as threads:
-            list(threads.map(self.decide, ["approve"] * 2))
+            list(threads.map(self.send, [resume] * 2))
         self._meeting, self.saver.latency, self.shown = None, 0, None
 
     def _reply(self, prompt):

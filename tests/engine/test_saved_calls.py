@@ -288,3 +288,18 @@ def test_a_misspelt_field_fails_mypy(tmp_path):
     )
     checked = subprocess.run([sys.executable, "-m", "mypy", program], capture_output=True, text=True)
     assert [line.split(":")[1] for line in checked.stdout.splitlines() if ": error:" in line] == ["5"]
+
+
+def as_a_subgraph(model, saver, **options):
+    return one_node(create_think_twice(model, **options), saver)
+
+
+@pytest.mark.parametrize("durability", ["async", "sync", "exit"])
+@pytest.mark.parametrize("build", [in_a_node, agent, graph, as_a_subgraph])
+def test_a_verdict_does_not_also_answer_the_next_review(mode, build, durability):
+    model = ScriptedModel(["1", "2", "3"])
+    paused = build(model, InMemorySaver(), review=True)
+    for value in ({"messages": "Q"}, Command(resume={"action": "continue"}), None):
+        output = mode.invoke(paused, value, thread(), durability=durability)
+    assert (output["__interrupt__"][0].value, len(model.prompts)) == ({"round": 2, "answer": "2"}, 2)
+    assert mode.invoke(paused, Command(resume=ACCEPT), thread())["messages"][-1].text == "2"

@@ -123,10 +123,47 @@ def test_a_fork_within_the_users_turn_does_not_pay_again(mode, node):
     assert (shop.paid, has_ended_or_paused(output)) == ([10], True)
 
 
+@pytest.mark.parametrize("meanwhile", ["paid", "rejected"])
+def test_a_confirmed_call_that_another_branch_overtook_needs_a_person(mode, meanwhile):
+    shop = steady(mode, {"before the tool": Crash})
+    shop.write()
+    cleared, unasked, *_ = shop.graph.get_state_history(thread())
+    shop.amount = 10 if meanwhile == "paid" else None
+    shop.send(None, unasked.config)
+    if meanwhile == "rejected":
+        shop.decide("reject")
+    shop.amount = 10
+    shop.send(None, cleared.config)
+    assert (shop.paid, shop.shown) == ([10] * (meanwhile == "paid"), 10)
+
+
 def test_two_approvals_at_once_pay_once(mode):
     shop = paused(mode, tries=1)
     shop.approve_twice_at_once()
     assert shop.paid == [shop.amount]
+
+
+@pytest.mark.parametrize("parent", [None, *PARENTS])
+def test_an_approval_does_not_also_answer_the_next_question(mode, parent):
+    wavering = (calls("refund", f"call-{n}", amount=n) for n in count(1))
+    shop = paused(mode, parent=parent, script=lambda _: next(wavering))
+    first = shop.shown
+    shop.decide("approve")
+    second = shop.shown
+    shop.send(None)
+    assert (shop.paid, shop.shown) == ([first], second)
+    shop.decide("approve")
+    assert shop.paid == [first, second]
+
+
+def test_a_branch_that_saw_a_call_succeed_is_not_asked_another_branchs_question(mode):
+    shop = steady(mode)
+    shop.write()
+    after, before = (
+        each for each in shop.graph.get_state_history(thread()) if len(each.values["messages"]) in (2, 3)
+    )
+    assert "__interrupt__" in shop.send(None, before.config)
+    assert shop.send(None, after.config)["messages"][-1].text == "Done."
 
 
 def repair_name(request):

@@ -10,7 +10,7 @@ from helpers import Crash, thread
 from refunds import PARENTS, AddFee, ModelDown, RepairNames, Retry, Shop, TimedOut, ToolFailed
 
 MOODS = st.sampled_from(["repeats", "wavers", "repeats", "repeats", "misspells"])
-DECISIONS = st.sampled_from(["reject", "approve", "edit", "respond", "approve twice"])
+DECISIONS = st.sampled_from(["reject", "approve", "edit", "respond", "approve twice", None])
 FAULTS = st.sampled_from(
     [
         *[{}] * 4,
@@ -98,7 +98,7 @@ class Refunds(RuleBasedStateMachine):
             self.write(mood, faults)
             return
         self.prepare(mood, faults)
-        if self.shop.shown and state.interrupts:
+        if self.shop.shown and state.interrupts and decision:
             self.decide(decision, updates_state)
         else:
             self.shop.send(None, state.config if from_config else None)
@@ -137,10 +137,10 @@ class Refunds(RuleBasedStateMachine):
         if updates_state:
             shop.graph.update_state(thread(), {"messages": []})
         shop.hear(decision)
-        if decision == "approve twice":
-            shop.approve_twice_at_once()
+        if decision == "approve twice" and not updates_state:  # An update leaves no interrupt to name.
+            shop.approve_twice_at_once(shop.graph.get_state(thread()).interrupts)
         else:
-            shop.decide(decision, EDITED)
+            shop.decide(decision.removesuffix(" twice"), EDITED)
         if must_be_carried_out:
             assert shop.paid[:1] == due
 

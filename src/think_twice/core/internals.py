@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from itertools import count
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 from weakref import WeakKeyDictionary
 
 from langchain_core.callbacks import BaseCallbackHandler
@@ -12,10 +12,13 @@ from langgraph.channels import DeltaChannel
 from langgraph.checkpoint.base import BaseCheckpointSaver
 from langgraph.constants import CONFIG_KEY_CHECKPOINTER
 
+from think_twice.core.waiting import Waiting, wait
+
 T = TypeVar("T")
 Saver = BaseCheckpointSaver[Any]
 
 _SCRATCHPAD = "__pregel_scratchpad"
+_NO_TASK, _RESUME = "00000000-0000-0000-0000-000000000000", "__resume__"
 _memories: WeakKeyDictionary[Callable[..., Any], dict[str, Any]] = WeakKeyDictionary()
 
 
@@ -64,6 +67,17 @@ def take_resume_value(config: RunnableConfig, interrupt_ids: Iterable[str] = ())
     by_id = config["configurable"].get("__pregel_resume_map") or {}
     named = next((by_id[each] for each in interrupt_ids if each in by_id), None)
     return named or config["configurable"][_SCRATCHPAD].get_null_resume(True)
+
+
+def forget_resume_value(config: RunnableConfig) -> Waiting[None]:
+    """Call this before pausing. The root graph keeps the value that it was last resumed with until its step
+    ends, and would give it to the new question if the run were taken up again without one."""
+    saver, configurable = cast(Saver, checkpointer_of(config)), config["configurable"]
+    namespace, checkpoint = next(iter(configurable["checkpoint_map"].items()))
+    root = {"thread_id": configurable["thread_id"], "checkpoint_ns": namespace, "checkpoint_id": checkpoint}
+    found = yield from wait(saver.get_tuple, saver.aget_tuple, {"configurable": root})
+    if found and any(write[:2] == (_NO_TASK, _RESUME) for write in found.pending_writes or ()):
+        yield from wait(saver.put_writes, saver.aput_writes, found.config, [(_RESUME, None)], _NO_TASK)
 
 
 def reviewers_edits(config: RunnableConfig, state: Mapping[str, Any], call_id: str | None) -> list[Any]:

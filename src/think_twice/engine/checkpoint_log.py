@@ -18,7 +18,13 @@ from langgraph.errors import GraphInterrupt
 from langgraph.runtime import ExecutionInfo, get_runtime
 from langgraph.types import Interrupt, interrupt
 
-from think_twice.core.internals import Saver, checkpointer_of, node_memory, with_own_interrupts
+from think_twice.core.internals import (
+    Saver,
+    checkpointer_of,
+    forget_resume_value,
+    node_memory,
+    with_own_interrupts,
+)
 from think_twice.core.waiting import Waiting, wait
 from think_twice.engine.log import Log, Steps
 
@@ -94,7 +100,7 @@ class NodeLog(CheckpointLog):
 
     def __init__(self, config: RunnableConfig, name: str) -> None:
         super().__init__(config, name)
-        self._lock = threading.RLock()
+        self._config, self._lock = config, threading.RLock()
         self._in_use: set[str] = set()
         self._attempt = 0
         self._answers: list[Any] = []
@@ -148,6 +154,7 @@ class NodeLog(CheckpointLog):
             is_shown, index = self._pause is None, len(self._answers)
             self._pause = self._pause or GraphInterrupt([replace(question, id=self._next_id)])
         if is_shown:
+            yield from forget_resume_value(self._config)
             yield from self.note_question(index, key)
         raise self._pause
 

@@ -15,20 +15,20 @@ from typing import Annotated, Any, Unpack, get_type_hints
 from langchain_core.messages import AnyMessage
 from langchain_core.runnables import RunnableConfig
 from langgraph.config import get_stream_writer
-from langgraph.errors import GraphRecursionError
+from langgraph.errors import GraphInterrupt, GraphRecursionError
 from langgraph.graph import END, START, StateGraph, add_messages
 from langgraph.graph.state import CompiledStateGraph
 from langgraph.managed import RemainingSteps
 from langgraph.runtime import get_runtime
-from langgraph.types import Checkpointer, Overwrite, interrupt
+from langgraph.types import Checkpointer, Interrupt, Overwrite, interrupt
 from typing_extensions import TypedDict
 
 from think_twice.core.errors import NoAnswerError, no_answer
-from think_twice.core.internals import checkpointer_of, growing_list, take_resume_value
+from think_twice.core.internals import checkpointer_of, forget_resume_value, growing_list, take_resume_value
 from think_twice.core.limits import ThinkTwiceContext, lowered, requested_limits
 from think_twice.core.options import Model, Options, VoteOptions, check_options, round_limit, showing
 from think_twice.core.records import Record, Role, WorkingRound
-from think_twice.core.waiting import Node, Waiting, at_hand
+from think_twice.core.waiting import Node, Waiting
 from think_twice.engine.chain import Chain, returned_reply, split_draft
 from think_twice.engine.checkpoint_log import NodeLog
 from think_twice.engine.job import Job
@@ -196,9 +196,7 @@ class _Nodes:
         if self.options["review"] and not chain.rounds:
             take_resume_value(config)  # The question was corrected, so that verdict is on an old answer.
         elif self.options["review"]:
-            yield from review(
-                chain.rounds, None, chain.kind, lambda _, asked: at_hand(interrupt(asked.value))
-            )
+            yield from review(chain.rounds, None, chain.kind, lambda _, asked: _ask_person(asked, config))
         return {"re_ask": chain.re_ask()} | self._changes_and_output(chain, question, state)
 
     def route(self, state: State, config: RunnableConfig) -> str:
@@ -269,6 +267,14 @@ def output_of(reply: StoredReply, record: Record, sampler: Sampler) -> Update:
     message, value = sampler.delivered(reply)
     output = {"think_twice": record, "messages": [with_record(message, record)]}
     return output | ({"structured_response": value} if isinstance(sampler, ObjectSampler) else {})
+
+
+def _ask_person(question: Interrupt, config: RunnableConfig) -> Waiting[Any]:
+    try:
+        return interrupt(question.value)
+    except GraphInterrupt:
+        yield from forget_resume_value(config)
+        raise
 
 
 def _digest(messages: Sequence[AnyMessage], config: RunnableConfig) -> str:

@@ -87,10 +87,13 @@ def refusal_message(record: CallRecord) -> ToolMessage:
 def _at_most_once(work: Waiting[Any], guard: "_Guard", tool: str, turn: Turn) -> Waiting[Any]:
     """Save the start of the call first, so that no resume, fork or second approval starts it again."""
     assert turn.log is not None
-    request, log, message = guard.request, turn.log, turn.caller and turn.caller.id
+    request, log, message = guard.request, turn.log, turn.caller.id if turn.caller else None
     memory = node_memory(request.runtime.config)
     if "start" not in memory:  # Otherwise this is the user's own retry.
         yield from log.load()
+        by_model = [each.get("cleared_by") for each in guard.cleared()] == ["model"]
+        if by_model and tool in turn.in_doubt(apart_from=message):  # Another branch got there first.
+            return _error(request, _NOT_CLEARED, tool)
         call = digest(turn.since, message, request.tool_call["id"])
         start = next(name for n in count() if log.get(f"ended/{(name := f'{call}.{n}')}") != "without effect")
         entry = turn.stamped({"tool": tool, "message": message, "by": (own := str(uuid4()))})

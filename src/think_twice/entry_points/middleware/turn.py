@@ -10,7 +10,7 @@ from typing import Annotated, Any, Literal, NotRequired, Self
 
 from langchain.agents.middleware import AgentState
 from langchain.agents.middleware.types import PrivateStateAttr
-from langchain_core.messages import BaseMessage
+from langchain_core.messages import BaseMessage, ToolMessage
 from langchain_core.runnables import RunnableConfig
 from langgraph.channels import UntrackedValue
 from typing_extensions import TypedDict
@@ -81,7 +81,10 @@ class Turn:
         self.log = CheckpointLog(config, "calls") if checkpointer_of(config) else None
         self.caller = next((message for message in reversed(messages) if message.type == "ai"), None)
         graph = config["configurable"]["checkpoint_ns"].rpartition("|")[0]
-        self.position = digest(graph, clearance.get("message"), self.caller and self.caller.id)
+        # Of two branches that share a call, only one got its result. The other's question is its own.
+        results = takewhile(lambda message: message is not self.caller, reversed(messages))
+        blocks = list(filter(None, (each.response_metadata.get(BLOCKS) for each in results)))
+        self.position = digest(graph, clearance.get("message"), self.caller and self.caller.id, blocks)
 
     def loaded(self) -> Waiting[Self]:
         if self.log:
@@ -93,27 +96,25 @@ class Turn:
         names = {
             call["id"]: call["name"] for each in self._recent for call in getattr(each, "tool_calls", ())
         }
-        blocked = set(self._own.get("blocked", ()))
-        for result in (each for each in self._recent if each.type == "tool"):
-            failed = (
-                result.name or names.get(vars(result)["tool_call_id"])
-                if vars(result)["status"] == "error"
-                else None
-            )
+        blocked = {*self._own.get("blocked", ()), *self.in_doubt()}
+        for result in (each for each in self._recent if isinstance(each, ToolMessage)):
+            failed = (result.name or names.get(result.tool_call_id)) if result.status == "error" else None
             blocked.add(result.response_metadata.get(BLOCKS, failed))
-        entries, seen = (
-            self.log.entries if self.log else {},
-            {*(each.id for each in self._recent), *self._proposals()},
-        )
+        return blocked & set(listed)
+
+    def in_doubt(self, *, apart_from: str | None = None) -> set[str]:
+        """The tools that any branch of this turn asked about in vain, or started with no result seen here."""
+        entries, tools = self.log.entries if self.log else {}, set[str]()
+        seen = {*(each.id for each in self._recent), *self._proposals()}
         for key, entry in entries.items():
             kind, _, name = key.partition("/")
             if kind == "asked" and self._owns(entry) and f"approved/{name}" not in entries:
-                blocked.update(entry["tools"])
-            elif kind == "started" and self._owns(entry):
+                tools.update(entry["tools"])
+            elif kind == "started" and self._owns(entry) and entry["message"] != apart_from:
                 ending = entries.get(f"ended/{name}")
                 if ending != "without effect" and not (ending and entry["message"] in seen):
-                    blocked.add(entry["tool"])
-        return blocked & set(listed)
+                    tools.add(entry["tool"])
+        return tools
 
     def clearance(self, message: str, calls: list[CallRecord], blocked: set[str]) -> Clearance:
         return {
