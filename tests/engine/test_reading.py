@@ -241,6 +241,7 @@ DISTANCE = "Ten an hour, for half an hour.\n\nThe answer is 5 km."
         (PROGRAM, "The answer is 25."),
         (PROGRAM, "Verdict: correct"),
         (DISTANCE, "Verdict: correct"),
+        ("B) 15.8", "15.8"),
         (DISTANCE, "Answer: unchanged"),
         (DISTANCE, "5"),
         ("5", "Final answer: Yes"),

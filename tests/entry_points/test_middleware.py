@@ -341,3 +341,12 @@ def test_an_agent_may_end_its_turn_in_silence_after_a_tool(mode, lookup):
         agent_of(ScriptedModel([calls("lookup", item="x"), "<think>Done.</think>"]), lookup), ASK
     )
     assert [each.content for each in output["messages"]] == ["Q", "", "17 euros", ""]
+
+
+def test_an_opinion_that_waits_for_round_1_counts_towards_the_time_budget(mode, lookup, monkeypatch):
+    monkeypatch.setattr("think_twice.engine.chain.seconds_since", lambda _: 10)
+    options = {"second_opinion": True, "time_budget": 15}
+    record = record_of(
+        mode.invoke(agent_of(ScriptedModel(["1", "2"]), lookup, options=options), {"messages": "Q"})
+    )
+    assert (record["stop_reason"], len(record["rounds"])) == ("budget", 2)

@@ -33,6 +33,11 @@ def test_it_takes_what_a_chat_model_takes(mode, question):
     assert len(message.response_metadata["think_twice"]["rounds"]) == 2
 
 
+def test_a_models_setting_is_refused_with_where_it_goes():
+    with pytest.raises(TypeError, match=r"with_think_twice\(model.bind\(stop="):
+        with_think_twice(ScriptedModel([])).bind(stop=["."]).invoke("Q")
+
+
 def test_a_state_dict_is_refused():
     with pytest.raises(TypeError, match="not dict"):
         with_think_twice(echo).invoke({"messages": "Q"})

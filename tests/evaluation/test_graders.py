@@ -126,6 +126,11 @@ TEXT = [
     ("04/17/1985", "Answer: April 17, 1985 or April 18, 1985", False),
     ("04/05/1985", "Answer: 05/04/1985", False),
     ("1985-04-05", "Answer: 04/05/1985", False),
+    ("A*", "Answer: A", False),
+    ("A", "Answer: A*", False),
+    ("A*", "Answer: **A***\n\nIt is the best grade.", True),
+    ("A", "*Answer: A*", True),
+    ("Paris", "* Answer: **Paris**", True),
 ]
 
 

@@ -77,7 +77,7 @@ def test_sources_beside_the_content_stay():
         ("<think>musing</think>\n\nLima", "Lima"),
         ("musing</think><answer>Lima</answer>", "<answer>Lima</answer>"),
         ([text("<think>mus"), text("ing</think>"), CITED], [CITED]),
-        ([text("A <b>\n<think>musing</think>"), text("B")], [text("A <b>\n\nB")]),
+        ([text("Sure!\n<think>musing</think>"), text("B")], [text("Sure!\n\nB")]),
         ([text("<think>musing</think>")], []),
     ],
 )

@@ -85,6 +85,7 @@ def test_an_answer_that_mentions_tags_stays_whole(before, answer):
         ("<think>The tag </think> ends it. More musing.\n</think>\nDone", "Done"),
         ("musing\n</think>\nA draft. Wait, more musing.\n</think>\nDone", "Done"),
         ("<think>musing</think>One.\n<think>musing</think>Two.", "One.\n\nTwo."),
+        ("The format is\n<think>\nx\n</think>\nso, musing</think>Done", "Done"),
         ("Sure!\n<think>musing</think>Done", "Sure!\n\nDone"),
         ("<think>musing</think>Done\n<think>more musing", "Done"),
         ("<think>musing</think>Done</think>", "Done"),
@@ -109,3 +110,17 @@ def test_awkward_replies(text, answer):
 )
 def test_filters_without_a_finish_reason(metadata):
     assert strip_reasoning(AIMessage("", response_metadata=metadata)).refused
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Here is the prompt.\n\nThink first.\n<thinking>\nsteps\n</thinking>\nThen answer.",
+        "Use this layout\n<think>\nsteps\n</think>\nanswer\n\nor this one\n<think>\n</think>",
+        "<diary>\n  <thought>Be kind.</thought>\n</diary>",
+        "Template:\n<think>\nand it is left open",
+    ],
+)
+def test_a_block_that_opens_once_the_answer_has_begun_is_part_of_it(text):
+    assert strip_reasoning(text).answer == text
+    assert strip_reasoning(f"[THINK]musing[/THINK]{text}").answer == text

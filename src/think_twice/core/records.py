@@ -91,6 +91,8 @@ class WorkingRound(Round):
     draft_tokens: NotRequired[int]
     """The output tokens of a draft, which cost this run nothing."""
     accepted: NotRequired[bool]
+    waited: NotRequired[bool]
+    """A second opinion that started only once the round before it had ended."""
 
 
 _WORKING_ONLY = WorkingRound.__annotations__.keys() - Round.__annotations__.keys()

@@ -114,6 +114,8 @@ class Chain:
                 raise self.error from (error.__cause__ if self.error is error else None)
             logger.warning("A call in round %d failed: %r", call.round, describe(error))
             outcome = {"error": describe(error)}
+        if call.role == "second_opinion" and self.job.has_tools:
+            outcome["waited"] = True
         timed: Outcome = outcome | {"seconds": seconds_since(started)}
         return timed
 

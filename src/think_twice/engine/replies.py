@@ -47,6 +47,7 @@ class Outcome(TypedDict):
     reply: NotRequired[StoredReply]
     error: NotRequired[str]
     is_draft: NotRequired[bool]
+    waited: NotRequired[bool]
 
 
 def store(message: BaseMessage) -> StoredReply:
@@ -79,6 +80,7 @@ def read_round(
     round_: Any = {"round": number, "status": "error", "answer": None, "key": None, "verified": None}
     round_ |= {"model": None, "input_tokens": 0, "output_tokens": 0, "seconds": outcome["seconds"]}
     round_ |= {"group": None, "standing": None} | ({} if role == "main" else {"role": role})
+    round_ |= {"waited": True} if "waited" in outcome else {}
     if "error" in outcome:
         return cast(WorkingRound, round_ | {"error": outcome["error"]})
 

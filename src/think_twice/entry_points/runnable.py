@@ -148,7 +148,10 @@ class ThinkTwice(Runnable[LanguageModelInput, AIMessage]):
         schema: str | None,
         context: Any = None,
         show: Any = None,
+        **unknown: Any,
     ) -> Waiting[Result]:
+        for name in unknown:
+            raise TypeError(f"{name} is for the model. Write with_think_twice(model.bind({name}=...)).")
         job = Job(_messages(question), self._options, self._lineup, sampler, config)
         job.announce, job.show = nested_announcer(config), show or into_messages_stream(config)
         if checkpointer_of(config):

@@ -66,10 +66,10 @@ def second_opinion_in(rounds: Sequence[WorkingRound]) -> WorkingRound | None:
 
 
 def spending(rounds: Sequence[Round]) -> tuple[int, float]:
-    """The output tokens, and the seconds waited. A second opinion runs beside the round before it."""
+    """The output tokens, and the seconds waited. A second opinion mostly runs beside round 1."""
     calls = costs(rounds)
     seconds = sum(call["seconds"] for call in calls)
-    if len(rounds) > 1 and rounds[1].get("role") == "second_opinion":
+    if len(rounds) > 1 and rounds[1].get("role") == "second_opinion" and "waited" not in rounds[1]:
         seconds -= min(rounds[0]["seconds"], rounds[1]["seconds"])
     return sum(call["output_tokens"] for call in calls), seconds
 

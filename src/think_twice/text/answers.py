@@ -14,6 +14,7 @@ from think_twice.text.notation import Value, normalise, plain_forms
 from think_twice.text.statements import final_claims
 
 _MAX_VALUE_WORDS = 3
+_OPTIONS = frozenset("ABCDEFGHIJ")
 _MAX_READING = 200  # Characters.
 _MAX_READING_WORDS = 20
 _BULLET = re.compile(r"^[ \t]{0,12}[*•] ", re.M)
@@ -81,6 +82,8 @@ def is_same_sort(earlier: str, earlier_key: str | None, later: str, later_key: s
     if before.source == "code" or (earlier_key is None and "```" in earlier):
         return after.source == "code"
     if before.source == "boxed" and len(before.parts) > len(after.parts):
+        return False
+    if earlier_key in _OPTIONS and later_key[0].isdecimal():  # "15.8" after "B) 15.8".
         return False
     if after.source != "stated" or not _WORDS.fullmatch(later_key):
         return True

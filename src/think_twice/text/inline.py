@@ -51,6 +51,7 @@ _ANSWER_TAG = re.compile("</?answer>")
 _FENCE = re.compile(r"```+|~~~+")
 _AFTER_A_WORD = re.compile(r"(?:[^\W\d]|,) $|[(/]$")
 _SENTENCE_GOES_ON = re.compile(r" [a-z(]|[.,;:)?!](?:\s|$)")
+_PREAMBLE = re.compile(r"\S*+(?:(?<![:>])\s+)?")  # At most a stray token, or a word that introduces nothing.
 _GEMMA_LABEL = re.compile(r"\Athought\n(?![a-z])")
 _SIDE_BY_SIDE = 5  # Characters between two tags that are named together.
 _NEARBY = 200  # Characters read around a tag; a bound keeps the work linear.
@@ -138,6 +139,9 @@ def _tags(text: str, family: Format, opener: re.Pattern[str], closer: re.Pattern
     if family.needs_opener:  # Plain sentences: only the first pair can be trusted.
         return found[:2]
     tags = list(_structural(text, found))
+    are_blocks = all(tag.opens for tag in tags[::2])
+    if tags and are_blocks and not _PREAMBLE.fullmatch(text, 0, tags[0].start):
+        return []  # Reasoning comes first, so these blocks are the answer's own, such as an example.
     if tags and tags[-1].opens:
         # An open block must end somewhere, so a doubtful closer is better than a lost answer.
         doubtful = (tag for tag in reversed(found) if not tag.opens and tag.start > tags[-1].start)
