@@ -153,9 +153,8 @@ def costs(rounds: Sequence[Round]) -> list[Cost]:
 def round_name(event: Mapping[str, Any]) -> str:
     if "role" in event:
         return str(event["role"]).replace("_", " ").capitalize()
-    return (
-        f"Chain {event['chain']}, round {event['round']}" if "chain" in event else f"Round {event['round']}"
-    )
+    number = event["round"]
+    return f"Chain {event['chain']}, round {number}" if "chain" in event else f"Round {number}"
 
 
 def published(round_: WorkingRound) -> Round:

@@ -130,10 +130,8 @@ class Chain:
         if called_off.get():
             model, config = stoppable(model), with_handler(config, CallOffCheck())
         if show or (called_off.get() and call.chain):  # A sync vote can close only a request that streams.
-            # Calls at once must not share a block.
-            block = (
-                (call.chain or 0) * 2 * MOST_ROUNDS + len(self.rounds) + (call.role != "main") * MOST_ROUNDS
-            )
+            lane = 2 * (call.chain or 0) + (call.role != "main")  # Calls at once must not share a block.
+            block = lane * MOST_ROUNDS + len(self.rounds)
             config = with_handler(config, Relay(show and as_reasoning(show, self.job.drafts_id, block)))
             model = with_whole_arguments(with_usage_in_stream(model))
         if asked := config.get("configurable", {}).get(SAMPLING_KEY):

@@ -8,6 +8,7 @@ import json
 import sys
 import threading
 from dataclasses import replace
+from functools import partial
 from itertools import count
 from typing import Any, Self, cast
 from uuid import NAMESPACE_OID, uuid5
@@ -49,16 +50,13 @@ class CheckpointLog(Log):
     def load(self, *, again: bool = False) -> Waiting[None]:
         if self._is_loaded and not again:
             return
+        read = partial(wait, self._saver.get_tuple, self._saver.aget_tuple)
         try:
-            found = yield from wait(
-                self._saver.get_tuple, self._saver.aget_tuple, {"configurable": self._place}
-            )
+            found: Any = yield from read({"configurable": self._place})
         except KeyError:  # A thread that `langgraph dev` copied takes no new namespace, so use the node's.
             namespace, self._checkpoint_id = [*self._parents.items()][-1]
             self._place |= {"checkpoint_ns": namespace, "checkpoint_id": self._checkpoint_id}
-            found = yield from wait(
-                self._saver.get_tuple, self._saver.aget_tuple, {"configurable": self._place}
-            )
+            found = yield from read({"configurable": self._place})
             self._is_filed = True
         if found:
             self._checkpoint_id = found.checkpoint["id"]
@@ -74,19 +72,16 @@ class CheckpointLog(Log):
 
     def put(self, key: str, value: Any) -> Waiting[None]:
         self.entries[key] = value
+        saver = self._saver
         if not self._is_filed:  # A namespace is pruned with the checkpoint that is its parent.
             checkpoint = empty_checkpoint() | {"id": self._checkpoint_id}
             metadata = {"source": "update", "step": -1, "parents": self._parents}
-            yield from wait(
-                self._saver.put, self._saver.aput, {"configurable": self._place}, checkpoint, metadata, {}
-            )
+            yield from wait(saver.put, saver.aput, {"configurable": self._place}, checkpoint, metadata, {})
             self._is_filed = True
         place = {"configurable": {**self._place, "checkpoint_id": self._checkpoint_id}}
         # As text, which no checkpointer's serialiser changes or refuses.
         writes = [(_CHANNEL, json.dumps([self._name, key, value]))]
-        yield from wait(
-            self._saver.put_writes, self._saver.aput_writes, place, writes, _uuid(self._name + key)
-        )
+        yield from wait(saver.put_writes, saver.aput_writes, place, writes, _uuid(self._name + key))
 
     def put_first(self, key: str, value: Any) -> Waiting[Any]:
         """The value that is saved, which may be another's: checkpointers keep the first write."""

@@ -3,9 +3,10 @@
 import json
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import is_dataclass
 from functools import reduce
-from typing import Any
+from typing import Any, cast
 
 from langchain_core.messages import AIMessage, BaseMessage, messages_to_dict
 from langchain_core.runnables import RunnableConfig
@@ -39,30 +40,22 @@ class Objects(Sampler):
             name, arguments = (calls[0]["name"], calls[0]["args"]) if calls else (None, _json_in(message))
         except ValueError:
             return None
-        found = {
-            "name": name,
-            "arguments": arguments,
-            "type": [type(value).__module__, type(value).__qualname__],
-        }
+        kind = [type(value).__module__, type(value).__qualname__]
+        found = {"name": name, "arguments": arguments, "type": kind}
         rest = escaped(messages_to_dict(following))
         if following and len(message.tool_calls) > 1:  # It also calls a real tool, so it passes through.
             return {**store(message), "following": rest, "object": escaped(found)}
         if calls:
             message = as_json_text(message, self.schema.join(name, arguments))
-        return self._holding(
-            store(message) | {"following": rest}, found | {"call": calls[0] if calls else None}, value
-        )
+        found["call"] = calls[0] if calls else None
+        return self._holding(store(message) | {"following": rest}, found, value)
 
     def salvaged(self, message: AIMessage) -> Any:
         """LangChain parses JSON text before we can take the reasoning or a fence off it."""
-        try:
-            return (
-                self.schema.parse(None, _json_in(message))
-                if self.schema.is_known and not message.tool_calls
-                else None
-            )
-        except ValueError:
-            return None
+        if self.schema.is_known and not message.tool_calls:
+            with suppress(ValueError):
+                return self.schema.parse(None, _json_in(message))
+        return None
 
     def rewritten(self, reply: StoredReply, text: str) -> StoredReply:
         if "object" not in reply:
@@ -86,10 +79,8 @@ class Objects(Sampler):
         """The message with its output tool's call again, or with nothing but its JSON."""
         message, found = restore(reply), unescaped(reply.get("object", {}))
         if call := found.get("call"):
-            message.content, message.tool_calls = (
-                "",
-                [call | {"name": found["name"], "args": found["arguments"]}],
-            )
+            message.content = ""
+            message.tool_calls = [call | {"name": found["name"], "args": found["arguments"]}]
         elif "validated" in reply and "```" in message.text:
             message.content = json.dumps(found["arguments"], ensure_ascii=False)
         return message
@@ -126,9 +117,8 @@ class ObjectSampler(Objects):
             return watcher.marked(reply, call)
         self.unfit, reply = self.unfit or output, store(message)
         if not ((read := strip_reasoning(message)).refused or read.truncated):
-            reply["unfit"] = escaped(
-                f"The reply does not fit the schema. {output['parsing_error'] or ''}"[:500].strip()
-            )
+            why = f"The reply does not fit the schema. {output['parsing_error'] or ''}"
+            reply["unfit"] = escaped(why[:500].strip())
         return watcher.marked(reply, call)
 
     def delivered(self, reply: StoredReply) -> tuple[AIMessage, Any]:
@@ -137,10 +127,9 @@ class ObjectSampler(Objects):
     def _structured(self, model: Any) -> AnyRunnable:
         if not hasattr(model, "with_structured_output"):
             raise TypeError(f"Structured output needs a chat model, and {type(model).__name__} is none.")
-        structured: AnyRunnable = model.with_structured_output(
-            self._given, include_raw=True, **self._settings
+        return cast(
+            AnyRunnable, model.with_structured_output(self._given, include_raw=True, **self._settings)
         )
-        return structured
 
 
 def as_json_text(message: AIMessage, value: Any) -> AIMessage:
@@ -170,6 +159,5 @@ def _as_langchain_parses(schema: Any) -> Any:
 def _loaded_class(module: str, name: str) -> Any:
     """A schema that a later middleware chose, found again on resuming. Nothing is imported."""
     found = reduce(lambda owner, part: getattr(owner, part, None), name.split("."), sys.modules.get(module))
-    return (
-        found if isinstance(found, type) and (issubclass(found, BaseModel) or is_dataclass(found)) else None
-    )
+    is_schema = isinstance(found, type) and (issubclass(found, BaseModel) or is_dataclass(found))
+    return found if is_schema else None

@@ -27,11 +27,8 @@ def review(rounds: list[WorkingRound], chain: int | None, kind: Text, ask: AskPe
         decision = yield from ask(f"{chain or 1}/{number}/review/{attempt}", Interrupt(request))
         try:
             is_accepted, text = _read(decision)
-            edit = (
-                kind.job.sampler.rewritten(standing["reply"], text)
-                if text not in (None, standing["answer"]) and text
-                else None
-            )
+            is_edited = text and text != standing["answer"]
+            edit = kind.job.sampler.rewritten(standing["reply"], text) if is_edited else None
             break
         except ValueError as error:
             # Ask again instead of raising: LangGraph would replay the bad value on every later resume.
@@ -59,10 +56,10 @@ def _replace(
     return rounds[index]
 
 
-def _read(decision: Any) -> tuple[bool, str | None]:
+def _read(decision: Any) -> tuple[bool, str]:
     match decision:
         case {"action": "accept" | "continue" as action, **rest} if rest.keys() <= {"answer"}:
             edit = rest.get("answer")
             if edit is None or (isinstance(edit, str) and edit.strip()):
-                return action == "accept", edit
+                return action == "accept", edit or ""
     raise ValueError(_HOW)

@@ -203,11 +203,8 @@ class Watcher(BaseCallbackHandler):
         reply["model"] = (self._name if self.attempts else call.member.name) or reported
         if self._is_fallback:
             reply["fallback"] = True
-        if (
-            self._prompt
-            and not call.re_ask
-            and (sent := last_request(self._prompt)) != last_request(call.question)
-        ):
+        is_the_question = self._prompt and not call.re_ask
+        if is_the_question and (sent := last_request(self._prompt)) != last_request(call.question):
             reply["request"] = sent  # The reader must not see what a guardrail took out.
         return reply
 

@@ -70,11 +70,8 @@ def as_reasoning(show: Show, message_id: str, block: int) -> Callable[[BaseMessa
     def show_piece(piece: BaseMessage) -> None:
         arguments = "".join(each["args"] or "" for each in getattr(piece, "tool_call_chunks", ()))
         if text := f"{reasoning_apart(piece)}{piece.text}{arguments}":
-            show(
-                AIMessageChunk(
-                    content=[{"type": "reasoning", "reasoning": text, "index": block}], id=message_id
-                )
-            )
+            reasoning = {"type": "reasoning", "reasoning": text, "index": block}
+            show(AIMessageChunk(content=[reasoning], id=message_id))
 
     return show_piece
 

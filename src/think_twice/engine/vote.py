@@ -1,7 +1,7 @@
 """Run the chains of a vote: start those that the poll wants, count each as it ends, and cancel the rest."""
 
 from itertools import count
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from langchain_core import exceptions
 
@@ -48,9 +48,8 @@ class Vote:
         reason = yield from self.race.run(self._until_decided())
         agreement = self.poll.agreement(winner := self.poll.winner())
         cancelled = yield from self._count_losers()
-        if self.job.lineup.strong and (
-            agreement == "split" or (not self.poll.answers and reason == "max_chains")
-        ):
+        is_in_doubt = agreement == "split" or (not self.poll.answers and reason == "max_chains")
+        if self.job.lineup.strong and is_in_doubt:
             winner, agreement, reason = (yield from self._escalate()) or (winner, agreement, reason)
         record = self.poll.record(winner, agreement, reason, cancelled)
         return Result(record, self._reply(winner, reason), self.poll.chains, self.error)
@@ -118,11 +117,11 @@ class Vote:
         group = yield from group_of(answer, self.poll, self.kind)
         if answer.get("no_key") == "no answer" and self.poll.answers:
             return None
-        agreement: Any = (
-            "settled" if group or answer["verified"] else "split" if self.poll.answers else "unknown"
-        )
+        agreement: Agreement = "split" if self.poll.answers or answer["verified"] is False else "unknown"
+        if answer["verified"] or (group and answer["verified"] is None):
+            agreement = "settled"
         self.poll.finish(number, self.poll.chains[number], group)
-        return number, "split" if answer["verified"] is False else agreement, "escalated"
+        return number, agreement, "escalated"
 
     def _reply(self, winner: int | None, reason: StopReason) -> StoredReply | None:
         """A refusal or a tool call leaves a message without an answer. The main model's comes first."""

@@ -104,9 +104,8 @@ def create_think_twice(
 
     openers = [] if checked["draft"] else ["think"]
     if wants_second_opinion(checked):
-        graph.add_node("second-opinion", Node(nodes.second_opinion)).add_edge(
-            "second-opinion", "strip-reasoning"
-        )
+        graph.add_node("second-opinion", Node(nodes.second_opinion))
+        graph.add_edge("second-opinion", "strip-reasoning")
         openers.append("second-opinion")
     for opener in openers or ["strip-reasoning"]:
         graph.add_edge("start", opener)
@@ -144,13 +143,8 @@ class _Nodes:
             )
         question = _digest(state["messages"], config)
         draft = split_draft(state["messages"])[1] | {"question": question} if self.options["draft"] else None
-        update: Update = {
-            "limits": limits,
-            "question": question,
-            "rounds": Overwrite([]),
-            "think_twice": None,
-        }
-        return update | {"re_ask": None, "raw": draft}
+        forgotten = {"rounds": Overwrite([]), "think_twice": None, "re_ask": None}
+        return {**forgotten, "limits": limits, "question": question, "raw": draft}
 
     def think(self, state: State, config: RunnableConfig) -> Waiting[Update]:
         """Make one model call. Its reply is saved before anything else can fail."""
@@ -167,16 +161,12 @@ class _Nodes:
         chain, question = yield from self._chain(state, config, is_logged=True)
         raws: Update = {name: raw for name in ("raw", "raw_opinion") if (raw := state.get(name))}
         for raw in raws.values():
-            outcome: Any = (
-                raw if "question" in raw else graph_state.upgraded_outcome(raw) | {"question": question}
-            )
+            outcome: Any = raw if "question" in raw else graph_state.upgraded_outcome(raw)
             role = outcome.get("role", "main")
-            if outcome["question"] == question and (chain.rounds or role == "main"):
+            if outcome.get("question", question) == question and (chain.rounds or role == "main"):
                 yield from chain.strip_reasoning(role, outcome)
-        if (
-            wants_second_opinion(self.options)
-            and next_step(chain.rounds, chain.job.options) == "second_opinion"
-        ):
+        options = chain.job.options
+        if wants_second_opinion(options) and next_step(chain.rounds, options) == "second_opinion":
             # Only after a corrected question, which finds the graph past that node.
             yield from chain.strip_reasoning("second_opinion", (yield from chain.think("second_opinion")))
         try:

@@ -9,7 +9,7 @@ from typing import Any
 
 from langchain_core.messages import AIMessage
 
-from think_twice.core.records import WorkingRound
+from think_twice.core.records import WorkingRound, standing_round
 from think_twice.engine.replies import escaped
 from think_twice.text.json_text import object_in
 from think_twice.text.reasoning import strip_reasoning
@@ -37,9 +37,7 @@ def upgraded_rounds(state: Mapping[str, Any]) -> list[WorkingRound]:
             new["reply"] = {"message": {"content": old["answer"]}}
         rounds.append(new)
     if (reply := state.get("standing") or state.get("kept")) and rounds:
-        rounds[-1 if rounds[-1]["standing"] is None else rounds[-1]["standing"]]["reply"] = upgraded_reply(
-            reply
-        )
+        (standing_round(rounds) or rounds[-1])["reply"] = upgraded_reply(reply)
     return rounds
 
 

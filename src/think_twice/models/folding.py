@@ -77,16 +77,12 @@ class FoldedReply:
         for call in calls:  # Each result must find its own call.
             call["id"] = uuid4().hex[:9] if call["id"] in taken else call["id"]
             taken.add(call["id"])
+        chunks = [
+            {"index": index, "id": call["id"], "name": call["name"], "args": _checked("".join(call["args"]))}
+            for index, call in enumerate(calls)
+        ]
         last = self.take(
-            tool_call_chunks=[
-                {
-                    "index": index,
-                    "id": call["id"],
-                    "name": call["name"],
-                    "args": _checked("".join(call["args"])),
-                }
-                for index, call in enumerate(calls)
-            ],
+            tool_call_chunks=chunks,
             usage_metadata=self._usage_metadata(),
             response_metadata={"model_name": self.model_name, "finish_reason": self.finish_reason},
             chunk_position="last",

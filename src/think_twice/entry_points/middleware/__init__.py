@@ -76,9 +76,8 @@ class ThinkTwiceMiddleware(AgentMiddleware[Any, Any]):
     async def awrap_tool_call(
         self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Any]
     ) -> Any:
-        return await (
-            arun(run_if_cleared(request, handler, self._listed)) if self._listed else handler(request)
-        )
+        work = arun(run_if_cleared(request, handler, self._listed)) if self._listed else handler(request)
+        return await work
 
     def _respond(self, request: Request, handler: Callable[[Request], Any]) -> Waiting[Any]:
         config = get_config()
@@ -91,14 +90,8 @@ class ThinkTwiceMiddleware(AgentMiddleware[Any, Any]):
         if request.response_format is not None:
             sampler.objects.schema.check(self._options)
         system = [request.system_message] if request.system_message else []
-        job = Job(
-            [*system, *request.messages],
-            self._options,
-            lineup,
-            sampler,
-            config,
-            has_tools=bool(request.tools),
-        )
+        question: list[Any] = [*system, *request.messages]
+        job = Job(question, self._options, lineup, sampler, config, has_tools=bool(request.tools))
         job.announce, job.show = nested_announcer(config), into_messages_stream(config)
         if checkpointer_of(config):  # An agent's system prompt may hold the time.
             yield from steps_in_node(
@@ -159,12 +152,8 @@ class ThinkTwiceMiddleware(AgentMiddleware[Any, Any]):
 
     def _response(self, sampler: AgentSampler, reply: StoredReply, record: Record | None) -> Response:
         response = sampler.response(reply)
-        is_passed_through = (
-            record
-            and record["stop_reason"] == "tool_call"
-            and not any(each["answer"] for each in all_rounds(record))
-        )
-        if record and not is_passed_through:
+        # A turn that only called another tool passes through.
+        if record and (record["stop_reason"] != "tool_call" or any(r["answer"] for r in all_rounds(record))):
             shown = record if self.full_record else _without_model_text(record, sampler)
             for message in (response.result[0], response.result[-1]):
                 message.response_metadata = {**message.response_metadata, RECORD_KEY: shown}
@@ -186,11 +175,7 @@ def _stripped(response: Response) -> Response:
 
 def _without_model_text(record: Record, sampler: AgentSampler) -> dict[str, Any]:
     """The part of a record that is small, and that no guardrail would need to redact."""
-    facts = {
-        name: value
-        for name, value in record.items()
-        if name in ("stop_reason", "agreement", "verified", "usage")
-    }
+    facts: dict[str, Any] = {name: record[name] for name in ("stop_reason", "agreement", "verified", "usage")}
     for name in ("disputed", "unchecked"):
         facts[name] = sorted({sampler.objects.schema.declared(path) for path in record[name]})
     return facts | {"calls": len(costs(all_rounds(record))) + record.get("cancelled", 0)}

@@ -138,9 +138,8 @@ class Confirmation:
             # From the tools' node, the agent would end with our refusal as its answer.
             if "refusal" in record and self.listed[record["name"]].tool.return_direct:
                 following.append(refusal_message(record))
-        return ModelResponse([message, *following], value), self.turn.clearance(
-            message.id, records, self.blocked
-        )
+        clearance = self.turn.clearance(message.id, records, self.blocked)
+        return ModelResponse([message, *following], value), clearance
 
     def _record(self, call: ToolCall, decision: Any) -> CallRecord:
         record: Any = {"cleared_by": "model" if decision is None else "person"}

@@ -145,25 +145,19 @@ class _Guard(BaseCallbackHandler):
 
     def allows(self, name: str, arguments: Mapping[str, Any]) -> bool:
         """LangChain hides the arguments that it injects, even if the model wrote them."""
-        visible = next(
-            (set(tool.args) for tool in self.request.runtime.tools if tool.name == name), set()
-        ) | set(arguments)
-        cleared = (
-            {n: v for n, v in each["args"].items() if n in visible}
-            for each in self.cleared()
-            if each["name"] == name
+        visible = set(arguments).union(
+            *(tool.args for tool in self.request.runtime.tools if tool.name == name)
         )
+        calls = (each["args"] for each in self.cleared() if each["name"] == name)
+        cleared = ({n: value for n, value in each.items() if n in visible} for each in calls)
         return canonical_json(arguments) in map(canonical_json, cleared)
 
     def had_no_effect(self) -> bool:
         """Whether it was stopped at its start, or refused its arguments."""
-        tool, call = self.request.tool, self.request.tool_call
-        is_as_proposed = (
-            tool is not None and len(self.cleared()) == 1 and call["args"] == self.cleared()[0]["args"]
-        )
-        return self.is_stopped or bool(
-            is_as_proposed and tool and validated(tool.tool_call_schema, call["args"]) is None
-        )
+        tool, arguments = self.request.tool, self.request.tool_call["args"]
+        if self.is_stopped or tool is None or [each["args"] for each in self.cleared()] != [arguments]:
+            return self.is_stopped
+        return validated(tool.tool_call_schema, arguments) is None
 
     def run(self, handler: Handler) -> Waiting[Any]:
         token = _guard.set(self)

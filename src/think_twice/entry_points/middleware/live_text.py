@@ -15,15 +15,12 @@ class LiveText:
 
     def pass_on(self, piece: BaseMessage) -> None:
         if isinstance(piece, AIMessageChunk):
-            self._id, self._is_holding = (
-                self._id or piece.id,
-                self._is_holding or bool(piece.tool_call_chunks),
-            )
+            self._id = self._id or piece.id
+            self._is_holding |= bool(piece.tool_call_chunks)
             if not self._is_holding and (piece.content or piece.additional_kwargs):
                 self._has_shown = True
-                self._show(
-                    piece.model_copy(update={"id": self._id, "usage_metadata": None, "chunk_position": None})
-                )
+                unfinished = {"id": self._id, "usage_metadata": None, "chunk_position": None}
+                self._show(piece.model_copy(update=unfinished))
 
     def finish(self, message: BaseMessage) -> None:
         """LangGraph does not send a message whose id it has streamed, so send the rest of it."""

@@ -17,7 +17,7 @@ from think_twice.engine.schemas import validated
 from think_twice.engine.vote import Result
 from think_twice.rules.agreement import record_of
 from think_twice.rules.looks import NO_CALL, Look, verdict_on
-from think_twice.rules.policy import over_budget, spending
+from think_twice.rules.policy import is_over_budget
 from think_twice.text.json_text import canonical_json
 
 
@@ -55,7 +55,7 @@ def look_again(
     number = max(so_far.chains)
     while True:
         verdict = verdict_on(looks, job.options["lead"], needs_two_models=bool(job.lineup.others))
-        is_spent = over_budget(*spending(paid), job.options)
+        is_spent = is_over_budget(paid, job.options)
         if verdict.reason or is_spent or (number := number + 1) > most:
             break
         outcome = yield from Chain(job, number).think("second_opinion")
@@ -81,9 +81,6 @@ def _key(round_: WorkingRound, listed: Mapping[str, Listed]) -> str | None:
         return None if message.invalid_tool_calls else NO_CALL
     shown: Any = [{"name": call["name"], "args": call["args"]} for call in message.tool_calls]
     key = escaped(f"[{','.join(sorted(listed[call['name']].key_of(call) for call in calls))}]")
-    round_ |= {
-        "answer": json.dumps(shown if shown[1:] else shown[0], ensure_ascii=False),
-        "key": key,
-        "form": "call",
-    }
+    answer = json.dumps(shown if shown[1:] else shown[0], ensure_ascii=False)
+    round_ |= {"answer": answer, "key": key, "form": "call"}
     return str(key)

@@ -131,12 +131,8 @@ class AgentSampler(Sampler):
 
         read, is_later = strip_reasoning(message), call.standing is not None
         is_silent = not (read.answer or read.truncated or read.refused or message.tool_calls)
-        if (
-            is_silent
-            and call.is_first
-            and call.question[-1].type == "tool"
-            and not message.invalid_tool_calls
-        ):
+        follows_tools = call.is_first and call.question[-1].type == "tool"
+        if is_silent and follows_tools and not message.invalid_tool_calls:
             raise _NothingToRethink(ModelResponse([clean_copy(message, "")]), "The tools said it all.")
         needs_object = (
             self.request.response_format or bool(following) or (call.standing and "form" in call.standing)
