@@ -231,6 +231,18 @@ def test_a_correction_of_bare_json_is_bare_too():
     assert text == '{"total": 2}'
 
 
+@pytest.mark.parametrize("entry_point", [ensemble, runnable])
+@pytest.mark.parametrize("option", ["second_opinion", "escalate_to"])
+def test_another_models_json_wins_a_vote_as_bare_as_the_main_models(entry_point, option):
+    model = ScriptedModel(['{"total": 1}', '{"total": 3}'])
+    other = ScriptedModel(lambda _: '```json\n{"total": 2}\n```')
+    others = {option: [other, other], "max_chains": 3}
+    if option == "escalate_to":
+        others = {option: other, "max_chains": 2}
+    text, record = entry_point(SYNC, model, max_rounds=1, **others)
+    assert text == record["answer"] == '{"total": 2}'
+
+
 PROGRAM = "```python\ndef square(n):\n    return n * n\n```"
 DISTANCE = "Ten an hour, for half an hour.\n\nThe answer is 5 km."
 

@@ -106,11 +106,11 @@ def read_round(
     return cast(WorkingRound, round_ | {"answer": answer, "reply": cleaned})
 
 
-def keep_json_bare(new: WorkingRound, standing: WorkingRound) -> None:
+def keep_json_bare(new: WorkingRound, replaced: WorkingRound) -> None:
     """Take `new` out of its fence, as the user's program may parse the reply that it could replace."""
     text = new["answer"] or ""
     is_fenced = new["status"] == "complete" and "```" in text and bare_json(text) is None
-    if is_fenced and bare_json(standing["answer"] or "") is not None and object_in(text) is not None:
+    if is_fenced and bare_json(replaced["answer"] or "") is not None and object_in(text) is not None:
         new["answer"] = code = split_code(text.strip())[1][0].code.strip()
         new["reply"] = with_text(new["reply"], code)
 

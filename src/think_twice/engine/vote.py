@@ -14,7 +14,7 @@ from think_twice.core.waiting import Waiting
 from think_twice.engine.chain import Chain, returned_reply
 from think_twice.engine.job import Job
 from think_twice.engine.kinds import Text, first_to_agree, kind_of
-from think_twice.engine.replies import StoredReply
+from think_twice.engine.replies import StoredReply, keep_json_bare
 from think_twice.rules.voting import Ended, Group, Poll
 
 # Every other chain of that model would fail in the same way.
@@ -51,6 +51,9 @@ class Vote:
         is_in_doubt = agreement == "split" or (not self.poll.answers and reason == "max_chains")
         if self.job.lineup.strong and is_in_doubt:
             winner, agreement, reason = (yield from self._escalate()) or (winner, agreement, reason)
+        if winner:  # Its reply replaces the first chain's, which is what one plain call would have given.
+            first, *_ = (chain.rounds[0] for _, chain in sorted(self.poll.chains.items()) if chain.rounds)
+            keep_json_bare(self.poll.answers[winner], first)
         record = self.poll.record(winner, agreement, reason, cancelled)
         return Result(record, self._reply(winner, reason), self.poll.chains, self.error)
 
