@@ -90,7 +90,8 @@ def test_a_vote_resumes_after_each_review(server, client, thread):
     server.wire.play(lambda _: thought(1))
     client.runs.wait(thread, "reviewed_vote", input=ASK)
     for _ in range(2):
-        client.runs.wait(thread, "reviewed_vote")  # Without a verdict, the last one must not count again.
+        if server.kind == "dev":  # Aegra refuses a run that has no input, command or checkpoint.
+            client.runs.wait(thread, "reviewed_vote")  # Without a verdict, the last one must not count again.
         assert client.threads.get_state(thread)["interrupts"][0]["value"] == {"round": 1, "answer": boxed(1)}
         output = client.runs.wait(thread, "reviewed_vote", command=GO_ON)
     assert [each["content"] for each in output["messages"]] == ["Q", boxed(1)]
