@@ -63,7 +63,7 @@ def test_the_settings_reach_the_request_and_leave_the_model_as_it_was(wire, mode
 
 def test_a_fallback_gets_them_too(wire):
     first, second = (load_model(name, base_url=wire.url) for name in "ab")
-    wire.play([Status(400), "4"])
+    wire.play([Status(401), "4"])
     with_sampling(first.with_fallbacks([second]), Sampling(top_p=0)).invoke("Q")
     assert [(request["model"], request["top_p"]) for request in wire.requests] == [("a", 0), ("b", 0)]
 
@@ -139,8 +139,8 @@ def test_a_reader_is_short_plain_and_greedy(wire, wrap):
     assert model_name(wrap(model)) == "m"
     as_reader(wrap(model if wrap is WRAPPERS["configurable"] else bound)).invoke("Q")
     [sent] = wire.requests
-    assert not sent.keys() & {"stop", "tools", "tool_choice", "response_format", "reasoning_effort"}
-    assert (sent["temperature"], sent["max_tokens"]) == (0, 4096)
+    assert not sent.keys() & {"stop", "tools", "tool_choice", "response_format"}
+    assert (sent["temperature"], sent["max_tokens"], sent["reasoning_effort"]) == (0, 4096, "none")
     assert sent["chat_template_kwargs"] == {"enable_thinking": False}
 
 

@@ -408,7 +408,7 @@ SAMPLED = {
         "inferenceConfig": {"maxTokens": 2000, "temperature": 0.5, "topP": 0},
         "outputConfig.textFormat.type": "json_schema",
     },
-    "deepseek": CHAT,
+    "deepseek": CHAT | {"response_format.type": "json_object"},
     "gemini": {
         "generationConfig.maxOutputTokens": 2000,
         "generationConfig.topP": 0,

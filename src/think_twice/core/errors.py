@@ -160,6 +160,13 @@ def describe(error: BaseException, kind: type[ModelError] | None = None) -> str:
     return text if remedy in text else f"{text.rstrip('. ')}. {remedy}"
 
 
+def without_remedy(text: str) -> str:
+    """What the provider said, out of a text that `describe` may have made."""
+    for remedy in _REMEDIES.values():
+        text = text.removesuffix(remedy)
+    return text
+
+
 def _secrets(error: BaseException) -> Iterator[str]:
     """Servers may echo the key that they refuse, so look for it in the request and the environment."""
     try:

@@ -35,7 +35,7 @@ def load_model(
             raise ValueError(f"{spec} runs in this process, but a base URL is set too. Use one or the other.")
         return _load_embedded(spec.removeprefix("local:"), PAPER_SAMPLING | sampling)
     if base_url:
-        return _load_compatible(spec, base_url, api_key, PAPER_SAMPLING | sampling)
+        return _load_compatible(spec, base_url, api_key, sampling)
     return load_hosted(spec, sampling | ({"api_key": api_key} if api_key else {}))
 
 
@@ -54,7 +54,7 @@ def _load_embedded(name: str, sampling: dict[str, Any]) -> BaseChatModel:
 def _load_compatible(
     name: str, base_url: str, api_key: str | None, sampling: dict[str, Any]
 ) -> BaseChatModel:
-    from think_twice.models.compatible import CompatibleModel
+    from think_twice.models.compatible import CompatibleModel, with_our_defaults
 
     parts = urlsplit(base_url)
     if parts.username or parts.password:
@@ -63,4 +63,5 @@ def _load_compatible(
         raise ValueError("The base URL must look like http://127.0.0.1:8000/v1, with no query.")
     client = {option: sampling.pop(option) for option in ("timeout", "max_retries") if option in sampling}
     key = SecretStr(api_key) if api_key else None
-    return CompatibleModel(model_name=name, base_url=base_url, api_key=key, sampling=sampling, **client)
+    model = CompatibleModel(model_name=name, base_url=base_url, api_key=key, sampling=sampling, **client)
+    return with_our_defaults(model)

@@ -1,12 +1,11 @@
 """Claude, thinking except where that would cost the caller a forced tool call."""
 
-import re
 from collections.abc import Sequence
 from typing import Any
 
 from langchain_anthropic import ChatAnthropic
 
-from think_twice.models.thinking import forces_a_tool
+from think_twice.models.structured import forces_a_tool, is_unforceable_claude, with_default_method
 
 
 class ThinkingAnthropic(ChatAnthropic):
@@ -17,9 +16,9 @@ class ThinkingAnthropic(ChatAnthropic):
         return ChatAnthropic.bind_tools(model, tools, tool_choice=tool_choice, **kwargs)
 
     def with_structured_output(self, schema: Any, **kwargs: Any) -> Any:
+        kwargs = with_default_method(self, kwargs)
         model = self._for_forced_tools() if kwargs.get("method") in (None, "function_calling") else self
         return ChatAnthropic.with_structured_output(model, schema, **kwargs)
 
     def _for_forced_tools(self) -> ChatAnthropic:
-        can_be_forced = re.search(r"haiku|-4|[a-z]-5$", self.model)  # Later ones never can.
-        return self.model_copy(update={"thinking": None}) if can_be_forced else self
+        return self if is_unforceable_claude(self) else self.model_copy(update={"thinking": None})

@@ -4,8 +4,10 @@ from collections.abc import Sequence
 from typing import Any
 
 from langchain_aws import ChatBedrockConverse
+from langchain_core.utils.function_calling import convert_to_json_schema
+from langchain_core.utils.pydantic import is_basemodel_subclass
 
-from think_twice.models.thinking import forces_a_tool
+from think_twice.models.structured import forces_a_tool, with_default_method
 
 
 class ThinkingBedrock(ChatBedrockConverse):
@@ -18,3 +20,9 @@ class ThinkingBedrock(ChatBedrockConverse):
             request.pop("thinking", None)
             model = self.model_copy(update={"additional_model_request_fields": request})
         return ChatBedrockConverse.bind_tools(model, tools, tool_choice=tool_choice, **kwargs)
+
+    def with_structured_output(self, schema: Any, **kwargs: Any) -> Any:
+        kwargs = with_default_method(self, kwargs)
+        if kwargs.get("method") == "json_schema" and not is_basemodel_subclass(schema):
+            schema = convert_to_json_schema(schema)  # That method takes no TypedDict.
+        return super().with_structured_output(schema, **kwargs)

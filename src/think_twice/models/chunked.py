@@ -29,6 +29,9 @@ class ChunkedModel(BaseChatModel):
     sampling: Json
     thinking_off: ClassVar[Json]
     """The settings that ask its source not to think."""
+    takes_effort_none: ClassVar[bool]
+    seed_setting: ClassVar[str | None]
+    """Its source's name for a seed, if it takes one."""
 
     @abstractmethod
     def _chunks(self, request: Json) -> Generator[Json, None, None]: ...

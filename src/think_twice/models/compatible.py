@@ -7,29 +7,29 @@ accepts a stream that was cut short, and falls back on `OPENAI_API_KEY` whatever
 import asyncio
 import json
 import os
-import re
 from collections.abc import AsyncGenerator, Generator, Iterator, Sequence
-from contextlib import aclosing
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, partial
 from itertools import cycle
 from typing import Any
 
 import httpx2
 import openai
 from langchain_core.exceptions import ModelAPIError, ModelError
-from langchain_core.language_models import LanguageModelInput
+from langchain_core.language_models import BaseChatModel, LanguageModelInput
 from langchain_core.messages import AIMessage
 from langchain_core.runnables import Runnable
 from langchain_core.utils.function_calling import convert_to_openai_tool
 from pydantic import Field, PrivateAttr, SecretStr
 
 from think_twice.core.errors import describe, failure_kind
-from think_twice.models.chunked import PAPER_MAX_TOKENS, ChunkedModel, Json
+from think_twice.models.chunked import PAPER_MAX_TOKENS, PAPER_SAMPLING, ChunkedModel, Json
+from think_twice.models.extras import MID_REPLY, Extra, GivesWay, default, with_extras
+from think_twice.models.requests import Request
 from think_twice.models.resending import never_resend
+from think_twice.models.tuning import LIMIT_WORDS
 
 _FAILURES = (openai.APIError, httpx2.HTTPError, json.JSONDecodeError)
-_NO_LIMIT = {"max_tokens": None}
 _POOLS = 8  # A pool scans all its connections on every request, and silently queues those past 1,000.
 _certificates = cache(httpx2.create_ssl_context)
 
@@ -42,8 +42,10 @@ class _Clients:
     by_loop: dict[asyncio.AbstractEventLoop, Iterator[openai.AsyncOpenAI]] = field(default_factory=dict)
 
 
-class CompatibleModel(ChunkedModel):
+class CompatibleModel(GivesWay, ChunkedModel):
     thinking_off = {"chat_template_kwargs": {"enable_thinking": False}}  # noqa: RUF012
+    takes_effort_none = True
+    seed_setting = "seed"
 
     base_url: str
     api_key: SecretStr | None = Field(default=None, exclude=True)
@@ -85,9 +87,7 @@ class CompatibleModel(ChunkedModel):
                 for chunk in stream:
                     yield chunk
         except _FAILURES as error:
-            if chunk or not _refuses_default_limit(request, error):
-                raise self._explained(error) from None  # The original may quote the key.
-            yield from self._chunks(request | _NO_LIMIT)
+            raise self._explained(error, has_begun=bool(chunk)) from None  # The original may quote the key.
 
     async def _achunks(self, request: Json) -> AsyncGenerator[Json, None]:
         chunk: Any = None
@@ -96,11 +96,7 @@ class CompatibleModel(ChunkedModel):
                 async for chunk in stream:
                     yield chunk
         except _FAILURES as error:
-            if chunk or not _refuses_default_limit(request, error):
-                raise self._explained(error) from None
-            async with aclosing(self._achunks(request | _NO_LIMIT)) as chunks:
-                async for chunk in chunks:
-                    yield chunk
+            raise self._explained(error, has_begun=bool(chunk)) from None
 
     def _client(self) -> openai.OpenAI:
         if self._clients.sync is None:
@@ -133,9 +129,12 @@ class CompatibleModel(ChunkedModel):
             "max_retries": self.max_retries,
         }
 
-    def _explained(self, error: Exception) -> ModelError:
+    def _explained(self, error: Exception, *, has_begun: bool) -> ModelError:
         kind = ModelAPIError if (found := failure_kind(error)) is ModelError else found
-        return kind(f"{self.model_name} at {self.base_url}: {describe(error, kind)}")
+        explained = kind(f"{self.model_name} at {self.base_url}: {describe(error, kind)}")
+        if has_begun:
+            explained.add_note(MID_REPLY)
+        return explained
 
 
 def _post(client: Any, request: Json, stream_class: Any) -> Any:
@@ -145,11 +144,24 @@ def _post(client: Any, request: Json, stream_class: Any) -> Any:
     return client.post("/chat/completions", body=body, cast_to=object, stream=True, stream_cls=stream_class)
 
 
-def _refuses_default_limit(request: Json, error: Exception) -> bool:
-    """Servers refuse a limit that exceeds the context, and fill the context when given none.
+def with_our_defaults(model: CompatibleModel) -> BaseChatModel:
+    """`model` with the paper's sampling and limit, and a report of its usage, where the server takes them."""
+    sampled = model.model_copy(update={"sampling": PAPER_SAMPLING | model.sampling})
+    return with_extras(
+        sampled,
+        default("the paper's temperature and top-p", "temperature|top.?p", model, sampled),
+        # Servers refuse a limit that exceeds the context, and fill the context when given none.
+        Extra(
+            "the paper's token limit",
+            f"{PAPER_MAX_TOKENS}|{LIMIT_WORDS}",
+            remove=partial(_unset, "max_tokens"),
+        ),
+        Extra(
+            "a report of its usage", "stream_options|include_usage", remove=partial(_unset, "stream_options")
+        ),
+    )
 
-    vLLM answers 400, TGI answers 422, and SGLang starts a stream that holds only the error.
-    """
-    is_default = "max_tokens" not in request
-    names_the_limit = re.search(rf"{PAPER_MAX_TOKENS}|max_(?:new_|completion_)?tokens", str(error))
-    return is_default and bool(names_the_limit) and getattr(error, "status_code", 400) in (400, 422)
+
+def _unset(name: str, request: Request) -> Request:
+    """Without the default that `_post` has for a setting. A value from the user stays."""
+    return request if request.values([name]) else request._replace(settings=request.settings | {name: None})

@@ -24,6 +24,8 @@ _submitting = threading.Lock()  # A runner takes requests one at a time, then ru
 
 class EmbeddedModel(ChunkedModel):
     thinking_off = {"enable_thinking": False}  # noqa: RUF012
+    takes_effort_none = False
+    seed_setting = None
 
     def model_post_init(self, context: Any) -> None:
         super().model_post_init(context)

@@ -15,7 +15,7 @@ from think_twice.models.arguments import is_cut
 Json = dict[str, Any]
 
 _CALL_FIELDS = {"index", "id", "type", "function"}
-_AS_IT_CAME = "tool_turn"
+AS_IT_CAME = "tool_turn"
 """The key of `additional_kwargs` for what a server wants back with a tool's result."""
 
 
@@ -31,10 +31,12 @@ class FoldedReply:
         self.calls: list[Json] = []
         self.usage: Json | None = None
         self.finish_reason: str | None = None
+        self.id: str | None = None
 
     def add(self, chunk: Json) -> bool:
         """Take in one chunk, and say whether it brought any text."""
         self.usage = chunk.get("usage") or self.usage
+        self.id = self.id or chunk.get("id")
         if not chunk.get("choices"):
             return False
         choice = chunk["choices"][0]
@@ -87,10 +89,12 @@ class FoldedReply:
             response_metadata={"model_name": self.model_name, "finish_reason": self.finish_reason},
             chunk_position="last",
         )
+        if self.id:  # A gateway's cache gives it again, which shows that a reply is a copy.
+            last.response_metadata["id"] = str(self.id)
         if self.refusal:
             last.additional_kwargs["refusal"] = self.refusal
         if calls:
-            last.additional_kwargs[_AS_IT_CAME] = {
+            last.additional_kwargs[AS_IT_CAME] = {
                 "reasoning_field": self.reasoning_field,
                 "reasoning_details": self.details,
                 "calls": {call["id"]: call["extras"] for call in calls if call["extras"]},
@@ -164,7 +168,7 @@ def as_sent(message: BaseMessage) -> list[Json]:
     [sent] = convert_to_openai_messages([plain])
     if "tool_calls" not in sent:
         return [sent]
-    came = message.additional_kwargs.get(_AS_IT_CAME, {})
+    came = message.additional_kwargs.get(AS_IT_CAME, {})
     field = came.get("reasoning_field", "reasoning_content")
     if field and (reasoning := message.additional_kwargs.get("reasoning_content")):
         sent[field] = reasoning

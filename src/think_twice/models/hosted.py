@@ -2,6 +2,7 @@
 
 import re
 from contextlib import suppress
+from functools import partial
 from importlib import import_module
 from typing import Any, cast
 
@@ -10,10 +11,22 @@ from pydantic import ValidationError
 
 from think_twice.core.errors import describe
 from think_twice.models.chunked import PAPER_MAX_TOKENS, Json
-from think_twice.models.providers import PROVIDERS, profile_of, provider_of
+from think_twice.models.extras import Extra, default, with_extras
+from think_twice.models.history import taking_any_history
+from think_twice.models.providers import PROVIDERS, UNLISTED, profile_of, provider_of
+from think_twice.models.requests import Request
 from think_twice.models.resending import guard
-from think_twice.models.sampling import LIMITS, RANDOMNESS, tuned, with_whole_arguments
-from think_twice.models.thinking import EFFORTS, SWITCHES, default_effort, takes_sampling, with_effort
+from think_twice.models.sampling import USAGE_IN_STREAM, with_whole_arguments
+from think_twice.models.structured import is_unforceable_claude
+from think_twice.models.thinking import (
+    EFFORTS,
+    SWITCHES,
+    THINKING_WORDS,
+    default_effort,
+    takes_sampling,
+    with_effort,
+)
+from think_twice.models.tuning import LIMIT_WORDS, LIMITS, RANDOMNESS, tuned
 from think_twice.models.wrappers import extended, values_of
 
 TIMEOUT = 3600
@@ -52,19 +65,56 @@ def load_hosted(spec: str, settings: Json) -> BaseChatModel:
 
     with suppress(AttributeError):  # An SDK that has changed keeps its own retries.
         guard(model)
-    if not list(values_of(settings, LIMITS)):
-        model = extended(model, _room_to_think(model))
-    effort = effort if switches else _default_effort(model, settings)
-    return cast(BaseChatModel, with_whole_arguments(tuned(with_effort(model, effort) if effort else model)))
+    if prefix not in PROVIDERS and provider_of(model) is UNLISTED:
+        return cast(BaseChatModel, model)
+    model = _with_thinking(model, settings, effort, has_switch=bool(switches))
+    return cast(BaseChatModel, taking_any_history(with_whole_arguments(model)))
+
+
+def _with_thinking(
+    built: BaseChatModel, settings: Json, effort: str | None, *, has_switch: bool
+) -> BaseChatModel:
+    """The model, thinking as the user asked or else by default. What we chose for it may be given up."""
+    roomy = built if list(values_of(settings, LIMITS)) else extended(built, _room_to_think(built))
+    chosen = effort if has_switch else _default_effort(roomy, settings)
+    thinking = with_effort(roomy, chosen) if chosen else roomy
+    if chosen == "none" and settings.get("temperature") is not None and provider_of(built).name == "openai":
+        # LangChain took it away from a GPT-5, as it had not yet been told that the model will not think.
+        thinking = extended(thinking, {"temperature": settings["temperature"]})
+    model: BaseChatModel = tuned(thinking)
+
+    extras = []
+    if not has_switch:
+        extras.append(default("our setting for thinking", THINKING_WORDS, roomy, thinking))
+    if vars(model).get("use_responses_api") and not vars(built).get("use_responses_api"):
+        on_chat_api = extended(model, {"use_responses_api": None, "store": vars(built)["store"]})
+        extras.append(default("the Responses API", r"responses|\b404\b", on_chat_api, model))
+    if roomy is not built:
+        extras.append(default("our token limit", LIMIT_WORDS, built, roomy))
+    if vars(model).get("stream_usage") and provider_of(model).defaults.get("stream_usage"):
+        extras += [] if "stream_usage" in settings else [USAGE_IN_STREAM]
+    if provider_of(model).name == "ollama":  # Nothing says beforehand which of its models can think.
+        remove = partial(Request.edited, edits={"reasoning": None})
+        extras.append(Extra("thinking", "does not support thinking", remove=remove, only_if_named=True))
+    if is_unforceable_claude(model) and "profile" not in settings:
+        # Unless the profile says this, an agent forces a tool call to get its structured response.
+        model = extended(model, {"profile": {**(model.profile or {}), "structured_output": True}})
+    return with_extras(model, *extras)
 
 
 def _default_effort(model: BaseChatModel, settings: Json) -> str | None:
     """Thinking is ours to turn on only if that costs the user none of their own settings."""
     effort = default_effort(model)
+    profile = profile_of(model)
     chose_sampling = any(settings.get(name) not in (None, 1) for name in RANDOMNESS)
-    if effort and chose_sampling and profile_of(model).get("temperature"):
-        return effort if takes_sampling(with_effort(model, effort)) else None
-    return effort
+    if not (effort and chose_sampling and profile.get("temperature")):
+        return effort
+    if takes_sampling(with_effort(model, effort)):
+        return effort
+    # OpenAI's models take a temperature only when told not to think.
+    can_be_told = "none" in profile.get("reasoning_effort_levels", ())
+    thinks_unasked = profile.get("reasoning_effort_default", "none") != "none"
+    return "none" if provider_of(model).name == "openai" and can_be_told and not thinks_unasked else None
 
 
 def _build(prefix: str, name: str, settings: Json) -> Any:

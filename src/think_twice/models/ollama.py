@@ -39,9 +39,7 @@ class _StrictRequests(httpx.Auth):
     def auth_flow(self, request: httpx.Request) -> Generator[httpx.Request, httpx.Response, None]:
         # By default Ollama drops the start of a conversation that outgrows the context, and says nothing.
         body = json.loads(request.content or "{}") | {"truncate": False, "shift": False}
-        response = yield _with_body(request, body) if request.url.path.endswith("/chat") else request
-        if response.status_code == httpx.codes.BAD_REQUEST and body.pop("think", None):
-            yield _with_body(request, body)  # A model that cannot think refuses to be asked to.
+        yield _with_body(request, body) if request.url.path.endswith("/chat") else request
 
 
 def _with_body(request: httpx.Request, body: Json) -> httpx.Request:

@@ -23,6 +23,9 @@ class Provider(NamedTuple):
     """Its reasoning efforts, for a model whose profile lists none."""
     subclass: str | None = None
     """Our own subclass in this folder, for what settings cannot mend."""
+    seed: str | None = "seed"
+    """Its name for a seed, if it takes one."""
+    has_penalties: bool = True
 
 
 _WHOLE = {"require_finish_signal": True}
@@ -33,11 +36,18 @@ _OLLAMA = {"reasoning": True, "num_ctx": 32_768}
 _UP_TO_XHIGH = ("none", "minimal", "low", "medium", "high", "xhigh")
 
 PROVIDERS = {
-    "anthropic": Provider("anthropic", "ChatAnthropic", _STREAMED, subclass="ThinkingAnthropic"),
+    "anthropic": Provider(
+        "anthropic", "ChatAnthropic", _STREAMED, subclass="ThinkingAnthropic", seed=None, has_penalties=False
+    ),
     "azure_openai": Provider("openai", "AzureChatOpenAI", _OPENAI),
-    "bedrock": Provider("bedrock", "ChatBedrock"),
+    "bedrock": Provider("bedrock", "ChatBedrock", seed=None, has_penalties=False),
     "bedrock_converse": Provider(
-        "bedrock_converse", "ChatBedrockConverse", {"streaming": True}, subclass="ThinkingBedrock"
+        "bedrock_converse",
+        "ChatBedrockConverse",
+        {"streaming": True},
+        subclass="ThinkingBedrock",
+        seed=None,
+        has_penalties=False,
     ),
     "deepseek": Provider(
         "deepseek",
@@ -48,12 +58,18 @@ PROVIDERS = {
     ),
     "google_genai": Provider("google_genai", "ChatGoogleGenerativeAI", _STREAMED, "max_output_tokens"),
     "groq": Provider("groq", "ChatGroq", _STREAMED),
-    "mistralai": Provider("mistralai", "ChatMistralAI", _STREAMED, levels=("none", "high")),
-    "ollama": Provider("ollama", "ChatOllama", _OLLAMA, "num_predict", subclass="WholeOllama"),
+    "mistralai": Provider(
+        "mistralai", "ChatMistralAI", _STREAMED, levels=("none", "high"), seed="random_seed"
+    ),
+    "ollama": Provider(
+        "ollama", "ChatOllama", _OLLAMA, "num_predict", subclass="WholeOllama", has_penalties=False
+    ),
     "openai": Provider("openai", "ChatOpenAI", _OPENAI),
-    "openrouter": Provider("openrouter", "ChatOpenRouter", _WHOLE, levels=_UP_TO_XHIGH),
+    "openrouter": Provider(
+        "openrouter", "ChatOpenRouter", _WHOLE, levels=_UP_TO_XHIGH, subclass="ChatOpenRouter"
+    ),
 }
-UNLISTED = Provider("", "")
+UNLISTED = Provider("", "", seed=None)
 _BY_CLASS = {provider.chat_class: provider for provider in PROVIDERS.values()}
 
 _RECENT = re.compile(r"claude-[a-z]+-[5-9]|gpt-[5-9](?!.*chat)|^o\d")

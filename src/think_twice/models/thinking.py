@@ -1,11 +1,13 @@
 """Tell a hosted model how hard to think, going by its profile."""
 
 import re
-from typing import Any, Literal, get_args
+from typing import Any, Literal, cast, get_args
+
+from langchain_core.language_models import BaseChatModel
 
 from think_twice.models.chunked import PAPER_MAX_TOKENS, Json
 from think_twice.models.providers import name_of, profile_of, provider_of
-from think_twice.models.wrappers import edited, extended, values_of
+from think_twice.models.wrappers import AnyRunnable, edited, extended, values_of
 
 Effort = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
 EFFORTS: tuple[str, ...] = get_args(Effort)
@@ -14,6 +16,8 @@ SWITCHES = (
     *("thinking", "thinking_budget", "thinking_level", "thinking_config"),
 )
 """Each provider's names for how hard to think."""
+THINKING_WORDS = "think|reason|effort|budget"
+"""What an error says when it refuses one of them."""
 
 _LEAST_BUDGET = 1024
 _BUDGETS = dict(zip(EFFORTS, (0, _LEAST_BUDGET, 4096, 8192, 24_576, 24_576, 24_576), strict=True))
@@ -22,11 +26,11 @@ _NEEDS_RESPONSES = re.compile(r"gpt-(?:5\.[4-9]|[7-9])")
 _CLAUDE_THAT_THINKS_ONLY_IF_ASKED = re.compile(r"claude-(?:[a-z]+-)?[34]")
 
 
-def with_effort(model: Any, effort: str) -> Any:
+def with_effort(model: Any, effort: str) -> BaseChatModel:
     """A copy that thinks at the nearest level that the model has. A tie goes to more thinking."""
     provider, profile, name = provider_of(model), profile_of(model), name_of(model)
     if profile.get("reasoning_output") is False:
-        return model
+        return cast(BaseChatModel, model)
     listed = profile.get("reasoning_effort_levels", ())
     levels = sorted(map(EFFORTS.index, set(listed) & set(EFFORTS) or provider.levels), reverse=True)
     level = EFFORTS[min(levels, key=lambda each: abs(each - EFFORTS.index(effort)))]
@@ -60,7 +64,7 @@ def with_effort(model: Any, effort: str) -> Any:
             fields = {}
     if provider.name == "bedrock_converse":
         fields = {"additional_model_request_fields": fields}
-    return extended(edited(model, dict.fromkeys(SWITCHES)), fields)
+    return cast(BaseChatModel, extended(edited(model, dict.fromkeys(SWITCHES)), fields))
 
 
 def default_effort(model: Any) -> str | None:
@@ -85,26 +89,21 @@ def takes_sampling(model: Any) -> bool:
     return profile.get("temperature", True) and not is_thinking
 
 
-def is_thinking_off(model: Any) -> bool:
+def is_thinking_off(model: AnyRunnable) -> bool:
     """Whether the model is sure not to think: it cannot, or a switch says so."""
-    if profile_of(model).get("reasoning_output") is False:
-        return True
-    switches = list(values_of(vars(model), (*SWITCHES, "enable_thinking")))
-    if _CLAUDE_THAT_THINKS_ONLY_IF_ASKED.search(name_of(model)):
-        return not any(values_of(vars(model), ("thinking", "reasoning", "reasoning_effort")))
-    return any(map(_says_off, switches))
+    if isinstance(model, BaseChatModel):
+        if profile_of(model).get("reasoning_output") is False:
+            return True
+        if _CLAUDE_THAT_THINKS_ONLY_IF_ASKED.search(name_of(model)):
+            switches = values_of(vars(model), ("thinking", "reasoning", "reasoning_effort"))
+            return all(switch is None or _says_off(switch) for switch in switches)
+    return any(map(_says_off, values_of(vars(model), (*SWITCHES, "enable_thinking"))))
 
 
 def _says_off(switch: object) -> bool:
     if isinstance(switch, dict):
         return switch.get("effort") == "none" or switch.get("type") == "disabled"
     return switch in ("none", False)  # A budget of 0 equals False.
-
-
-def forces_a_tool(tool_choice: Any) -> bool:
-    if isinstance(tool_choice, dict):
-        return tool_choice.get("type") not in ("auto", "none") and "auto" not in tool_choice
-    return bool(tool_choice) and tool_choice not in ("auto", "none")
 
 
 def _for_claude(model: Any, effort: str, level: str | None) -> Json:

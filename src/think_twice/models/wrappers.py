@@ -5,7 +5,7 @@ from operator import is_not
 from typing import Any, TypeVar, cast
 
 from langchain_core.language_models import BaseChatModel
-from langchain_core.runnables import Runnable, RunnableSequence, RunnableWithFallbacks
+from langchain_core.runnables import Runnable, RunnableConfig, RunnableSequence, RunnableWithFallbacks
 from langchain_core.runnables.base import RunnableBindingBase
 from langchain_core.runnables.configurable import DynamicRunnable
 from pydantic import BaseModel
@@ -38,6 +38,23 @@ def rebuilt(runnable: AnyRunnable, change: Callable[[Any], Any], kind: Any = Bas
     return cast(AnyRunnable, walk(runnable))
 
 
+def resolved(runnable: AnyRunnable, config: RunnableConfig) -> AnyRunnable:
+    """`runnable` with each configurable model replaced by the one that `config` chooses."""
+    chosen: dict[str, Any] = {}
+    for binding in parts_of(runnable, RunnableBindingBase):
+        chosen |= binding.config.get("configurable", {})
+    choice = RunnableConfig(configurable=chosen | config.get("configurable", {}))
+
+    def concrete(part: Any) -> Any:
+        if isinstance(part, DynamicRunnable):
+            model, _ = part.prepare(choice)
+            return model.with_config(part.config) if part.config else model
+        # What `init_chat_model` returns for `configurable_fields`. Its class and this method are private.
+        return part._model(choice) if type(part).__name__ == "_ConfigurableModel" else part
+
+    return rebuilt(runnable, concrete, Runnable)
+
+
 def parts_of(runnable: AnyRunnable, kind: Any = BaseChatModel) -> list[Any]:
     """The parts of that kind, in the order in which they would run. A wrapper follows what it wraps."""
     parts: list[Any] = []
@@ -60,6 +77,19 @@ def edited(part: Part, edits: Edits) -> Part:
     return part.model_copy(update=changes) if changes else part
 
 
+def edited_settings(settings: Mapping[str, Any], edits: Edits) -> dict[str, Any]:
+    """The same for a call's keyword arguments."""
+    changes = _changes(settings, edits)
+    kept = {name: value for name, value in settings.items() if name not in changes}
+    return kept | {name: value for name, value in changes.items() if value is not None}
+
+
+def reverted(part: Part, before: Mapping[str, Any], after: Mapping[str, Any]) -> Part:
+    """A model with the step from `before` to `after` undone, but for settings that have changed since."""
+    changes = _reversions(vars(part), before, after)
+    return part.model_copy(update=changes) if changes else part
+
+
 def extended(part: Part, settings: Mapping[str, Any]) -> Part:
     """A model with these settings too. A group keeps the settings that it has."""
     return part.model_copy(update=_merged(vars(part), settings)) if settings else part
@@ -68,11 +98,25 @@ def extended(part: Part, settings: Mapping[str, Any]) -> Part:
 def _changes(settings: Mapping[str, Any], edits: Edits) -> dict[str, Any]:
     changes: dict[str, Any] = {}
     for name, value in settings.items():
-        if name in _GROUPS and isinstance(value, Mapping) and (inner := _changes(value, edits)):
-            kept = {key: each for key, each in value.items() if key not in inner}
-            changes[name] = kept | {key: each for key, each in inner.items() if each is not None}
+        if name in _GROUPS and isinstance(value, Mapping) and _changes(value, edits):
+            changes[name] = edited_settings(value, edits)
         elif name in edits and value is not None and (new := (edit := edits[name]) and edit(value)) != value:
             changes[name] = new
+    return changes
+
+
+def _reversions(
+    now: Mapping[str, Any], before: Mapping[str, Any], after: Mapping[str, Any]
+) -> dict[str, Any]:
+    changes: dict[str, Any] = {}
+    for name, ours in after.items():
+        if name.startswith("_") or ours == before.get(name):
+            continue
+        if name in _GROUPS and isinstance(ours, Mapping) and isinstance(now.get(name), Mapping):
+            group = {**now[name], **_reversions(now[name], before.get(name) or {}, ours)}
+            changes[name] = {key: value for key, value in group.items() if value is not None}
+        elif now.get(name) == ours:
+            changes[name] = before.get(name)
     return changes
 
 

@@ -1,0 +1,108 @@
+"""Set a model up as the reader: plain text, greedy, short, and with as little thinking as it allows."""
+
+import re
+from functools import partial
+
+from langchain_core.language_models import BaseChatModel
+from langchain_core.runnables import RunnableSequence
+from langchain_core.runnables.base import RunnableBindingBase
+
+from think_twice.models.chunked import ChunkedModel
+from think_twice.models.extras import Extra, with_extras
+from think_twice.models.providers import UNLISTED, name_of, profile_of, provider_of
+from think_twice.models.requests import Request
+from think_twice.models.thinking import SWITCHES, THINKING_WORDS, is_thinking_off, with_effort
+from think_twice.models.tuning import LIMIT_WORDS, LIMITS, RANDOMNESS, tuned
+from think_twice.models.wrappers import AnyRunnable, Edits, edited, extended, parts_of, rebuilt
+
+_SHAPES_THE_REPLY = (
+    *("tools", "tool_choice", "toolConfig", "tool_config", "parallel_tool_calls", "mcp_servers"),
+    *("functions", "function_call", "stop", "stop_sequences", "ls_structured_output_format"),
+    *("response_format", "format", "response_mime_type", "response_schema", "response_json_schema"),
+    *("structured_outputs", "guided_json", "guided_choice", "guided_regex", "grammar", "grammar_type"),
+)
+_TEMPLATE_SWITCH_OFF: Edits = {"enable_thinking": lambda _: False}
+_COPYING_TOKENS = 32  # Enough for a short answer, and too few for an essay.
+_THINKING_TOKENS = 4096  # Some models cannot stop thinking.
+
+
+def as_reader(model: AnyRunnable) -> AnyRunnable:
+    """`model` for a short call that copies an answer out."""
+    has_own_switch = any(map(is_thinking_off, parts_of(model, RunnableBindingBase)))
+
+    def for_reading(part: AnyRunnable) -> AnyRunnable:
+        if isinstance(part, RunnableSequence):  # The user's prompt is not for the reader.
+            steps = list(filter(parts_of, part.steps))
+            return steps[0] if len(steps) == 1 else part
+        if isinstance(part, BaseChatModel):
+            return _reading_model(part, has_own_switch or is_thinking_off(part))
+        assert isinstance(part, RunnableBindingBase)
+        return edited(part, dict.fromkeys(_SHAPES_THE_REPLY))
+
+    return rebuilt(model, for_reading, (BaseChatModel, RunnableBindingBase, RunnableSequence))
+
+
+def _reading_model(model: BaseChatModel, is_off_already: bool) -> BaseChatModel:
+    if not isinstance(model, ChunkedModel) and provider_of(model) is UNLISTED:
+        return _unlisted_reader(model)
+    reader = with_extras(
+        model,
+        Extra("the reader's switch for thinking", f"{THINKING_WORDS}|template|context", add=_least_thinking),
+        Extra("the reader's low effort", THINKING_WORDS, add=_low_effort),
+        Extra("the reader's temperature", "temperature", add=_greedy),
+        Extra("the reader's token limit", f"{LIMIT_WORDS}|context", add=partial(_bounded, is_off_already)),
+    )
+    return edited(reader, dict.fromkeys(_SHAPES_THE_REPLY))
+
+
+def _unlisted_reader(model: BaseChatModel) -> BaseChatModel:
+    """Of a model that we do not know, only the fields with the usual names are set."""
+    wanted = {"temperature": 0, "max_tokens": _THINKING_TOKENS}
+    extras = [
+        Extra(f"the reader's {name}", name, add=partial(Request.with_settings, settings={name: value}))
+        for name, value in wanted.items()
+        if name in vars(model)
+    ]
+    return with_extras(model, *extras) if extras else model
+
+
+def _least_thinking(request: Request) -> Request:
+    model = request.model
+    switched = request.edited({**dict.fromkeys(SWITCHES), **_TEMPLATE_SWITCH_OFF})
+    if isinstance(model, ChunkedModel):
+        # A server on which the user sets an effort may read no other switch, as with Ollama's /v1.
+        effort = {"reasoning_effort": "none"} if request.values(["reasoning_effort"]) else {}
+        off = model.thinking_off | (effort if model.takes_effort_none else {})
+        return switched.with_model(lambda each: extended(each, {"sampling": off}))
+    can_think = profile_of(model).get("reasoning_output") or provider_of(model).name == "ollama"
+    if not (can_think or request.values(SWITCHES)):
+        return switched
+    lowest = "medium" if re.match(r"gpt-.*-pro", name_of(model)) else "none"
+    # From the model as it was, whose `reasoning` may also choose OpenAI's API.
+    return switched._replace(model=with_effort(edited(model, _TEMPLATE_SWITCH_OFF), lowest))
+
+
+def _low_effort(request: Request) -> Request:
+    """For a model that refused `none`. Behind a gateway, no profile says which models must think."""
+    model = request.model
+    if is_thinking_off(model):
+        return request
+    if isinstance(model, ChunkedModel):
+        return request.edited({"reasoning_effort": lambda own: own if own in ("none", "minimal") else "low"})
+    if provider_of(model).name == "openrouter" and request.values(SWITCHES):
+        return request.with_model(lambda each: with_effort(each, "low"))
+    return request
+
+
+def _greedy(request: Request) -> Request:
+    request = request.edited(dict.fromkeys(RANDOMNESS))
+    if provider_of(request.model).name == "google_genai":  # Its newer models warn of any temperature.
+        return request
+    return request.with_model(lambda each: tuned(each, temperature=0))
+
+
+def _bounded(is_off_already: bool, request: Request) -> Request:
+    # A compatible server may ignore our switch without a word, so there only the user's own counts.
+    is_off = is_off_already if isinstance(request.model, ChunkedModel) else is_thinking_off(request.model)
+    limit = _COPYING_TOKENS if is_off else _THINKING_TOKENS
+    return request.edited(dict.fromkeys(LIMITS)).with_model(lambda each: tuned(each, max_tokens=limit))

@@ -1,0 +1,67 @@
+"""One call of a chat model, with every setting that it will be sent."""
+
+from collections.abc import Callable, Collection, Hashable, Sequence
+from typing import Any, NamedTuple
+
+from langchain_core.language_models import BaseChatModel, LanguageModelInput
+from langchain_core.messages import AIMessage
+from langchain_core.runnables import RunnableBinding
+
+from think_twice.models.wrappers import AnyRunnable, Edits, edited, edited_settings, values_of
+
+_SHAPING = ("tools", "tool_choice", "response_format", "output_config")
+_NOT_IN_RESPONSES_API = ("seed", "frequency_penalty", "presence_penalty")
+
+
+class Request(NamedTuple):
+    model: BaseChatModel
+    prompt: LanguageModelInput
+    settings: dict[str, Any]
+    """The call's own, from `bind` or an agent's `model_settings`. They outrank the model's."""
+
+    def values(self, names: Collection[str]) -> list[Any]:
+        """The value of each setting that is set under one of these names."""
+        found = (*values_of(vars(self.model), names), *values_of(self.settings, names))
+        return [value for value in found if value is not None]
+
+    def edited(self, edits: Edits) -> "Request":
+        """With a function applied to each named setting, wherever it is set. `None` removes one."""
+        return Request(edited(self.model, edits), self.prompt, edited_settings(self.settings, edits))
+
+    def with_settings(self, settings: dict[str, Any]) -> "Request":
+        """These become fields of the model if it has them, because some models take them no other way."""
+        fields = {name: value for name, value in settings.items() if name in type(self.model).model_fields}
+        others = {name: value for name, value in settings.items() if name not in fields}
+        request = self.edited(dict.fromkeys(settings))
+        return Request(request.model.model_copy(update=fields), self.prompt, request.settings | others)
+
+    def with_model(self, change: Callable[[BaseChatModel], AnyRunnable]) -> "Request":
+        changed = change(self.model)
+        settings = self.settings
+        if isinstance(changed, RunnableBinding):
+            settings = {**changed.kwargs, **settings}
+            changed = changed.bound
+        assert isinstance(changed, BaseChatModel)
+        return Request(changed, self.prompt, settings)
+
+    def is_same_as(self, other: "Request") -> bool:
+        has_same_settings = vars(self.model) == vars(other.model) and self.settings == other.settings
+        return has_same_settings and self.prompt is other.prompt
+
+    def shape(self) -> Hashable:
+        """What kind of request this is, as far as that decides which settings a provider takes."""
+        is_prefilled = isinstance(self.prompt, Sequence) and any(
+            isinstance(last, AIMessage) for last in self.prompt[-1:]
+        )
+        return is_prefilled, tuple(name for name in _SHAPING if self.settings.get(name))
+
+
+def for_its_api(request: Request) -> Request:
+    """Without the settings that OpenAI's Responses API lacks, if it goes there. The SDK would raise."""
+    # Private, but LangChain decides this anew for each call.
+    goes_to_responses = getattr(request.model, "_use_responses_api", None)
+    if goes_to_responses and goes_to_responses(
+        vars(request.model).get("model_kwargs", {}) | request.settings
+    ):
+        return request.edited(dict.fromkeys(_NOT_IN_RESPONSES_API))
+    return request
