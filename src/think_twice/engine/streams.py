@@ -15,6 +15,9 @@ from think_twice.core.internals import StreamListener, is_stream_listener, strea
 from think_twice.core.waiting import stop_if_called_off
 from think_twice.text.reasoning import reasoning_apart
 
+DRAFTS_KEY = "think_twice_draft_events"
+"""Set in a run's `configurable` by a reader of the `custom` stream, who wants the drafts there."""
+
 Show = Callable[[AIMessageChunk], None]
 Announce = Callable[[dict[str, Any]], None]
 

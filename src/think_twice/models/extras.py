@@ -33,6 +33,7 @@ MID_REPLY = "The reply had begun."
 """A note on an error that is no refusal, whatever its status."""
 
 _REMEMBERED_SECONDS = 3600  # Not for ever, because a provider may have refused for a passing reason.
+_MOST_REMEMBERED = 1000  # A server's clients can send any number of different settings.
 _NO_HOST = "requested parameters"  # In OpenRouter's 404, when no host takes them all.
 _ABOUT_THE_TEXT = re.compile(r"content.(?:filter|policy|management)|tool_use_failed|failed_generation", re.I)
 _MAY_NAME_A_SETTING = (
@@ -62,6 +63,11 @@ class Extra:
     remove: Change = _unchanged
     only_if_named: bool = False
     is_remembered: bool = True
+
+
+def has_extra(model: BaseChatModel, extra: Extra) -> bool:
+    held: _Held | None = vars(model).get("_extras")
+    return held is not None and extra in held.extras
 
 
 def default(name: str, words: str, without: BaseChatModel, having: BaseChatModel) -> Extra:
@@ -110,7 +116,9 @@ class _Attempts:
 
     def __init__(self, given: Request, config: RunnableConfig | None) -> None:
         self._given = given
-        self._extras, self._refusals = vars(given.model).get("_extras") or _Held((), {})
+        held: _Held = vars(given.model).get("_extras") or _Held((), {})
+        self._extras = held.extras
+        self._refusals = held.refusals
         self._kept = [extra for extra in self._extras if not self._was_refused(extra)]
         self._blamed: list[tuple[Extra, Exception]] = []
         self._last_guess: list[tuple[Extra, Exception]] = []
@@ -122,7 +130,8 @@ class _Attempts:
         if not _may_be_about_a_setting(error):
             return False
         # A model's name may hold a word such as "thinking" or "seed".
-        said = without_remedy(str(error)).replace(name_of(self.request.model), "")
+        own_name = rf"(?<!\w){re.escape(name_of(self.request.model))}(?!\w)"
+        said = re.sub(own_name, "", without_remedy(str(error)))
         named = [extra for extra in self._kept if re.search(extra.words, said, re.I)]
         is_refusal = failure_kind(error) is exceptions.ModelInvalidRequestError or _NO_HOST in said
         unnamed = [extra for extra in self._kept if is_refusal and not extra.only_if_named]
@@ -144,6 +153,8 @@ class _Attempts:
         for extra, error in self._blamed + self._last_guess:
             # An overflow depends on the prompt, and the next one may fit.
             if extra.is_remembered and failure_kind(error) is not exceptions.ContextOverflowError:
+                if len(self._refusals) >= _MOST_REMEMBERED:
+                    self._refusals.clear()
                 self._refusals[self._key(extra)] = time.monotonic()
                 logger.warning(
                     "The model refused %s, so it is asked without: %r", extra.name, describe(error)
@@ -163,7 +174,7 @@ class _Attempts:
         return when is not None and time.monotonic() - when < _REMEMBERED_SECONDS
 
     def _key(self, extra: Extra) -> Hashable:
-        """A setting that is refused beside tools, for example, may still suit a plain question."""
+        """What is refused beside tools, or beside one client's tiny limit, may still suit other requests."""
         return extra.name, self._given.shape()
 
 

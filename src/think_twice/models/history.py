@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage, BaseMessage
 
-from think_twice.models.extras import Extra, with_extras
+from think_twice.models.extras import Extra, has_extra, with_extras
 from think_twice.models.folding import AS_IT_CAME
 from think_twice.models.providers import name_of, provider_of
 from think_twice.models.requests import Request
@@ -40,10 +40,8 @@ def taking_any_history(model: AnyRunnable) -> AnyRunnable:
 
     def tolerant(each: BaseChatModel) -> BaseChatModel:
         is_claude = "claude" in name_of(each) or provider_of(each).name in ("anthropic", "bedrock_converse")
-        held = vars(each).get("_extras")
-        if not is_claude or (held and _SIGNED_THINKING in held.extras):
-            return each
-        return with_extras(each, _SIGNED_THINKING)
+        is_needed = is_claude and not has_extra(each, _SIGNED_THINKING)
+        return with_extras(each, _SIGNED_THINKING) if is_needed else each
 
     return rebuilt(model, tolerant)
 

@@ -1,16 +1,20 @@
 """One call of a chat model, with every setting that it will be sent."""
 
 from collections.abc import Callable, Collection, Hashable, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 from langchain_core.language_models import BaseChatModel, LanguageModelInput
 from langchain_core.messages import AIMessage
 from langchain_core.runnables import RunnableBinding
 
+from think_twice.models.thinking import SWITCHES
+from think_twice.models.tuning import LIMITS, RANDOMNESS
 from think_twice.models.wrappers import AnyRunnable, Edits, edited, edited_settings, values_of
 
 _SHAPING = ("tools", "tool_choice", "response_format", "output_config")
 _NOT_IN_RESPONSES_API = ("seed", "frequency_penalty", "presence_penalty")
+_LEAST_IN_RESPONSES_API = 16  # Output tokens.
 
 
 class Request(NamedTuple):
@@ -53,15 +57,17 @@ class Request(NamedTuple):
         is_prefilled = isinstance(self.prompt, Sequence) and any(
             isinstance(last, AIMessage) for last in self.prompt[-1:]
         )
-        return is_prefilled, tuple(name for name in _SHAPING if self.settings.get(name))
+        shaping = tuple(name for name in _SHAPING if self.settings.get(name))
+        return is_prefilled, shaping, repr(self.values((*LIMITS, *RANDOMNESS, *SWITCHES)))
 
 
 def for_its_api(request: Request) -> Request:
-    """Without the settings that OpenAI's Responses API lacks, if it goes there. The SDK would raise."""
+    """With only the settings that OpenAI's Responses API takes, if it goes there."""
     # Private, but LangChain decides this anew for each call.
     goes_to_responses = getattr(request.model, "_use_responses_api", None)
     if goes_to_responses and goes_to_responses(
         vars(request.model).get("model_kwargs", {}) | request.settings
     ):
-        return request.edited(dict.fromkeys(_NOT_IN_RESPONSES_API))
+        at_least = dict.fromkeys(LIMITS, partial(max, _LEAST_IN_RESPONSES_API))
+        return request.edited({**at_least, **dict.fromkeys(_NOT_IN_RESPONSES_API)})
     return request

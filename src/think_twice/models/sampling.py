@@ -69,7 +69,7 @@ def with_sampling(model: AnyRunnable, sampling: Sampling) -> AnyRunnable:
     # Many clients send a penalty of 0 with every request, and mean nothing by it.
     penalties = {name: value for name, value in sampling if name in _PENALTIES and value}
     if penalties:
-        extra = Extra("a penalty", "penalt", add=partial(_penalised, penalties))
+        extra = Extra(f"the penalties {penalties}", "penalt", add=partial(_penalised, penalties))
         model = rebuilt(model, lambda each: with_extras(each, extra))
     if not settings:
         return model

@@ -5,13 +5,14 @@ import asyncio
 from fastapi import FastAPI, Request
 from fastapi.responses import JSONResponse, Response
 
+from think_twice.server.bodies import Body, Room
 from think_twice.server.client import check_model, client_of, graphs_seen_by, models_among
 from think_twice.server.errors import ApiError
 from think_twice.server.requests import Json, read_request
 from think_twice.server.responses import respond
 from think_twice.server.runs import Run
 
-MAX_BODY_BYTES = 4 * 2**20
+_room = Room()
 
 app = FastAPI(title="think-twice", docs_url=None, redoc_url=None)
 
@@ -38,23 +39,21 @@ async def get_model(request: Request, name: str) -> Response:
 async def complete(request: Request) -> Response:
     client = client_of(request)
     graphs = await graphs_seen_by(client)  # First, so that no stranger's body is read.
-    chat = read_request(await _body(request))
-    if graphs:  # An operator's own authorisation may hide all the graphs, and still let them run.
-        check_model(chat.model, graphs)
-    return await respond(Run(client, chat, asyncio.create_task(_hang_up(request))))
+    body = Body(request, _room)
+    try:
+        chat = read_request(await body.read())
+        if graphs:  # An operator's own authorisation may hide all the graphs, and still let them run.
+            check_model(chat.model, graphs)
+    except BaseException:
+        body.release()
+        raise
+    run = Run(client, chat, asyncio.create_task(_hang_up(request)))
+    run.work.add_done_callback(lambda _: body.release())
+    return await respond(run)
 
 
 def _model_entry(name: str) -> Json:
     return {"id": name, "object": "model", "created": 0, "owned_by": "think-twice"}
-
-
-async def _body(request: Request) -> bytes:
-    body = bytearray()
-    async for piece in request.stream():
-        body += piece
-        if len(body) > MAX_BODY_BYTES:
-            raise ApiError(413, "request_too_large", f"The body is over {MAX_BODY_BYTES // 2**20} MiB.")
-    return bytes(body)
 
 
 async def _hang_up(request: Request) -> None:

@@ -15,9 +15,19 @@ from pydantic import (
 )
 
 from think_twice.core.limits import LIMITS_KEY, ThinkTwiceContext, limit_meant_by, limits_in
+from think_twice.engine.streams import DRAFTS_KEY
 from think_twice.models.sampling import SAMPLING_KEY, Sampling
 from think_twice.rules.conversation import NO_ANSWER
 from think_twice.server.errors import ApiError
+from think_twice.server.pictures import (
+    MOST_PICTURE_BYTES,
+    MOST_TEXT_BYTES,
+    check_text_size,
+    file_size,
+    is_picture,
+    picture_part,
+    too_large,
+)
 
 Json = dict[str, Any]
 
@@ -26,14 +36,12 @@ _IGNORED = {"metadata", "parallel_tool_calls", "prompt_cache_key", "safety_ident
 _IGNORED |= {"service_tier", "user"}
 # Clients often send these at values that ask for nothing.
 _NEUTRAL: dict[str, tuple[Any, ...]] = {
-    "frequency_penalty": (0,),
     "function_call": ("none", "auto"),
     "functions": ([],),
     "logit_bias": ({},),
     "logprobs": (False,),
     "modalities": (["text"],),
     "n": (1,),
-    "presence_penalty": (0,),
     "tool_choice": ("none", "auto"),
     "tools": ([],),
     "top_logprobs": (0,),
@@ -42,13 +50,21 @@ _SWITCHED_OFF_BY = {"tools": "tool_choice", "functions": "function_call"}
 _DEEPEST = 100
 
 
-def _joined_text(content: Any) -> Any:
+def _as_content(content: object) -> object:
+    """Text alone becomes one string, which every model takes."""
     if not isinstance(content, list):
         return content
-    texts = [part.get("text", part.get("refusal")) if isinstance(part, dict) else None for part in content]
-    if not all(isinstance(text, str) for text in texts):
-        raise ValueError("only text parts are supported")
-    return "\n".join(map(str, texts))
+    parts = list(map(_as_part, content))
+    return parts if any(map(is_picture, parts)) else "\n".join(part["text"] for part in parts)
+
+
+def _as_part(part: object) -> Json:
+    match part:
+        case {"type": "image_url"}:
+            return picture_part(part.get("image_url"))
+        case {"text": str(text)} | {"refusal": str(text)}:
+            return {"type": "text", "text": text}
+    raise ValueError("only text and image_url parts are supported")
 
 
 def _storable(value: Any, depth: int = 0) -> Any:
@@ -93,7 +109,7 @@ class Message(BaseModel):
         Literal["system", "user", "assistant", "tool"],
         BeforeValidator(lambda role: "system" if role == "developer" else role),
     ]
-    content: Annotated[str | None, BeforeValidator(_joined_text)] = None
+    content: Annotated[str | list[Json] | None, BeforeValidator(_as_content)] = None
     name: str | None = None
     refusal: str | None = None
     tool_calls: list[ToolCall] | None = None
@@ -107,14 +123,25 @@ class Message(BaseModel):
             raise ValueError("a tool message needs a tool_call_id")
         return self
 
+    def parts(self) -> list[Json]:
+        """Without blank text, which some providers refuse."""
+        parts = (
+            self.content if isinstance(self.content, list) else [{"type": "text", "text": self.content or ""}]
+        )
+        return [part for part in parts if is_picture(part) or part["text"].strip()]
+
+    def pictures(self) -> list[Json]:
+        return list(filter(is_picture, self.parts()))
+
     def for_graph(self) -> Json:
-        message = {"role": self.role, "content": self.content or "", "name": self.name or None}
+        content = self.parts() if isinstance(self.content, list) else self.content or ""
+        message = {"role": self.role, "content": content, "name": self.name or None}
         if self.role == "tool":
             return message | {"tool_call_id": self.tool_call_id}
         if self.role != "assistant":
             return message
         if not self.tool_calls:  # Providers refuse an empty turn, and some refuse two of the user's in a row.
-            return message | {"content": self.content or self.refusal or NO_ANSWER}
+            return message | {"content": content or self.refusal or NO_ANSWER}
         calls = [{"id": c.id, "name": c.function.name, "args": c.function.arguments} for c in self.tool_calls]
         return message | {"tool_calls": calls}
 
@@ -160,12 +187,13 @@ class ChatRequest(Sampling, ThinkTwiceContext):
         raise ValueError("the type must be text, json_object, or json_schema with a schema")
 
     def run_input(self) -> Json:
-        return {"messages": [message.for_graph() for message in self.messages]}
+        return {"messages": [message.for_graph() for message in _with_pictures_from_the_user(self.messages)]}
 
     def configurable(self) -> Json:
         """Not a context: that belongs to the graph, and LangGraph's server takes only one of the two."""
         sampling = self.model_dump(include=set(Sampling.model_fields), exclude_none=True)
-        return {SAMPLING_KEY: sampling, LIMITS_KEY: limits_in(self)}
+        drafts = {DRAFTS_KEY: True} if self.stream else {}
+        return {SAMPLING_KEY: sampling, LIMITS_KEY: limits_in(self), **drafts}
 
     def stopped(self, answer: str) -> str:
         """Stop sequences cut the answer only. Sent to the model, they would cut its reasoning."""
@@ -173,17 +201,41 @@ class ChatRequest(Sampling, ThinkTwiceContext):
         return answer[: min((answer.find(stop) for stop in stops if stop and stop in answer), default=None)]
 
 
-def read_request(body: bytes) -> ChatRequest:
+def _with_pictures_from_the_user(messages: list[Message]) -> list[Message]:
+    """Providers take none from the system or the assistant, so those go with the user's next turn."""
+    last_turn = max((place for place, each in enumerate(messages) if each.role == "user"), default=0)
+    moved: list[Message] = []
+    carried: list[Json] = []
+    for place, message in enumerate(messages):
+        content = message.content
+        if message.role in ("system", "assistant") and message.pictures() and place < last_turn:
+            carried += message.pictures()
+            content = "\n".join(part["text"] for part in message.parts() if not is_picture(part))
+        elif message.role == "user" and carried:
+            content = [*carried, *message.parts()]
+            carried = []
+        moved.append(message.model_copy(update={"content": content}))
+    return moved
+
+
+def read_request(body: bytes | bytearray) -> ChatRequest:
+    check_text_size(body)
     try:
         request = ChatRequest.model_validate_json(body)
     except ValidationError as error:
-        problem = error.errors()[0]
+        problem = error.errors(include_input=False)[0]
         param = ".".join(map(str, problem["loc"])) or None
         raise ApiError(400, "invalid_value", f"{param or 'The body'}: {problem['msg']}.", param) from None
+    pictures = [picture for message in request.messages for picture in message.pictures()]
+    picture_bytes = sum(map(file_size, pictures))
+    # Text that only looked like a picture counts as text.
+    text_bytes = len(body) - sum(len(picture["image_url"]["url"]) for picture in pictures)
+    if picture_bytes > MOST_PICTURE_BYTES or text_bytes > MOST_TEXT_BYTES:
+        raise too_large()
     last = next((each for each in reversed(request.messages) if each.role != "system"), request.messages[-1])
     if last.tool_calls:
         raise ApiError(400, "invalid_value", "messages: the last tool calls have no results.", "messages")
-    if last.role != "tool" and not (last.content or "").strip():
+    if last.role != "tool" and not last.parts():
         raise ApiError(400, "invalid_value", "messages: the last message is empty.", "messages")
     return request
 

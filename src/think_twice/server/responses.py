@@ -6,8 +6,9 @@ from collections.abc import AsyncIterator
 
 from fastapi.responses import JSONResponse, Response, StreamingResponse
 
-from think_twice.core.records import RECORD_KEY, round_name
+from think_twice.core.records import RECORD_KEY
 from think_twice.server.errors import ApiError
+from think_twice.server.progress import Progress
 from think_twice.server.replies import Reply
 from think_twice.server.requests import Json
 from think_twice.server.runs import Run
@@ -22,9 +23,10 @@ async def respond(run: Run) -> Response:
         first = await run.next(_KEEP_ALIVE_SECONDS)
         headers = {"Cache-Control": "no-cache", "X-Accel-Buffering": "no"}
         return StreamingResponse(_stream(run, facts, first), 200, headers, "text/event-stream")
+    progress = Progress()
     reasoning = ""
     while not isinstance(event := await run.next(None), Reply):
-        reasoning += _round_text(event)
+        reasoning += progress.text_for(event)
     message = {"role": "assistant", "content": event.content, "reasoning_content": reasoning}
     choice = {"index": 0, "message": message, "finish_reason": event.finish_reason, "logprobs": None}
     outcome = {"choices": [choice], "usage": event.usage, RECORD_KEY: event.record}
@@ -36,11 +38,15 @@ async def _stream(run: Run, facts: Json, event: Json | Reply) -> AsyncIterator[s
         choice = {"index": 0, "delta": delta, "finish_reason": finish_reason}
         return {**facts, "object": "chat.completion.chunk", "choices": [choice]}
 
+    progress = Progress()
     try:
         yield _sent(chunk({"role": "assistant", "content": ""}))
         while not isinstance(event, Reply):
-            yield _sent(chunk({"reasoning_content": _round_text(event)})) if event else ": thinking\n\n"
+            text = progress.text_for(event) if event else ""
+            yield _sent(chunk({"reasoning_content": text})) if text else ": thinking\n\n"
             event = await run.next(_KEEP_ALIVE_SECONDS)
+        if rest := progress.rest():
+            yield _sent(chunk({"reasoning_content": rest}))
         chunks = [chunk({"content": event.content}), chunk({}, event.finish_reason)]
         if (run.chat.stream_options or {}).get("include_usage"):
             chunks.append(chunk({}) | {"choices": [], "usage": event.usage})
@@ -50,12 +56,6 @@ async def _stream(run: Run, facts: Json, event: Json | Reply) -> AsyncIterator[s
         yield _sent(error.body)
     finally:
         run.hang_up.cancel()
-
-
-def _round_text(event: Json) -> str:
-    is_shown = event["status"] == "complete" and event["answer"]
-    outcome = event["answer"] if is_shown else f"[{event['status']}]"
-    return f"{round_name(event)}: {outcome}\n\n"
 
 
 def _sent(body: Json) -> str:

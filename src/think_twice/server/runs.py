@@ -4,7 +4,7 @@ import asyncio
 import logging
 import os
 from contextlib import suppress
-from typing import Any
+from typing import Any, cast
 from uuid import uuid4
 
 import httpx
@@ -12,9 +12,11 @@ from langgraph_sdk.client import LangGraphClient
 from langgraph_sdk.errors import NotFoundError
 from langgraph_sdk.schema import StreamPart
 
+from think_twice.core.errors import NoAnswerError
+from think_twice.core.records import Round
 from think_twice.server.client import as_api_errors
 from think_twice.server.errors import ApiError
-from think_twice.server.replies import Reply, read_reply
+from think_twice.server.replies import Reply, cut_reply, read_reply
 from think_twice.server.requests import ChatRequest, Json
 
 logger = logging.getLogger("think_twice")
@@ -23,7 +25,7 @@ _unfinished: set[asyncio.Task[None]] = set()
 
 
 class Run:
-    """Gives each round as it ends, then the reply. It is cancelled the moment that `hang_up` is done."""
+    """Gives any drafts and each round, then the reply. It is cancelled the moment that `hang_up` is done."""
 
     def __init__(self, client: LangGraphClient, chat: ChatRequest, hang_up: asyncio.Task[None]) -> None:
         self.client, self.chat, self.hang_up = client, chat, hang_up
@@ -36,9 +38,10 @@ class Run:
         self.thread_id = thread_id if chat.store or not is_dev_server else None
         self.has_ended = False
         self.events: asyncio.Queue[Json | asyncio.Task[Reply]] = asyncio.Queue()
-        task = asyncio.create_task(self._see_through())
-        _unfinished.add(task)  # The event loop holds tasks only weakly.
-        task.add_done_callback(_unfinished.discard)
+        self.rounds: list[Round] = []
+        self.work = asyncio.create_task(self._see_through())
+        _unfinished.add(self.work)  # The event loop holds tasks only weakly.
+        self.work.add_done_callback(_unfinished.discard)
 
     async def next(self, seconds: float | None) -> Json | Reply:
         """The next event, or an empty one after so many seconds."""
@@ -88,11 +91,11 @@ class Run:
                 values = part.data
             elif part.event == "updates":
                 is_paused |= "__interrupt__" in part.data
-            elif part.event.startswith("custom") and _is_round(part.data):
-                self.events.put_nowait(
-                    part.data if _is_the_graphs_own(part) else part.data | {"answer": None}
-                )
+            elif part.event.startswith("custom"):
+                self._pass_on(part)
         self.has_ended = True
+        if failure and failure.get("error") == NoAnswerError.__name__ and (cut := cut_reply(self.rounds)):
+            return self._stopped(cut)
         if failure and self.thread_id:  # Aegra hides the cause from the stream, but not from `join`.
             cause = (await self.client.runs.join(self.thread_id, run_id)).get("__error__", failure)
             failure |= {"message": cause.get("message")}
@@ -107,8 +110,22 @@ class Run:
             raise ApiError.paused(self.thread_id if self.chat.store else None)
         if not values:
             raise ApiError.run_failed("The run was stopped before it finished")
-        reply = read_reply(values)
-        return reply._replace(content=self.chat.stopped(reply.content))
+        return self._stopped(read_reply(values))
+
+    def _pass_on(self, part: StreamPart) -> None:
+        """A user's graph may write anything to the same stream."""
+        match part.data:
+            case {"event": "draft", "round": int(), "text": str()}:
+                self.events.put_nowait(part.data)
+            case {"event": "round_end", "round": int(), "status": str(), "answer": _}:
+                round_ = part.data if _is_the_graphs_own(part) else part.data | {"answer": None}
+                self.rounds.append(cast(Round, {"input_tokens": 0, "output_tokens": 0, **round_}))
+                self.events.put_nowait(round_)
+
+    def _stopped(self, reply: Reply) -> Reply:
+        content = self.chat.stopped(reply.content)
+        is_whole_now = reply.finish_reason == "length" and content != reply.content
+        return reply._replace(content=content, finish_reason="stop" if is_whole_now else reply.finish_reason)
 
     async def _delete_thread(self) -> None:
         try:
@@ -134,11 +151,3 @@ class Run:
 def _is_the_graphs_own(part: StreamPart) -> bool:
     """Whether the round is not from inside an agent or a parent, whose guardrails never see its drafts."""
     return "|" not in part.event and not part.data.get("nested")
-
-
-def _is_round(event: Any) -> bool:
-    """A user's graph may write anything to the same stream."""
-    match event:
-        case {"event": "round_end", "round": int(), "status": str(), "answer": _}:
-            return True
-    return False
