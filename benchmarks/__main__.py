@@ -17,6 +17,7 @@ BENCHMARKS = [
     "evaluation",
     "batch",
     "completions",
+    "pictures",
     "agent_checkpoints",
     "race_leaks",
     "race",

@@ -112,9 +112,10 @@ def _default_effort(model: BaseChatModel, settings: Json) -> str | None:
     if takes_sampling(with_effort(model, effort)):
         return effort
     # OpenAI's models take a temperature only when told not to think.
-    can_be_told = "none" in profile.get("reasoning_effort_levels", ())
+    if provider_of(model).name != "openai" or "none" not in profile.get("reasoning_effort_levels", ()):
+        return None
     thinks_unasked = profile.get("reasoning_effort_default", "none") != "none"
-    return "none" if provider_of(model).name == "openai" and can_be_told and not thinks_unasked else None
+    return effort if thinks_unasked else "none"
 
 
 def _build(prefix: str, name: str, settings: Json) -> Any:
