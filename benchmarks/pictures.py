@@ -39,7 +39,9 @@ async def measure(server: subprocess.Popen, url: str) -> tuple[float, float]:
         bodies = [body(MOST_PICTURE_BYTES, stream=stream) for stream in (False, True)]
         started = time.perf_counter()
         await asyncio.gather(*(complete(bodies[number % 2]) for number in range(AT_ONCE)))
-        print(f"     seconds for all: {time.perf_counter() - started:.0f}. MB after: {megabytes(server):,.0f}")
+        print(
+            f"     seconds for all: {time.perf_counter() - started:.0f}. MB after: {megabytes(server):,.0f}"
+        )
 
         too_large = body(MOST_PICTURE_BYTES + PICTURES)
         started = time.perf_counter()
@@ -50,4 +52,6 @@ async def measure(server: subprocess.Popen, url: str) -> tuple[float, float]:
 
 with dev_server("0.5:10:400", sys.argv[1], AT_ONCE) as running:
     peak, refusing = asyncio.run(measure(*running))
-judge(("MB at most, for 20 requests at the limit", peak, 1500), ("seconds to refuse one over it", refusing, 1))
+judge(
+    ("MB at most, for 20 requests at the limit", peak, 1500), ("seconds to refuse one over it", refusing, 1)
+)

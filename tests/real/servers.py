@@ -16,7 +16,7 @@ LIMITS = {"THINK_TWICE_MAX_ROUNDS": "3", "THINK_TWICE_MAX_TOKENS": "500", "THINK
 LIMITS |= {"THINK_TWICE_MAX_CHAINS": "4", "THINK_TWICE_LEAD": "3", "THINK_TWICE_PARALLEL": "3"}
 USERS_GRAPHS = {
     name: f"./project/graphs.py:{name}"
-    for name in ("own", "plain", "counter", "pausing", "reviewed_vote", "refunds", "extractor")
+    for name in ("own", "plain", "counter", "pausing", "reviewed_vote", "refunds", "extractor", "drafting")
 }
 
 

@@ -329,7 +329,7 @@ def test_a_bad_token_a_broken_body_and_an_oversized_one(server, client):
         (Broken("drops"), 502, "model_failed", 1),
         (Broken("error"), 502, "model_failed", 1),
         (Broken("no_choices"), 502, "model_failed", 1),
-        (cut(), 422, "no_answer", 3),
+        (reply("", finish="abort"), 422, "no_answer", 3),
         (calls("search", text=thought(1)), 422, "no_answer", 1),
     ],
 )

@@ -1,6 +1,8 @@
 """Read a request's body, once there is room for it."""
 
 import asyncio
+import ctypes
+import platform
 from collections import deque
 
 from fastapi import Request
@@ -82,5 +84,13 @@ class Body:
         return body
 
     def release(self) -> None:
-        self._room.give_back(self._share)
-        self._share = 0
+        if self._share:
+            self._room.give_back(self._share)
+            self._share = 0
+            asyncio.get_running_loop().run_in_executor(None, _return_free_memory)
+
+
+def _return_free_memory() -> None:
+    """glibc keeps the large blocks that a run has freed, and the process would grow with each such run."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)

@@ -65,6 +65,7 @@ def one_node(schema, node):
 
 
 own = create_think_twice(model, template="\nWas {answer} right?", verify=verify, max_rounds=2, name="own")
+drafting = create_think_twice(served_model(), stream_drafts="reasoning", second_opinion=True, name="drafting")
 thinker = with_think_twice(served_model(), **served_options())
 in_a_node = one_node(MessagesState, only_the_text).compile()
 plain = one_node(MessagesState, answer).compile()
