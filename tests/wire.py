@@ -5,6 +5,7 @@ import select
 import threading
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from uuid import uuid4
 
 from langchain_core.messages import convert_to_messages
 
@@ -97,7 +98,7 @@ class Handler(BaseHTTPRequestHandler):
         if "input" in request:
             content = [{"type": "output_text", "text": reply.text, "annotations": []}]
             output = [{"type": "message", "id": "msg_1", "role": "assistant", "content": content}]
-            return self.send_json(200, {"id": "resp_1", "status": "completed", "output": output})
+            return self.send_json(200, {"id": f"resp_{uuid4().hex}", "status": "completed", "output": output})
         message = {"role": "assistant", "content": reply.content, **reply.additional_kwargs}
         for index, call in enumerate(reply.tool_calls):
             function = {"name": call["name"], "arguments": json.dumps(call["args"])}

@@ -4,6 +4,7 @@ from functools import cache
 import pytest
 
 from helpers import free_port, process, shared
+from real.providers import Providers
 from real.servers import LIMITS, TOKEN, USERS_GRAPHS, aegra, databases, dev_server, project
 from wire import Wire
 
@@ -36,3 +37,12 @@ def server(request, tmp_path_factory):
             started = stack.enter_context(aegra(folder, env | stack.enter_context(databases(folder))))
         started.wire, started.kind = wire, request.param
         yield started
+
+
+@pytest.fixture
+def api(monkeypatch):
+    """A mock of every hosted provider, which their packages find through the environment."""
+    with Providers() as server:
+        for name, value in server.env.items():
+            monkeypatch.setenv(name, value)
+        yield server

@@ -5,6 +5,7 @@ import select
 import struct
 import zlib
 from dataclasses import dataclass
+from itertools import count
 
 from wire import Handler, Wire
 
@@ -47,6 +48,7 @@ class Refuse:
 
 
 SILENCE = object()
+_replies = count(1)
 
 
 class Providers(Wire):
@@ -87,6 +89,9 @@ class _Handler(Handler):
             }
             next(speak for path, speak in routes.items() if path in self.path)(line)
 
+    def reply_id(self, prefix):
+        return f"{prefix}_{next(_replies)}"
+
     def refuse(self, line):
         error = {"message": line.message, "code": line.status}
         body = {"error": line.message if "/api/chat" in self.path else error, "message": line.message}
@@ -109,7 +114,13 @@ class _Handler(Handler):
         else:
             blocks += say.blocks or [{"type": "text", "text": say.text}]
         usage, ending = {"input_tokens": 5, "output_tokens": 9}, say.ending or "end_turn"
-        message = {"id": "msg_1", "type": "message", "role": "assistant", "model": "claude", "usage": usage}
+        message = {
+            "id": self.reply_id("msg"),
+            "type": "message",
+            "role": "assistant",
+            "model": "claude",
+            "usage": usage,
+        }
         if not self.body.get("stream"):
             return self.send_json(200, message | {"content": blocks, "stop_reason": ending})
         events = [{"type": "message_start", "message": message | {"content": []}}]
@@ -178,7 +189,12 @@ class _Handler(Handler):
             "id": "rs_1",
             "summary": [{"type": "summary_text", "text": THOUGHT}],
         }
-        reply = {"id": "resp_1", "object": "response", "model": "gpt", "output": [reasoning, *output]}
+        reply = {
+            "id": self.reply_id("resp"),
+            "object": "response",
+            "model": "gpt",
+            "output": [reasoning, *output],
+        }
         ending = {"status": "incomplete", "incomplete_details": {"reason": say.ending}}
         self.send_json(200, reply | (ending if say.ending else {"status": "completed"}))
 
@@ -191,7 +207,7 @@ class _Handler(Handler):
                 {"index": 0, "id": "call00001", "type": "function", "function": function}
             ]
         choice = {"index": 0, "finish_reason": None if say.is_cut else say.ending or "stop"}
-        reply = {"id": "c1", "created": 1, "model": "m", "system_fingerprint": "f"}
+        reply = {"id": self.reply_id("chatcmpl"), "created": 1, "model": "m", "system_fingerprint": "f"}
         reply["usage"] = {"prompt_tokens": 5, "completion_tokens": 9, "total_tokens": 14}
         if self.body.get("stream"):
             chunk = {"object": "chat.completion.chunk", "choices": [choice | {"delta": message}]}

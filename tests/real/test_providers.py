@@ -15,7 +15,7 @@ from langchain_core.messages import HumanMessage, ToolMessage
 from pydantic import BaseModel
 
 from helpers import boxed, free_port
-from real.providers import MODELS, SIGNATURE, SILENCE, THOUGHT, Providers, Refuse, Say
+from real.providers import MODELS, SIGNATURE, SILENCE, THOUGHT, Refuse, Say
 from think_twice import NoAnswerError, ThinkTwiceMiddleware, create_think_twice, load_model, strip_reasoning
 from think_twice.core.endings import cause_of
 from think_twice.core.errors import failure_kind
@@ -43,14 +43,6 @@ ABSENT = object()
 
 def only(*names):
     return pytest.mark.parametrize("spec", [MODELS[name] for name in names], ids=names)
-
-
-@pytest.fixture
-def api(monkeypatch):
-    with Providers() as server:
-        for name, value in server.env.items():
-            monkeypatch.setenv(name, value)
-        yield server
 
 
 def assert_sent(request, expected):
@@ -391,7 +383,7 @@ def test_the_final_message_keeps_its_sources_and_goes_back_as_history(api, name,
     model.invoke([HumanMessage("Q"), message, HumanMessage("Thanks")])
     history = json.dumps(api.requests[1])
     assert "Lima" in history
-    for private in (THOUGHT, SIGNATURE, "look that up", "rs_1", "ws_1", "msg_", "resp_1"):
+    for private in (THOUGHT, SIGNATURE, "look that up", "rs_1", "ws_1", "msg_", "resp_"):
         assert private not in history + repr(message.content)
     if name == "anthropic":
         kinds = [block["type"] for block in api.requests[1]["messages"][1]["content"]]
