@@ -158,7 +158,9 @@ with proxy(sys.argv[1]) as url:
         "ChatOpenAI at temperature 0": ChatOpenAI(
             model="guesser", base_url=f"{url}/v1", api_key=KEY, temperature=0
         ),
-        "ChatAnthropic, which has no seed": ChatAnthropic(model="guesser", base_url=url, api_key=KEY),
+        "ChatAnthropic, which has no seed": ChatAnthropic(
+            model="guesser", base_url=url, api_key=KEY, streaming=True
+        ),
         "ChatOpenAI on the Responses API, which has none": ChatOpenAI(
             model="guesser", base_url=f"{url}/v1", api_key=KEY, use_responses_api=True
         ),

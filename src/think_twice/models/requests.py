@@ -63,11 +63,12 @@ class Request(NamedTuple):
 
 def for_its_api(request: Request) -> Request:
     """With only the settings that OpenAI's Responses API takes, if it goes there."""
-    # Private, but LangChain decides this anew for each call.
-    goes_to_responses = getattr(request.model, "_use_responses_api", None)
-    if goes_to_responses and goes_to_responses(
-        vars(request.model).get("model_kwargs", {}) | request.settings
-    ):
+    if uses_responses_api(request):
         at_least = dict.fromkeys(LIMITS, partial(max, _LEAST_IN_RESPONSES_API))
         return request.edited({**at_least, **dict.fromkeys(_NOT_IN_RESPONSES_API)})
     return request
+
+
+def uses_responses_api(request: Request) -> bool:
+    decide = getattr(request.model, "_use_responses_api", None)  # Private, but it may differ for each call.
+    return bool(decide and decide(vars(request.model).get("model_kwargs", {}) | request.settings))

@@ -12,11 +12,12 @@ from langchain_core.runnables.base import RunnableBindingBase
 from think_twice.models.chunked import PAPER_SAMPLING, ChunkedModel
 from think_twice.models.extras import Extra, with_extras
 from think_twice.models.providers import UNLISTED, provider_of
-from think_twice.models.requests import Request
+from think_twice.models.requests import Request, uses_responses_api
 from think_twice.models.wrappers import AnyRunnable, extended, parts_of, rebuilt, values_of
 
 SEEDS = ("seed", "random_seed", "sampling_seed")
 
+_STOPS = ("stop", "stop_sequences")
 _NEARLY_ZERO = 0.01  # Groq's package stores 0 as 1e-8, and users of servers that refuse 0 do the like.
 _STRIDE = 1_000_003  # Keeps the samples of runs with neighbouring seeds apart.
 _SEED_RANGE = 2**31
@@ -38,7 +39,10 @@ def as_sample(
     """
     if number == 1:
         return model
-    extras = [Extra("a seed for each sample", "seed", add=partial(_with_own_seed, number))]
+    extras = [
+        Extra("a seed for each sample", "seed", add=partial(_with_own_seed, number)),
+        Extra("a mark for each sample", "stop.?sequence|max_tool_calls", add=_with_own_mark),
+    ]
     if not keeps_temperature:
         extras.append(Extra("a temperature above 0", "temperature|top.?[pk]", add=_not_greedy))
     groups = [settings or {}, *map(vars, parts_of(model, (BaseChatModel, RunnableBindingBase)))]
@@ -93,3 +97,16 @@ def _with_own_seed(number: int, request: Request) -> Request:
     model = request.model
     name = model.seed_setting if isinstance(model, ChunkedModel) else provider_of(model).seed
     return request.with_settings({name: own(None)}) if name else request
+
+
+def _with_own_mark(request: Request) -> Request:
+    """Two APIs have no seed. There, a setting that can never take effect makes the request differ."""
+    unreachable = _random.randrange(_STRIDE, _SEED_RANGE)
+    if uses_responses_api(request) and not request.values(["max_tool_calls"]):
+        return request.with_settings({"max_tool_calls": unreachable})
+    if provider_of(request.model).name != "anthropic":
+        return request
+    stop = f"<|sample {unreachable}|>"
+    if request.values(_STOPS):
+        return request.edited(dict.fromkeys(_STOPS, lambda own: [*own, stop]))
+    return request.with_settings({"stop_sequences": [stop]})
