@@ -11,7 +11,7 @@ from typing import Any, Self
 from langchain_core.language_models import BaseChatModel
 
 from think_twice.core.options import ENSEMBLE_CHAINS, Options, VoteOptions, check_vote_options
-from think_twice.engine.samplers import Lineup
+from think_twice.engine.choosing import Models
 from think_twice.models import PAPER_SAMPLING, load_model
 from think_twice.models.chunked import PAPER_MAX_TOKENS
 from think_twice.models.hosted import split_spec
@@ -120,11 +120,11 @@ class Settings:
         chains = {"max_chains": max(ENSEMBLE_CHAINS, self.parallel or 1)} if self.vote() else {}
         return {**self.options(), **self.vote(), **self.other_models(), **given}, chains
 
-    def load_lineup(self, named: Mapping[str, Any]) -> tuple[VoteOptions, Lineup]:
+    def load_models(self, named: Mapping[str, Any]) -> tuple[VoteOptions, Models]:
         check_vote_options(named)  # Before a model is loaded, which can take minutes.
         model = self.load_model()
         options = check_vote_options({**named, **self.load_other_models(model)})
-        return options, Lineup.of(model, options)
+        return options, Models.of(model, options)
 
     def _for(self, name: str) -> Self:
         """Another model shares the server, the key and the model options only if it is in the same place."""

@@ -15,7 +15,8 @@ from think_twice.core.errors import NoAnswerError
 from think_twice.core.records import Record, round_name
 from think_twice.core.waiting import Waiting, arun
 from think_twice.engine.job import Job
-from think_twice.engine.replies import StoredReply, read_round, restore
+from think_twice.engine.replies import restore, round_of
+from think_twice.rules.rounds import StoredReply
 from think_twice.engine.run import answer
 from think_twice.engine.samplers import Call, Sampler
 from think_twice.engine.streams import Relay, with_handler
@@ -46,7 +47,7 @@ def run(arguments: Namespace) -> int:
     question = [("system", arguments.system)] if arguments.system else []
     question.append(("user", _question(arguments.question)))
     given, defaults = settings.command_options(vars(arguments))
-    job = Job(convert_to_messages(question), *settings.load_lineup(defaults | given), display, {})
+    job = Job(convert_to_messages(question), *settings.load_models(defaults | given), display, {})
     job.announce = display.round
     try:
         # Async, because Ctrl-C then cancels the call and closes its request.
@@ -112,10 +113,10 @@ class _Display(Sampler):
         if call.standing:
             self.standing[chain] = call.standing["answer"]
         if self.console.is_terminal and not (call.chain or is_opinion):  # Drafts at once would be a jumble.
-            call = call._replace(member=call.member._replace(model=with_usage_in_stream(call.member.model)))
+            call = call.sent_to(with_usage_in_stream(call.model.runnable))
             config = with_handler(config, Relay(self.draft))
         reply = yield from super().ask(call, config)
-        new = read_round({"reply": reply, "seconds": 0}, call.role, call.round, call.question, call.re_ask)
+        new = round_of({"role": call.role, "reply": reply, "seconds": 0}, call.round, call.question)
         if new["status"] == "complete" and not is_opinion:  # The opinion beside it may take long yet.
             self.standing.setdefault(chain, new["answer"])
         return reply

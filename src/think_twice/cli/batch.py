@@ -26,7 +26,7 @@ def run(arguments: Namespace) -> int:
     if (paid := batch.paid_settings()) is not None:  # A run that began without a default goes on so.
         defaults = {name: value for name, value in defaults.items() if name in paid}
     named = given_options(defaults | given)
-    options, lineup = settings.load_lineup(named)
+    options, models = settings.load_models(named)
     sampling = settings.sampling()
     sampling.pop("max_tokens", None)  # It may be raised for the rows that were cut off.
     set_up = {"model": settings.model, "base_url": settings.base_url, "sampling": sampling}
@@ -37,7 +37,7 @@ def run(arguments: Namespace) -> int:
         batch.prepare(set_up)
         show_prompt("The first prompt", rows[0].messages, left_out)
         with resumable(batch.path), Meter("rows", len(rows) - len(batch.waiting()), len(rows)) as meter:
-            halted = asyncio.run(batch.run(lineup, options, arguments.concurrency, meter.count))
+            halted = asyncio.run(batch.run(models, options, arguments.concurrency, meter.count))
         batch.write()
 
     finished, errors = batch.finished(), batch.errors()

@@ -80,6 +80,19 @@ def forget_resume_value(config: RunnableConfig) -> Waiting[None]:
         yield from wait(saver.put_writes, saver.aput_writes, found.config, [(_RESUME, None)], _NO_TASK)
 
 
+def pending_question(config: RunnableConfig, task_id: str) -> Waiting[Any]:
+    """The value of the interrupt at which this task last paused, or `None`."""
+    saver = cast(Saver, checkpointer_of(config))
+    configurable = config["configurable"]
+    namespace, checkpoint = [*configurable["checkpoint_map"].items()][-1]
+    address = {"thread_id": configurable["thread_id"], "checkpoint_ns": namespace, "checkpoint_id": checkpoint}
+    found = yield from wait(saver.get_tuple, saver.aget_tuple, {"configurable": address})
+    for task, channel, interrupts in (found and found.pending_writes) or ():
+        if task == task_id and channel == "__interrupt__" and interrupts:
+            return interrupts[0].value
+    return None
+
+
 def reviewers_edits(config: RunnableConfig, state: Mapping[str, Any], call_id: str | None) -> list[Any]:
     """The actions that a person put in a call's place through `HumanInTheLoopMiddleware`, in either mode."""
     decisions = [each for each in config["configurable"][_SCRATCHPAD].resume if isinstance(each, dict)]

@@ -40,7 +40,7 @@ def _option(default: object, meaning: str, accepts: str = "True or False") -> An
 class Options(TypedDict, total=False):
     max_rounds: Annotated[
         Rounds | Literal["auto"],
-        _option("auto", 'The most rounds. "auto" is 4, or 2 for prose.', '1 to 32, or "auto"'),
+        _option("auto", 'The most rounds. "auto" is 4, or 1 for an essay.', '1 to 32, or "auto"'),
     ]
     converge_after: Annotated[
         Streak | Literal["auto"] | None,
@@ -65,7 +65,7 @@ class Options(TypedDict, total=False):
     ]
     reader: Annotated[
         Model | Literal[False] | None,
-        _option(None, "Who reads an answer that no rule is sure of.", "a model, False, or None"),
+        _option(None, "Who reads a reply that no rule can read.", "a model, False, or None"),
     ]
     verify: Annotated[
         Verify | None,
@@ -124,8 +124,11 @@ def check_options(given: Mapping[str, Any]) -> VoteOptions:
 def check_vote_options(given: Mapping[str, Any], default_chains: int = 1) -> VoteOptions:
     """Every option of an entry point that can vote, with defaults filled in."""
     options = _checked(given, list(_FIELDS))
-    if isinstance(others := options["second_opinion"], list | tuple):
+    others = options["second_opinion"]
+    if isinstance(others, list | tuple):
         default_chains = 1 + len(others)
+    elif "lead" in given and not options["parallel"]:  # Only a vote has a lead, so that asks for one.
+        default_chains = max(ENSEMBLE_CHAINS, options["lead"])
     options["max_chains"] = options["max_chains"] or max(default_chains, options["parallel"] or 1)
     return without_draft(options, "a vote, whose chains must be independent") if votes(options) else options
 

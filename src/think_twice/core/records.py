@@ -1,7 +1,7 @@
 """What a run reports. Everything here is plain JSON."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, Literal, NotRequired, cast
+from typing import Any, Literal, NotRequired
 
 from typing_extensions import TypedDict
 
@@ -48,13 +48,12 @@ class Cost(TypedDict):
     error: NotRequired[str]
 
 
-class Round(Cost):
-    """One reply."""
+class RoundFacts(Cost):
+    """What a round in the record shares with the engine's own."""
 
     round: int
     status: Status
     answer: str | None
-    key: str | None
     verified: bool | None
     model: str | None
     role: NotRequired[Role]
@@ -73,29 +72,10 @@ class Round(Cost):
     reasoning: NotRequired[str]
 
 
-class WorkingRound(Round):
-    """A round, with the facts that only the engine needs."""
+class Round(RoundFacts):
+    """One reply, as the record shows it."""
 
-    group: int | None
-    """Rounds with the same answer share this number. `None` if it gave none, or cannot be compared."""
-    standing: int | None
-    """The index of the round that would be returned if the run ended here."""
-    place: NotRequired[str]
-    """Its chain, number and role, under which the calls about it are saved."""
-    reply: NotRequired[Any]
-    """The message that would deliver it, without the reasoning."""
-    no_key: NotRequired[Literal["no answer", "too long", "not read", "misread"]]
-    """Why a key was sought in vain."""
-    validated: NotRequired[str]
-    """An object as JSON after validation, which is compared in place of the answer."""
-    draft_tokens: NotRequired[int]
-    """The output tokens of a draft, which cost this run nothing."""
-    accepted: NotRequired[bool]
-    waited: NotRequired[bool]
-    """A second opinion that started only once the round before it had ended."""
-
-
-_WORKING_ONLY = WorkingRound.__annotations__.keys() - Round.__annotations__.keys()
+    key: str | None
 
 
 class Votes(TypedDict):
@@ -121,31 +101,12 @@ class Record(TypedDict):
     cancelled: NotRequired[int]
 
 
-def standing_round(rounds: Sequence[WorkingRound]) -> WorkingRound | None:
-    """The round whose answer is carried forward, and returned."""
-    index = rounds[-1]["standing"] if rounds else None
-    return None if index is None else rounds[index]
-
-
-def is_blind(round_: Round) -> bool:
-    """Whether it is a second opinion or an escalation, and not one of the loop's own rounds."""
-    return "role" in round_
-
-
-def main_rounds(rounds: Sequence[WorkingRound]) -> list[WorkingRound]:
-    return [round_ for round_ in rounds if not is_blind(round_)]
-
-
-def compared_text(round_: WorkingRound) -> str:
-    return round_.get("validated") or round_["answer"] or ""
-
-
 def all_rounds(record: Record) -> list[Round]:
     """The rounds of a chain's record, or of every chain in a vote's."""
     return [round_ for chain in record.get("chains", [record]) for round_ in chain["rounds"]]
 
 
-def costs(rounds: Sequence[Round]) -> list[Cost]:
+def costs(rounds: Sequence[RoundFacts]) -> list[Cost]:
     """Of every call that these rounds took, the reader's too."""
     return [*rounds, *(round_["reader"] for round_ in rounds if "reader" in round_)]
 
@@ -157,14 +118,11 @@ def round_name(event: Mapping[str, Any]) -> str:
     return f"Chain {event['chain']}, round {number}" if "chain" in event else f"Round {number}"
 
 
-def published(round_: WorkingRound) -> Round:
-    return cast(Round, {name: value for name, value in round_.items() if name not in _WORKING_ONLY})
-
-
-def total_usage(rounds: Sequence[Round]) -> Usage:
+def total_usage(rounds: Sequence[RoundFacts]) -> Usage:
     """In the shape of LangChain's `usage_metadata`."""
     calls = costs(rounds)
-    read, written = sum(call["input_tokens"] for call in calls), sum(call["output_tokens"] for call in calls)
+    read = sum(call["input_tokens"] for call in calls)
+    written = sum(call["output_tokens"] for call in calls)
     usage: Usage = {"input_tokens": read, "output_tokens": written, "total_tokens": read + written}
     if cached := sum(call.get("cached_tokens", 0) for call in calls):
         usage["input_token_details"] = {"cache_read": cached}

@@ -13,7 +13,7 @@ from types import GeneratorType
 from typing import Any, NamedTuple, TypeVar, cast
 
 from langchain_core.runnables import Runnable, RunnableConfig
-from langchain_core.runnables.config import ContextThreadPoolExecutor
+from langchain_core.runnables.config import ContextThreadPoolExecutor, run_in_executor
 
 T = TypeVar("T")
 
@@ -75,7 +75,8 @@ def call(function: Callable[..., T | Awaitable[T]], *args: Any) -> Waiting[T]:
     async def awaitable() -> Any:
         if inspect.iscoroutinefunction(function):
             return await function(*args)
-        return await settled(await asyncio.to_thread(function, *args))
+        # `asyncio.to_thread` would wait for ever on a function that raises `StopIteration`.
+        return await settled(await run_in_executor(None, function, *args))
 
     return wait(blocking, awaitable)
 

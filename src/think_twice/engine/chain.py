@@ -5,8 +5,7 @@ Here `yield from` stands for `await`: see `core/waiting.py`.
 
 import logging
 import time
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Iterable, Mapping, Sequence
 
 from langchain_core.messages import AIMessage, BaseMessage
 from langchain_core.runnables import RunnableConfig
@@ -15,28 +14,23 @@ from langgraph.runtime import get_runtime
 
 from think_twice.core.errors import MistakeError, describe
 from think_twice.core.failures import for_clients
-from think_twice.core.options import MOST_ROUNDS, VoteOptions
+from think_twice.core.options import VoteOptions
 from think_twice.core.racing import both
-from think_twice.core.records import Role, StopReason, WorkingRound, main_rounds, published, standing_round
-from think_twice.core.waiting import Waiting, called_off, stop_if_called_off
+from think_twice.core.records import Role, StopReason
+from think_twice.core.waiting import Waiting, stop_if_called_off
+from think_twice.engine.asking import set_up
+from think_twice.engine.consulting import verification
 from think_twice.engine.job import Job
-from think_twice.engine.judging import judge
-from think_twice.engine.kinds import kind_of
-from think_twice.engine.replies import Outcome, StoredReply, keep_json_bare, read_round, seconds_since, store
-from think_twice.engine.review import review
+from think_twice.engine.reading import remember, with_reading
+from think_twice.engine.replies import Outcome, round_of, seconds_since, store, without_fence
+from think_twice.engine.review import AskPerson, review
 from think_twice.engine.samplers import Call
-from think_twice.engine.streams import CallOffCheck, Relay, as_reasoning, unstreamed, with_handler
-from think_twice.models.sampling import (
-    SAMPLING_KEY,
-    Sampling,
-    stoppable,
-    uncached,
-    with_sampling,
-    with_usage_in_stream,
-    with_whole_arguments,
-)
 from think_twice.rules.conversation import re_ask_text
-from think_twice.rules.policy import is_role, next_step, wants_second_opinion
+from think_twice.rules.course import Course
+from think_twice.rules.policy import is_stop, is_worth_reading, next_step, wants_second_opinion
+from think_twice.rules.reporting import published
+from think_twice.rules.rounds import Fact, StoredRound, is_review
+from think_twice.text.json_text import bare_json
 
 logger = logging.getLogger("think_twice")
 
@@ -44,126 +38,161 @@ logger = logging.getLogger("think_twice")
 class Chain:
     """One run of the loop. In a vote it has a number."""
 
-    def __init__(self, job: Job, number: int | None = None, rounds: Sequence[WorkingRound] = ()) -> None:
-        self.job, self.number, self.rounds, self.kind = job, number, list(rounds), kind_of(job)
+    def __init__(self, job: Job, number: int | None = None, facts: Iterable[Fact] = ()) -> None:
+        self.job = job
+        self.number = number
+        self.facts: list[Fact] = []
+        self.course = Course()
         self.is_in_a_call = False
         self.error: Exception | None = None
         """The latest failure that was recorded and not raised."""
+        for fact in facts:
+            self.add(fact)
 
     def run(self, options: VoteOptions, *, first_round_only: bool = False) -> Waiting[StopReason]:
-        """Ask whom the policy names, until it says to stop."""
-        while is_role(role := next_step(self.rounds, options)):
-            if self.rounds and first_round_only:
+        """Do what the policy says, until it says to stop."""
+        while True:
+            step = next_step(self.course, options)
+            if is_stop(step):
+                return step
+            if first_round_only and self.facts:
                 return "max_rounds"
-            if self.rounds and options["review"] and role != "second_opinion":
-                yield from review(self.rounds, self.number, self.kind, self.job.steps.answer_to)
-                if not is_role(role := next_step(self.rounds, options)):
-                    break
-            if self._opens_with_an_opinion():
-                first, opinion = yield from both(self.think("main"), self.think("second_opinion"))
-                yield from self.strip_reasoning("main", first)
-                yield from self.strip_reasoning("second_opinion", opinion)
+            if step == "review":
+                yield from self.review(self.job.steps.answer_to)
+            elif self._opens_with_an_opinion(options):
+                yield from self.take_opening_rounds()
             else:
-                outcome = yield from self.think(role, self.re_ask(role))
-                yield from self.strip_reasoning(role, outcome)
-        return role
+                yield from self.take_round(step)
+
+    def take_round(self, role: Role) -> Waiting[None]:
+        outcome = yield from self.think(role, self.re_ask(role))
+        yield from self.strip_reasoning(outcome)
+
+    def take_opening_rounds(self) -> Waiting[None]:
+        """Round 1 and the second opinion, at once."""
+        first, opinion = yield from both(self.think("main"), self.think("second_opinion"))
+        yield from self.strip_reasoning(first)
+        yield from self.strip_reasoning(opinion)
 
     def think(self, role: Role, re_ask: str | None = None) -> Waiting[Outcome]:
         """Make one model call."""
-        job, number = self.job, self._round_number(role)
-        member, standing = job.lineup.pick(role, number, self.number), standing_round(self.rounds)
-        call = Call(member, job.question, job.options["labels"], re_ask, role, number, self.number, standing)
-        self._announce("round_start", {"round": number} | ({} if role == "main" else {"role": role}))
+        job = self.job
+        number = self._round_number(role)
+        call = Call(
+            model=job.models.pick(role, number, self.number),
+            question=job.question,
+            labels=job.options["labels"],
+            re_ask=re_ask,
+            role=role,
+            round=number,
+            chain=self.number,
+            standing=self.course.answer,
+        )
+        self._announce("round_start", {"round": number} if role == "main" else {"round": number, "role": role})
         self.is_in_a_call = True
         outcome = yield from job.steps.once(
-            self._place(role), re_ask, lambda own: self._ask(call, own), job.config
+            self._log_name(role), (role, re_ask), lambda config: self._ask(call, config), job.config
         )
         stop_if_called_off()
         return outcome
 
-    def strip_reasoning(self, role: Role, outcome: Outcome) -> Waiting[WorkingRound]:
-        """Keep only the reply's answer, judge it, and add it to the rounds."""
-        new = read_round(outcome, role, self._round_number(role), self.job.question, self.re_ask(role))
-        new["place"] = self._place(role)
-        if not self.job.options["keep_reasoning"]:
-            new.pop("reasoning", None)
-        first = (self.rounds or [new])[0]
-        self.job.request = self.job.request or (first.get("reply") or {}).get("request")
-        yield from judge(new, self.rounds, self.kind)
-        if standing := standing_round(self.rounds):
-            keep_json_bare(new, standing)
-        self.rounds, self.is_in_a_call = [*self.rounds, new], False
-        self._announce("round_end", published(new))
+    def strip_reasoning(self, outcome: Outcome) -> Waiting[StoredRound]:
+        """Keep only the reply's answer, read it, and add the round."""
+        role = outcome["role"]
+        new = round_of(
+            outcome,
+            self._round_number(role),
+            self.job.question,
+            re_ask=self.re_ask(role),
+            log_name=self._log_name(role),
+            keeps_reasoning=self.job.options["keep_reasoning"],
+        )
+        self._note_first_reply(new)
+        if new["status"] == "complete":
+            new = yield from self._examined(new)
+        self.add(new)
+        self.is_in_a_call = False
+        self._announce("round_end", published(new, self.course.judged[-1].status))
         return new
 
     def re_ask(self, role: Role = "main") -> str | None:
-        """What the next prompt adds to the question: the standing answer, for the main model alone."""
-        return re_ask_text(self.job.options["template"], self.rounds) if role == "main" else None
+        """What the next prompt adds to the question: the latest whole reply, for the main model alone."""
+        return re_ask_text(self.job.options["template"], self.course) if role == "main" else None
+
+    def review(self, ask: AskPerson) -> Waiting[None]:
+        """Let a person accept or correct the standing answer."""
+        self.add((yield from review(self.course, self.number, self.job, ask)))
+
+    def add(self, fact: Fact) -> None:
+        self.facts.append(fact)
+        self.course = self.course.after(fact)
+        if not is_review(fact):
+            self._note_first_reply(fact)
+            remember(fact, self.job)
+
+    def _examined(self, new: StoredRound) -> Waiting[StoredRound]:
+        """The round with its verifier's verdict and its reading."""
+        job = self.job
+        # An opinion is only compared with the standing answer, so it needs no verdict of its own.
+        may_be_returned = self.course.standing is None or new.get("role") != "second_opinion"
+        if job.options["verify"] and may_be_returned:
+            new = {**new, **(yield from verification(job.options["verify"], new, job))}
+        may_pay = is_worth_reading(new, self.course, job.options, in_a_vote=self.number is not None)
+        new = yield from with_reading(new, self.course, job, may_pay=may_pay)
+        return in_the_form_of(self.course.answer, new)
 
     def _ask(self, call: Call, config: RunnableConfig) -> Waiting[Outcome]:
+        outcome: Outcome = {"role": call.role, "seconds": 0.0}
         started = time.perf_counter()
         try:
-            outcome: Any = {"reply": (yield from self.job.sampler.ask(*self._set_up(call, config)))}
+            call, config = set_up(call, config, self.job, len(self.course.judged))
+            outcome["reply"] = yield from self.job.sampler.ask(call, config)
         except (GraphBubbleUp, MistakeError):
             raise
         except Exception as error:
             self.error = for_clients(error) if is_served() else error
-            can_end_well = call.standing or self.number or call.role == "second_opinion"
-            if self.job.options["on_error"] == "raise" or not (can_end_well or self._opens_with_an_opinion()):
-                # A server's copy is not chained: the server logs it, and the original may quote a key.
+            if self.job.options["on_error"] == "raise" or not self._can_do_without(call):
+                # A server logs the whole chain of causes, and the original error may quote an API key.
                 raise self.error from (error.__cause__ if self.error is error else None)
             logger.warning("A call in round %d failed: %r", call.round, describe(error))
-            outcome = {"error": describe(error)}
+            outcome["error"] = describe(error)
         if call.role == "second_opinion" and self.job.has_tools:
             outcome["waited"] = True
-        timed: Outcome = outcome | {"seconds": seconds_since(started)}
-        return timed
+        outcome["seconds"] = seconds_since(started)
+        return outcome
 
-    def _set_up(self, call: Call, config: RunnableConfig) -> tuple[Call, RunnableConfig]:
-        """Hide or relay the draft, and apply what a server's client asked for."""
-        drafts, model = self.job.options["stream_drafts"], call.member.model
-        labels = {"think_twice_round": call.round, "think_twice_role": call.role}
-        labels |= {} if call.chain is None else {"think_twice_chain": call.chain}
-        config = config if drafts is True else unstreamed(config)
-        config = {**config, "metadata": {**config.get("metadata", {}), **labels}}
-        show = self.job.show if drafts == "reasoning" else None
-        if called_off.get():
-            model, config = stoppable(model), with_handler(config, CallOffCheck())
-        if show or (called_off.get() and call.chain):  # A sync vote can close only a request that streams.
-            lane = 2 * (call.chain or 0) + (call.role != "main")  # Calls at once must not share a block.
-            block = lane * MOST_ROUNDS + len(self.rounds)
-            config = with_handler(config, Relay(show and as_reasoning(show, self.job.drafts_id, block)))
-            model = with_whole_arguments(with_usage_in_stream(model))
-        if asked := config.get("configurable", {}).get(SAMPLING_KEY):
-            sampling = Sampling.model_validate(asked)
-            if call.role == "second_opinion" or (call.chain or 1) > 1:  # A zero would fake agreement.
-                sampling = sampling.model_copy(update={name: None for name, value in sampling if value == 0})
-            model = with_sampling(model, sampling)
-        if call.role == "second_opinion":  # A semantic cache would confirm its own reply.
-            model = uncached(model)
-        if model is not call.member.model:
-            call = call._replace(member=call.member._replace(model=model))
-        return call, config
+    def _can_do_without(self, call: Call) -> bool:
+        """Whether an earlier round, another chain or the call beside this one may give the answer."""
+        has_company = self.number is not None or call.role == "second_opinion"
+        return call.standing is not None or has_company or self._opens_with_an_opinion(self.job.options)
 
-    def _opens_with_an_opinion(self) -> bool:
+    def _opens_with_an_opinion(self, options: VoteOptions) -> bool:
         is_alone = self.number is None and not self.job.has_tools
-        return is_alone and not self.rounds and wants_second_opinion(self.job.options)
+        return is_alone and not self.facts and wants_second_opinion(options)
+
+    def _note_first_reply(self, round_: StoredRound) -> None:
+        is_first_round = round_["round"] == 1 and "role" not in round_
+        if is_first_round and self.job.first_reply is None and self.job.models.turn_of(self.number or 1) == 0:
+            self.job.first_reply = round_.get("reply")
 
     def _round_number(self, role: Role) -> int:
-        return len(main_rounds(self.rounds)) + 1 if role == "main" else 1
+        return len(self.course.own) + 1 if role == "main" else 1
 
-    def _place(self, role: Role) -> str:
+    def _log_name(self, role: Role) -> str:
         return f"{self.number or 1}/{self._round_number(role)}/{role}"
 
-    def _announce(self, event: str, facts: Any) -> None:
+    def _announce(self, event: str, facts: Mapping[str, object]) -> None:
         if self.job.announce:
-            self.job.announce({"event": event, **facts, **({"chain": self.number} if self.number else {})})
+            chain = {"chain": self.number} if self.number else {}
+            self.job.announce({"event": event, **facts, **chain})
 
 
-def returned_reply(rounds: Sequence[WorkingRound], reason: StopReason) -> StoredReply | None:
-    """The standing answer or, without one, the refusal or the tool call that ended the chain."""
-    round_ = standing_round(rounds) or next((each for each in rounds if each["status"] == reason), None)
-    return round_.get("reply") if round_ else None
+def in_the_form_of(first: StoredRound | None, new: StoredRound) -> StoredRound:
+    """If the first reply is bare JSON, the user's program may parse it. So a later one loses its fence."""
+    if first is None or "```" not in (new["answer"] or ""):
+        return new
+    is_json = new["reading"].get("form") == "json"
+    return without_fence(new) if is_json and bare_json(first["answer"] or "") is not None else new
 
 
 def split_draft(messages: Sequence[BaseMessage]) -> tuple[list[BaseMessage], Outcome]:
@@ -171,7 +200,7 @@ def split_draft(messages: Sequence[BaseMessage]) -> tuple[list[BaseMessage], Out
     *question, draft = messages
     if not question or not isinstance(draft, AIMessage):
         raise ValueError("draft=True needs a question, followed by an AI message as the draft.")
-    return question, {"reply": store(draft), "seconds": 0.0, "is_draft": True}
+    return question, {"role": "main", "reply": store(draft), "seconds": 0.0, "is_draft": True}
 
 
 def is_served() -> bool:

@@ -1,28 +1,28 @@
 """One question, and all that its chains share."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cached_property
 from secrets import token_hex
-from typing import Any
 
 from langchain_core.messages import BaseMessage
-from langchain_core.runnables import RunnableConfig, RunnableLambda
+from langchain_core.runnables import RunnableConfig
 
 from think_twice.core.failures import NoCheckpointerError
 from think_twice.core.internals import checkpointer_of
 from think_twice.core.options import VoteOptions
-from think_twice.core.waiting import T, Waiting, arun, invoke, run
+from think_twice.engine.choosing import Models
 from think_twice.engine.log import Steps
-from think_twice.engine.samplers import Lineup, Sampler
-from think_twice.engine.streams import Announce, Show, unstreamed
-from think_twice.rules.conversation import check_question
+from think_twice.engine.samplers import Sampler
+from think_twice.engine.streams import Announce, Show
+from think_twice.rules.conversation import check_question, last_request
+from think_twice.rules.rounds import Reading, StoredReply
 
 
 @dataclass
 class Job:
     question: list[BaseMessage]
     options: VoteOptions
-    lineup: Lineup
+    models: Models
     sampler: Sampler
     config: RunnableConfig
     steps: Steps = field(default_factory=Steps)
@@ -33,8 +33,10 @@ class Job:
     """Of the drafts' message. Not the answer's: a message whose id has been streamed is not sent again."""
     has_tools: bool = False
     """Most of an agent's turns only call a tool, so nothing starts beside the first call."""
-    request: str | None = None
-    """The user's last message as the model got it, where that differs."""
+    first_reply: StoredReply | None = None
+    """The main model's reply to the question itself, which notes what that model was really sent."""
+    readings: dict[str, Reading] = field(default_factory=dict)
+    """What the reader has made of each text so far, so that none is paid for twice."""
 
     def __post_init__(self) -> None:
         if self.options["stream_drafts"] == "reasoning" and not self.drafts_id:
@@ -46,13 +48,21 @@ class Job:
         if self.options["review"] and not checkpointer_of(self.config):
             raise NoCheckpointerError("review=True needs a checkpointer, on this graph or on its parent.")
 
-    def consult(self, place: str, arguments: Any, work: Callable[[], Waiting[T]]) -> Waiting[T]:
-        """Run one of the user's functions, once. Any model call inside it stays out of the streams."""
+    @cached_property
+    def question_text(self) -> str:
+        """What the user's side wrote. A model's own earlier code is no quotation, as it may give that again."""
+        return "\n".join(message.text for message in self.question if message.type != "ai")
 
-        async def awaitable(_: None) -> T:
-            return await arun(work())
+    def request_as_sent(self) -> str | None:
+        """The user's last message as the main model got it, or `None` if we do not know.
 
-        function = RunnableLambda(lambda _: run(work()), awaitable, name=place.rpartition("/")[2])
-        return self.steps.once(
-            place, arguments, lambda own: invoke(function, None, own), unstreamed(self.config)
-        )
+        A guardrail may take text out on the way to the model. The reader is asked past that guardrail, so
+        it must be shown nothing else.
+        """
+        if not self.sampler.may_change_prompts and not self.models.main_may_change_prompts:
+            return last_request(self.question)
+        if self.first_reply is None:
+            return None
+        if self.first_reply.get("was_sent_as_asked"):
+            return last_request(self.question)
+        return self.first_reply.get("request")

@@ -15,8 +15,13 @@ from pydantic import BaseModel
 
 from think_twice.core.options import Options
 from think_twice.core.waiting import Waiting, invoke
-from think_twice.engine.replies import StoredReply, escaped, restore, store, unescaped, with_text
-from think_twice.engine.samplers import AnyRunnable, Call, Lineup, Sampler, Watcher
+from think_twice.engine.replies import restore, store, with_text
+from think_twice.rules.rounds import StoredReply
+from think_twice.engine.storable import storable
+from think_twice.engine.storable import from_storable
+from think_twice.engine.samplers import Call, Sampler, Watcher
+from think_twice.models.wrappers import AnyRunnable
+from think_twice.engine.choosing import Models
 from think_twice.engine.schemas import Schema, plain
 from think_twice.engine.streams import with_handler
 from think_twice.text.cleaning import clean_copy
@@ -42,9 +47,9 @@ class Objects(Sampler):
             return None
         kind = [type(value).__module__, type(value).__qualname__]
         found = {"name": name, "arguments": arguments, "type": kind}
-        rest = escaped(messages_to_dict(following))
+        rest = storable(messages_to_dict(following))
         if following and len(message.tool_calls) > 1:  # It also calls a real tool, so it passes through.
-            return {**store(message), "following": rest, "object": escaped(found)}
+            return {**store(message), "following": rest, "object": storable(found)}
         if calls:
             message = as_json_text(message, self.schema.join(name, arguments))
         found["call"] = calls[0] if calls else None
@@ -60,7 +65,7 @@ class Objects(Sampler):
     def rewritten(self, reply: StoredReply, text: str) -> StoredReply:
         if "object" not in reply:
             return with_text(reply, text)
-        found, old = unescaped(reply["object"]), self.value_of(reply)
+        found, old = from_storable(reply["object"]), self.value_of(reply)
         try:
             found["name"], found["arguments"] = self.schema.split(json.loads(text), found["name"])
             value = self._parsed(found)
@@ -73,11 +78,11 @@ class Objects(Sampler):
         return self._holding(with_text(reply, text) | {"following": following}, found, value)
 
     def value_of(self, reply: StoredReply) -> Any:
-        return self._parsed(unescaped(reply["object"])) if "object" in reply else None
+        return self._parsed(from_storable(reply["object"])) if "object" in reply else None
 
     def as_it_came(self, reply: StoredReply) -> AIMessage:
         """The message with its output tool's call again, or with nothing but its JSON."""
-        message, found = restore(reply), unescaped(reply.get("object", {}))
+        message, found = restore(reply), from_storable(reply.get("object", {}))
         if call := found.get("call"):
             message.content = ""
             message.tool_calls = [call | {"name": found["name"], "args": found["arguments"]}]
@@ -92,23 +97,23 @@ class Objects(Sampler):
     def _holding(self, reply: StoredReply, found: dict[str, Any], value: Any) -> StoredReply:
         data = plain(value, found["arguments"], self.schema.defaults_of(found["name"]))
         text = canonical_json(self.schema.join(found["name"], data))
-        return {**reply, "object": escaped(found), "validated": escaped(text)}
+        return {**reply, "object": storable(found), "validated": storable(text)}
 
 
 class ObjectSampler(Objects):
     """Asks for an object through the model's own `with_structured_output`."""
 
-    def __init__(self, schema: Any, lineup: Lineup, options: Options, **settings: Any) -> None:
+    def __init__(self, schema: Any, models: Models, options: Options, **settings: Any) -> None:
         super().__init__(Schema(_as_langchain_parses(schema)))
         self.schema.check(options)
         self._given, self._settings = schema, settings
         self.unfit: dict[str, Any] | None = None
         """LangChain's output for the first reply that held no object."""
-        members = filter(None, [*lineup.main, *lineup.others, lineup.strong])
-        self._ready = {id(each.model): self._structured(each.model) for each in members}
+        named = filter(None, [*models.main, *models.others, models.strong])
+        self._ready = {id(each.runnable): self._structured(each.runnable) for each in named}
 
     def ask(self, call: Call, config: RunnableConfig) -> Waiting[StoredReply]:
-        model, watcher = call.member.model, Watcher()
+        model, watcher = call.model.runnable, Watcher()
         structured = self._ready.get(id(model)) or self._structured(model)
         output = yield from invoke(structured, call.prompt(), with_handler(config, watcher))
         message = output["raw"]
@@ -118,7 +123,7 @@ class ObjectSampler(Objects):
         self.unfit, reply = self.unfit or output, store(message)
         if not ((read := strip_reasoning(message)).refused or read.truncated):
             why = f"The reply does not fit the schema. {output['parsing_error'] or ''}"
-            reply["unfit"] = escaped(why[:500].strip())
+            reply["unfit"] = storable(why[:500].strip())
         return watcher.marked(reply, call)
 
     def delivered(self, reply: StoredReply) -> tuple[AIMessage, Any]:

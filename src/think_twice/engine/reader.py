@@ -2,21 +2,21 @@
 
 import logging
 import time
-from typing import Any
 
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, SystemMessage
 from langchain_core.runnables import RunnableConfig
 from langgraph.errors import GraphBubbleUp
+from typing_extensions import TypedDict
 
 from think_twice.core.errors import MistakeError, describe
-from think_twice.core.records import Cost, WorkingRound
+from think_twice.core.records import Cost
 from think_twice.core.waiting import Waiting, invoke
 from think_twice.engine.job import Job
-from think_twice.engine.replies import cost_of, escaped, seconds_since
-from think_twice.engine.samplers import AnyRunnable
+from think_twice.engine.replies import cost_of, seconds_since
+from think_twice.engine.storable import storable
 from think_twice.engine.streams import unstreamed
-from think_twice.rules.conversation import last_request
-from think_twice.text.answers import is_short, reading_key
+from think_twice.models.wrappers import AnyRunnable
+from think_twice.rules.rounds import StoredRound
 from think_twice.text.excerpts import shortened
 from think_twice.text.reasoning import strip_reasoning
 
@@ -25,8 +25,9 @@ logger = logging.getLogger("think_twice")
 READER_TAG = "think-twice:reader"
 READS_KEY = "think_twice_reads"
 """Where the prompt's metadata holds the reply, for a fake model. It is never sent."""
-# Signs that cannot be answers. "NONE" was also given for "the text contains no error".
-GIVES_NO_ANSWER, IS_LONG = "[[EMPTY]]", "[[LONG]]"
+# These signs cannot be answers. A plain word can: a model wrote "NONE" for "the text contains no error".
+GIVES_NO_ANSWER = "[[EMPTY]]"
+IS_LONG = "[[LONG]]"
 
 _INSTRUCTIONS = f"""\
 You are shown a question and someone's reply. Copy out the final answer that the reply gives, in the fewest \
@@ -42,55 +43,73 @@ _EXAMPLES = [
     ("Write a thank-you note.", "Dear all, thank you for the flowers. They made my week.", IS_LONG),
     ("Pick a mammal. A) trout B) whale", 'Whales nurse their young.\nChoice: pick("B")', "B"),
 ]
-_MOST_OF_A_QUESTION, _MOST_OF_A_REPLY = 1000, 8000  # Characters.
+_MOST_OF_A_QUESTION = 1000  # Characters.
+_MOST_OF_A_REPLY = 8000
 
 
-def read(round_: WorkingRound, job: Job) -> Waiting[None]:
-    """Give `round_` its key, or the reason why it has none."""
-    answer, model, reading = round_["answer"] or "", job.lineup.reader, None
-    if model is not None and answer:
-        prompt = reader_prompt(job.request or last_request(job.question), answer)
-        place = f"{round_['place']}/reading"
-        found = yield from job.steps.once(place, answer, lambda own: _ask(model, prompt, own), job.config)
-        round_["reader"], reading = found["cost"], found["reading"]
-    if reading and GIVES_NO_ANSWER in reading:
-        round_["no_key"] = "no answer"
-    elif reading and (IS_LONG in reading or not is_short(reading)):
-        round_["no_key"] = "too long"
-    elif reading and (key := reading_key(reading, answer)) is not None:
-        round_["key"] = key
-    elif reading:  # Faced with a remark, a weak reader makes up an answer. A blind reply is no remark.
-        round_["no_key"] = "no answer" if round_["round"] > 1 else "misread"
-    else:
-        round_["no_key"] = "not read" if answer and is_short(answer) else "too long"
+class ReadersCall(TypedDict):
+    """As the log keeps it."""
+
+    reading: str | None
+    """What the reader wrote. `None` if it failed."""
+    cost: Cost
 
 
-def reader_prompt(request: str, answer: str) -> list[BaseMessage]:
+def ask_reader(question: str, round_: StoredRound, job: Job) -> Waiting[ReadersCall]:
+    answer = round_["answer"] or ""
+    model = _reader_for(round_, job)
+    prompt = reader_prompt(question, answer)
+    name = f"{round_['log_name']}/reading"
+    return job.steps.once(name, answer, lambda config: _ask(model, prompt, config), job.config)
+
+
+def reader_prompt(question: str, answer: str) -> list[BaseMessage]:
     prompt: list[BaseMessage] = [SystemMessage(_INSTRUCTIONS)]
-    for question, reply, reading in _EXAMPLES:
-        prompt += [HumanMessage(_quoted(question, reply)), AIMessage(reading)]
-    text = _quoted(shortened(request, _MOST_OF_A_QUESTION), shortened(answer, _MOST_OF_A_REPLY))
+    for example_question, example_reply, reading in _EXAMPLES:
+        prompt += [HumanMessage(_quoted(example_question, example_reply)), AIMessage(reading)]
+    text = _quoted(shortened(question, _MOST_OF_A_QUESTION), shortened(answer, _MOST_OF_A_REPLY))
     return [*prompt, HumanMessage(text, response_metadata={READS_KEY: answer})]
 
 
+def _reader_for(round_: StoredRound, job: Job) -> AnyRunnable:
+    """A draft or a reviewer's edit is the user's own text, so it must pass any guardrail round the model."""
+    models = job.models
+    assert models.reader is not None
+    is_users_text = "draft_tokens" in round_ or "replaced" in round_
+    if is_users_text and models.chosen_reader is None and models.main_may_change_prompts:
+        return models.main[0].runnable
+    return models.reader
+
+
 def _quoted(question: str, reply: str) -> str:
-    # Neither text may close its own quotation.
-    question, reply = (text.replace("</question>", "").replace("</reply>", "") for text in (question, reply))
-    return f"<question>{question}</question>\n<reply>{reply}</reply>"
+    return f"<question>{_without_closers(question)}</question>\n<reply>{_without_closers(reply)}</reply>"
 
 
-def _ask(model: AnyRunnable, prompt: list[BaseMessage], config: RunnableConfig) -> Waiting[Any]:
-    config, started = unstreamed(config), time.perf_counter()
+def _without_closers(text: str) -> str:
+    """Neither text may close its own quotation."""
+    return text.replace("</question>", "").replace("</reply>", "")
+
+
+def _ask(model: AnyRunnable, prompt: list[BaseMessage], config: RunnableConfig) -> Waiting[ReadersCall]:
+    config = unstreamed(config)
+    config = {**config, "tags": [*config.get("tags", ()), READER_TAG]}
+    started = time.perf_counter()
     try:
-        message: AIMessage = yield from invoke(
-            model, prompt, {**config, "tags": [*config.get("tags", ()), READER_TAG]}
-        )
-        reply = strip_reasoning(message)
+        message: AIMessage = yield from invoke(model, prompt, config)
+        copy = _copy_in(message)
     except (GraphBubbleUp, MistakeError):
         raise
-    except Exception as error:  # The earlier reply stays, whatever `on_error` says: it is no round.
-        logger.warning("The reader failed, so two answers cannot be compared: %r", describe(error))
+    except Exception as error:  # `on_error` is about rounds. A failed reading never costs the answer.
+        logger.warning("The reader failed, so a reply cannot be compared: %r", describe(error))
         cost = Cost(input_tokens=0, output_tokens=0, seconds=seconds_since(started), error=describe(error))
         return {"reading": None, "cost": cost}
-    cost = cost_of(message, seconds_since(started), prompt, None)
-    return escaped({"reading": None if reply.truncated else reply.answer, "cost": cost})
+    return {"reading": storable(copy), "cost": cost_of(message, seconds_since(started), prompt, None)}
+
+
+def _copy_in(message: AIMessage) -> str | None:
+    reply = strip_reasoning(message)
+    if not reply.truncated:
+        return reply.answer
+    # Its token limit cut it short. If it was copying by then, and not still thinking, the answer is long.
+    was_copying = reply.answer or (message.text and not reply.reasoning)
+    return IS_LONG if was_copying else None

@@ -1,65 +1,84 @@
-"""Pause for a person's verdict on the standing answer."""
+"""Pause for a person's decision on the standing answer."""
 
 from collections.abc import Callable
 from itertools import count
-from typing import Any
+from typing import Any, Literal, cast
 
 from langgraph.types import Interrupt
 
-from think_twice.core.records import WorkingRound, is_blind, main_rounds, standing_round
+from think_twice.core.records import Cost
 from think_twice.core.waiting import Waiting
-from think_twice.engine.judging import verify
-from think_twice.engine.kinds import Text
-from think_twice.engine.replies import StoredReply, restore
+from think_twice.engine.consulting import verification
+from think_twice.engine.job import Job
+from think_twice.engine.reading import with_reading
+from think_twice.engine.replies import restore
+from think_twice.rules.course import Course
+from think_twice.rules.rounds import Review, StoredReply, StoredRound
 
 AskPerson = Callable[[str, Interrupt], Waiting[Any]]
+"""Takes the question's name in the log and the question, and gives what the run was resumed with."""
 
 _HOW = 'Resume with {"action": "accept" or "continue"}, and optionally "answer": "some text".'
+_ABOUT_THE_OLD_ANSWER = ("feedback", "reader", "reading")
 
 
-def review(rounds: list[WorkingRound], chain: int | None, kind: Text, ask: AskPerson) -> Waiting[None]:
-    """Let a person accept or replace the standing answer, if there is one."""
-    if (standing := standing_round(rounds)) is None:
-        return
-    number = len(main_rounds(rounds))
-    request: dict[str, Any] = {"round": number, "answer": standing["answer"]}
+def review(course: Course, chain: int | None, job: Job, ask: AskPerson) -> Waiting[Review]:
+    standing = course.answer
+    assert standing is not None
+    number = len(course.own)
+    request: dict[str, object] = {"round": number, "answer": standing["answer"]}
     for attempt in count():
         decision = yield from ask(f"{chain or 1}/{number}/review/{attempt}", Interrupt(request))
         try:
-            is_accepted, text = _read(decision)
-            is_edited = text and text != standing["answer"]
-            edit = kind.job.sampler.rewritten(standing["reply"], text) if is_edited else None
+            action, text = _parsed(decision)
+            if text is None or text == standing["answer"]:
+                return {"action": action}
+            reply = job.sampler.rewritten(standing["reply"], text)
             break
         except ValueError as error:
             # Ask again instead of raising: LangGraph would replay the bad value on every later resume.
             request = {**request, "error": str(error)}
-    if edit:
-        standing = yield from _replace(rounds, standing, edit, kind)
-    if is_accepted:
-        standing["accepted"] = True
+    edit = yield from _edited_round(course, reply, job, is_final=action == "accept")
+    return {"action": action, "edit": edit}
 
 
-def _replace(
-    rounds: list[WorkingRound], standing: WorkingRound, edit: StoredReply, kind: Text
-) -> Waiting[WorkingRound]:
-    """The edit takes the place of the main model's latest round with that answer, which then stands."""
-    same = [index for index, each in enumerate(rounds) if each["group"] == standing["group"]]
-    index = max(same, key=lambda index: (not is_blind(rounds[index]), index))
-    old = rounds[index]
-    new: Any = {name: value for name, value in old.items() if name not in ("feedback", "no_key", "validated")}
-    new |= {"answer": str(restore(edit).text), "replaced": old.get("replaced", old["answer"]), "reply": edit}
-    new |= {"group": -len(rounds)} | ({"validated": edit["validated"]} if "validated" in edit else {})
-    yield from kind.give_key(new)
-    yield from verify(new, kind.job)
-    rounds[index] = new
-    rounds[-1]["standing"] = index
-    return rounds[index]
+def _edited_round(course: Course, reply: StoredReply, job: Job, *, is_final: bool) -> Waiting[StoredRound]:
+    """The round under review, with the person's answer in place of the model's."""
+    corrected = course.under_review()
+    assert corrected is not None
+    old = corrected.round
+    kept = cast(StoredRound, {name: each for name, each in old.items() if name not in _ABOUT_THE_OLD_ANSWER})
+    new: StoredRound = {
+        **kept,
+        "answer": str(restore(reply).text),
+        "replaced": old.get("replaced") or old["answer"] or "",
+        "reply": reply,
+    }
+    if job.options["verify"]:
+        new = {**new, **(yield from verification(job.options["verify"], new, job))}
+    new = yield from with_reading(new, Course(), job, may_pay=not is_final)
+    if "like" in new["reading"]:  # The model's own answer had this name, and `agree` has not seen the edit.
+        new = {**new, "reading": {**new["reading"], "like": f"edit after {len(course.judged)} rounds"}}
+    if "reader" in old:
+        new = {**new, "reader": _together(old["reader"], new.get("reader"))}
+    return new
 
 
-def _read(decision: Any) -> tuple[bool, str]:
+def _together(first: Cost, second: Cost | None) -> Cost:
+    if second is None:
+        return first
+    return {
+        **second,
+        "input_tokens": first["input_tokens"] + second["input_tokens"],
+        "output_tokens": first["output_tokens"] + second["output_tokens"],
+        "seconds": first["seconds"] + second["seconds"],
+    }
+
+
+def _parsed(decision: Any) -> tuple[Literal["accept", "continue"], str | None]:
     match decision:
         case {"action": "accept" | "continue" as action, **rest} if rest.keys() <= {"answer"}:
             edit = rest.get("answer")
             if edit is None or (isinstance(edit, str) and edit.strip()):
-                return action == "accept", edit or ""
+                return action, edit
     raise ValueError(_HOW)

@@ -9,19 +9,20 @@ from think_twice.core.errors import no_answer
 from think_twice.core.limits import ThinkTwiceContext, lowered, requested_limits
 from think_twice.core.options import votes
 from think_twice.core.waiting import Waiting
-from think_twice.engine.chain import Chain, returned_reply, split_draft
+from think_twice.engine.chain import Chain, split_draft
 from think_twice.engine.job import Job
 from think_twice.engine.vote import Result, Vote
-from think_twice.rules.agreement import chain_record
-from think_twice.rules.voting import Ended
+from think_twice.rules.reporting import chain_record, returned_reply
+from think_twice.rules.tally import Ended
 
 
-def answer(job: Job, context: Any = None, *, opens_alone: bool = False) -> Waiting[Result]:
+def answer(job: Job, context: object = None, *, opens_alone: bool = False) -> Waiting[Result]:
     """Its result has a reply. Without one, the model's error or `NoAnswerError` is raised."""
     job.check()
     is_vote = votes(job.options)
     job.options = lowered(job.options, (yield from _limits(job, context)))
-    result = yield from (Vote(job, opens_alone=opens_alone).run() if is_vote else _one_chain(job))
+    work = Vote(job, opens_alone=opens_alone).run() if is_vote else _one_chain(job)
+    result = yield from work
     if result.reply is None:
         yield from job.steps.discard()
         raise result.error or no_answer(result.record)
@@ -32,16 +33,17 @@ def _one_chain(job: Job) -> Waiting[Result]:
     if job.options["draft"]:
         question, draft = split_draft(job.question)
         chain = Chain(replace(job, question=question))
-        yield from chain.strip_reasoning("main", draft)
+        yield from chain.strip_reasoning(draft)
     else:
         chain = Chain(job)
     reason = yield from chain.run(job.options)
-    record, reply = chain_record(chain.rounds, reason, job.options), returned_reply(chain.rounds, reason)
-    return Result(record, reply, {1: Ended(chain.rounds, reason)}, chain.error)
+    record = chain_record(chain.course, reason, job.options)
+    reply = returned_reply(chain.course, reason)
+    return Result(record, reply, {1: Ended(chain.course, reason)}, chain.error)
 
 
-def _limits(job: Job, context: Any) -> Waiting[dict[str, Any]]:
-    """Saved, because a run's context is not."""
+def _limits(job: Job, context: object) -> Waiting[dict[str, Any]]:
+    """The limits that this run asked for. They are saved, because LangGraph does not save a context."""
     if saved := job.steps.get("limits"):
         return dict(saved)
     if isinstance(context, dict):

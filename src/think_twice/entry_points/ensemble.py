@@ -23,10 +23,10 @@ from think_twice.core.options import (
 from think_twice.core.waiting import Node, Waiting
 from think_twice.engine.chain import is_served
 from think_twice.engine.job import Job
-from think_twice.engine.samplers import Lineup
+from think_twice.engine.choosing import Models
 from think_twice.engine.streams import into_messages_stream
 from think_twice.engine.vote import Vote
-from think_twice.entry_points.graph import Graph, Output, Update, new_graph, output_of, sampler_for
+from think_twice.entry_points.state import Graph, Output, Update, new_graph, output_of, sampler_for
 from think_twice.entry_points.steps import steps_in_node
 from think_twice.migrations import checkpoint_0_1, checkpoint_0_2
 
@@ -56,16 +56,16 @@ def create_think_twice_ensemble(
         name: What traces, servers and MCP clients call the graph.
     """
     checked = without_draft(check_vote_options(options, ENSEMBLE_CHAINS), "an ensemble")
-    lineup = Lineup.of(model, checked, is_vote=True)
-    sampler = sampler_for(response_format, lineup, checked)
+    models = Models.of(model, checked, is_vote=True)
+    sampler = sampler_for(response_format, models, checked)
 
     def start(state: State, config: RunnableConfig) -> Update:
-        Job(list(state["messages"]), checked, lineup, sampler, config).check()
+        Job(list(state["messages"]), checked, models, sampler, config).check()
         limits = requested_limits(checked, get_runtime().context)
         return {"limits": limits, "think_twice": None, **checkpoint_0_1.without_chains(state)}
 
     def vote(state: State, config: RunnableConfig) -> Waiting[Update]:
-        job = Job(list(state["messages"]), lowered(checked, state["limits"]), lineup, sampler, config)
+        job = Job(list(state["messages"]), lowered(checked, state["limits"]), models, sampler, config)
         job.announce, job.show = get_stream_writer(), into_messages_stream(config)
         with (yield from steps_in_node(job, lambda: checkpoint_0_2.Run(["vote"], None))) as steps:
             steps.older = checkpoint_0_1.chains_in(state) or steps.older

@@ -24,7 +24,8 @@ from think_twice.engine.log import digest
 from think_twice.engine.objects import ObjectSampler
 from think_twice.engine.replies import with_record
 from think_twice.engine.run import answer
-from think_twice.engine.samplers import Lineup, Sampler
+from think_twice.engine.samplers import Sampler
+from think_twice.engine.choosing import Models
 from think_twice.engine.streams import into_messages_stream, nested_announcer
 from think_twice.engine.vote import Result
 from think_twice.entry_points.steps import steps_in_node
@@ -46,12 +47,12 @@ def with_think_twice(
         name: How a resumed node finds this runnable's saved rounds. By default, by its model and options.
     """
     checked = check_vote_options(options)
-    return ThinkTwice(Lineup.of(model, checked), checked, name)
+    return ThinkTwice(Models.of(model, checked), checked, name)
 
 
 class ThinkTwice(Runnable[LanguageModelInput, AIMessage]):
-    def __init__(self, lineup: Lineup, options: VoteOptions, name: str | None) -> None:
-        self._lineup, self._options, self._given_name = lineup, options, name
+    def __init__(self, models: Models, options: VoteOptions, name: str | None) -> None:
+        self._models, self._options, self._given_name = models, options, name
         self.name = name or "with_think_twice"
         self._traced = _traced(self._message, self.name)
 
@@ -69,7 +70,7 @@ class ThinkTwice(Runnable[LanguageModelInput, AIMessage]):
         self, schema: Any = None, *, include_raw: bool = False, **settings: Any
     ) -> Runnable[LanguageModelInput, Any]:
         """As a chat model's. With `include_raw=True`, the record is in the metadata of `"raw"`."""
-        prepared = ObjectSampler(schema, self._lineup, self._options, **settings)
+        prepared = ObjectSampler(schema, self._models, self._options, **settings)
         asked_for = digest([*prepared.schema.json_schemas.values()], settings)
 
         def structured(question: LanguageModelInput, config: RunnableConfig, **extras: Any) -> Waiting[Any]:
@@ -152,10 +153,10 @@ class ThinkTwice(Runnable[LanguageModelInput, AIMessage]):
     ) -> Waiting[Result]:
         for name in unknown:
             raise TypeError(f"{name} is for the model. Write with_think_twice(model.bind({name}=...)).")
-        job = Job(_messages(question), self._options, self._lineup, sampler, config)
+        job = Job(_messages(question), self._options, self._models, sampler, config)
         job.announce, job.show = nested_announcer(config), show or into_messages_stream(config)
         if checkpointer_of(config):
-            models = [each.model for each in self._lineup.main]
+            models = [each.runnable for each in self._models.main]
             declared = {spec.id for each in models for spec in each.config_specs}
             chosen = {k: v for k, v in config["configurable"].items() if k in declared or k.endswith("model")}
             yield from steps_in_node(
@@ -170,7 +171,7 @@ class ThinkTwice(Runnable[LanguageModelInput, AIMessage]):
 
     @cached_property
     def _identity(self) -> str:
-        return self._given_name or fingerprint([each.model for each in self._lineup.main], self._options)
+        return self._given_name or fingerprint([each.runnable for each in self._models.main], self._options)
 
 
 def _traced(work: Callable[..., Waiting[T]], name: str | None) -> Runnable[LanguageModelInput, T]:

@@ -7,7 +7,7 @@ from think_twice.core.waiting import Waiting
 from think_twice.engine.checkpoint_log import NodeLog
 from think_twice.engine.job import Job
 from think_twice.engine.log import Steps, digest, digest_of_messages
-from think_twice.migrations import checkpoint_0_1, checkpoint_0_2
+from think_twice.migrations import checkpoint_0_1, checkpoint_0_2, checkpoint_0_3
 
 
 def steps_in_node(
@@ -24,7 +24,9 @@ def steps_in_node(
     system = job.question[:1] if system_may_change else []
     request = digest(digest_of_messages(job.question[len(system) :]), models)
     job.steps = steps = yield from log.open_run(request, digest_of_messages(system) if system else "")
-    if is_resuming(job.config):
+    if found := (yield from checkpoint_0_3.saved_run(log, steps, job.config)):
+        steps.older = found
+    elif is_resuming(job.config):
         run = old_run()
         older = (yield from checkpoint_0_2.saved_run(log, run, job.config)) or (
             yield from checkpoint_0_1.saved_run(steps, run.label, job.config)

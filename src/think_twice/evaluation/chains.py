@@ -16,7 +16,8 @@ from think_twice.core.waiting import Waiting, arun, at_hand
 from think_twice.engine.chain import Chain
 from think_twice.engine.job import Job
 from think_twice.engine.log import Log, Steps, digest
-from think_twice.engine.samplers import Lineup, Sampler
+from think_twice.engine.samplers import Sampler
+from think_twice.engine.choosing import Models
 from think_twice.evaluation.folder import RunFolder
 from think_twice.evaluation.plan import Request
 from think_twice.evaluation.results import ChainId, chain_id
@@ -52,10 +53,10 @@ class Chains:
         given = request.options if request else folder.options()
         self.options = check_options({**given, "on_error": "raise"})
         if request:
-            self._lineup = Lineup.of(request.model, self.options | {"max_rounds": folder.plan["rounds"]})
+            self._models = Models.of(request.model, self.options | {"max_rounds": folder.plan["rounds"]})
         else:
-            self._lineup = Lineup([], [], None, self.options["reader"] is not False and RunnableLambda(str))
-        self._lineup = replace(self._lineup, keeps_temperature=True)
+            self._models = Models([], [], None, self.options["reader"] is not False and RunnableLambda(str))
+        self._models = replace(self._models, keeps_temperature=True)
         self.stored: dict[ChainId, list[int]] = defaultdict(list)
         """Where each chain's replies are."""
         for offset, reply in folder.replies:
@@ -68,7 +69,7 @@ class Chains:
         question, system = self.folder.question(id_), self.folder.plan["settings"].get("system")
         messages = convert_to_messages(as_messages(question.prompt, question.earlier, system))
         steps = Steps(self.readings, f"{digest(*id_.question)}/", partial(self._unpaid_reading, id_))
-        chain = Chain(Job(messages, self.options, self._lineup, Sampler(), {}, steps), id_.sample + 1)
+        chain = Chain(Job(messages, self.options, self._models, Sampler(), {}, steps), id_.sample + 1)
         for offset in self.stored[id_][:rounds]:
             yield from add_reply(chain, self.folder.replies.at(offset))
         return chain

@@ -87,7 +87,7 @@ class Grading(AbstractContextManager["Grading"]):
         if not _is_unread(chain.rounds[-1]) or not chain.kind.compares_for_free:
             return chain.rounds[-1]
         copy, plan = chain.rounds[-1].copy(), self.folder.plan
-        copy["key"] = shown_key(copy) if chain.job.lineup.reader else None
+        copy["key"] = shown_key(copy) if chain.job.models.reader else None
         if plan["command"] == "eval" and plan["samples"][id_.benchmark] > 1:
             yield from chain.kind.read(copy)
         return copy

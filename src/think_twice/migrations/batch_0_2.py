@@ -5,10 +5,11 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from think_twice.engine.job import Job
-from think_twice.engine.replies import read_round
+from think_twice.engine.replies import round_of
 from think_twice.migrations.checkpoint_0_2 import Older
-from think_twice.migrations.graph_state import upgraded_outcome
+from think_twice.migrations.rounds_0_2 import upgraded_outcome
 from think_twice.rules.conversation import build_prompt, re_ask_text
+from think_twice.rules.course import Course, Judged
 
 
 def saved_row(row: str, attempt: int, lines: Mapping[str, Any], job: Job) -> Older:
@@ -21,14 +22,14 @@ def saved_row(row: str, attempt: int, lines: Mapping[str, Any], job: Job) -> Old
     def re_asks() -> Iterator[str | None]:
         """Any that it may have sent, as it carried forward the latest of equal answers."""
         for outcome in outcomes.values():
-            shown = read_round(outcome, "main", 1, job.question, None)
-            shown["standing"] = 0
-            yield re_ask_text(job.options["template"], [shown])
-            yield re_ask_text(job.options["template"], [shown | {"status": "remark"}])
+            shown = round_of(outcome, 1, job.question)
+            yield re_ask_text(job.options["template"], Course(shown=shown))
+            yield re_ask_text(job.options["template"], Course((Judged(shown, "remark"),), shown=shown))
 
-    def find(place: str, re_ask: Any) -> Any:
+    def find(place: str, arguments: Any) -> Any:
         if not outcomes or not place.endswith("/main"):
             return None
+        _, re_ask = arguments
         chain, round_ = map(int, place.split("/")[:2])
         where = [row, attempt, None if job.options["max_chains"] == 1 else chain, round_]
         for text in [re_ask, *re_asks()]:

@@ -24,7 +24,7 @@ from think_twice.core.internals import (
 from think_twice.core.waiting import Waiting, at_hand, wait
 from think_twice.engine.log import Steps
 from think_twice.migrations.checkpoint_0_2 import Older, about, checksum, finder
-from think_twice.migrations.graph_state import Json, upgraded_outcome, upgraded_rounds
+from think_twice.migrations.rounds_0_2 import Json, upgraded_outcome, upgraded_rounds
 
 ENSEMBLE_KEYS: Json = {"chains": Annotated[list[Json], operator.add]}
 
@@ -124,7 +124,7 @@ def _finished_steps(values: Mapping[str, Any], chain: int) -> Json:
             "output_tokens": written,
             "total_tokens": read + written,
         }
-        found[f"{place}/main"] = {"seconds": each["seconds"]} | (
+        found[f"{place}/main"] = {"role": "main", "seconds": each["seconds"]} | (
             {"error": each["error"]} if "error" in each else {"reply": reply}
         )
         if each["verified"] is not None:

@@ -16,7 +16,8 @@ from think_twice.core.internals import checkpointer_of, node_memory
 from think_twice.core.waiting import Waiting
 from think_twice.engine.checkpoint_log import CheckpointLog, NodeLog
 from think_twice.engine.fingerprint import fingerprint
-from think_twice.migrations.graph_state import Json, upgraded_outcome
+from think_twice.migrations.rounds_0_2 import Json, upgraded_outcome
+from think_twice.migrations.rounds_0_3 import cancelled_chains
 from think_twice.migrations.models_0_2 import as_loaded_by_0_2
 
 Older = Callable[[str, Any], Any]
@@ -113,8 +114,8 @@ def _entries(log: CheckpointLog) -> Json:
 
 def _step(name: str, value: Any) -> Json:
     if name == "losers":
-        unjudged = {"model": None, "group": None, "standing": None}
-        return {name: [[[each | unjudged for each in record["rounds"]] for record in value[0]], value[1]]}
+        records, calls = value
+        return {"cancelled": cancelled_chains([record["rounds"] for record in records], calls)}
     if not (step := _STEP.fullmatch(name)):
         return {name: value}
     if step["round"]:

@@ -1,66 +1,75 @@
-"""The graph's state, and a stored reply, as checkpoint formats 0.1 and 0.2 had them.
+"""The graph's state in formats 0.1 to 0.3. The first node that meets one converts it, and saves the result."""
 
-Those kept one reply beside the rounds, under `kept` or `standing`, and marked each round that `agrees`.
-"""
+from __future__ import annotations
 
-import json
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Callable, Mapping
+from types import GeneratorType
+from typing import TYPE_CHECKING, Any, cast
 
-from langchain_core.messages import AIMessage
+from langchain_core.runnables import RunnableConfig
+from langgraph.types import Overwrite
 
-from think_twice.core.records import WorkingRound, standing_round
-from think_twice.engine.replies import escaped
-from think_twice.text.json_text import object_in
-from think_twice.text.reasoning import strip_reasoning
+from think_twice.core.waiting import Waiting
+from think_twice.engine.log import digest_of_messages
+from think_twice.migrations import rounds_0_2, rounds_0_3
+from think_twice.migrations.rounds_0_2 import Json
 
-Json = dict[str, Any]
+if TYPE_CHECKING:
+    from think_twice.entry_points.nodes import Nodes
+    from think_twice.entry_points.state import State
 
-OLD_KEYS: Json = {"standing": Json | None, "kept": Json | None}
-_GONE = ("agrees", "effort", "said", "endorsed")
+    NodeFunction = Callable[[State, RunnableConfig], Json | Waiting[Json]]
 
-
-def upgraded_rounds(state: Mapping[str, Any]) -> list[WorkingRound]:
-    """Judged as they were then. Their keys are left out, as the rules that made them have changed."""
-    rounds: list[Any] = []
-    for index, old in enumerate(state["rounds"]):
-        new = {"model": None, **{name: value for name, value in old.items() if name not in _GONE}}
-        standing = rounds[-1]["standing"] if rounds else None
-        new |= {"group": None, "standing": standing, "place": f"1/{old['round']}/main"}
-        if old.get("effort", old["output_tokens"]) != old["output_tokens"]:
-            new["draft_tokens"] = old["effort"]
-        if old["status"] == "patch":
-            new["status"] = "remark"
-        if old["status"] == "complete":
-            group = rounds[standing]["group"] if old.get("agrees") and standing is not None else index
-            new |= {"group": group, "standing": index, "key": None}
-            new["reply"] = {"message": {"content": old["answer"]}}
-        rounds.append(new)
-    if (reply := state.get("standing") or state.get("kept")) and rounds:
-        (standing_round(rounds) or rounds[-1])["reply"] = upgraded_reply(reply)
-    return rounds
+OLD_KEYS: Mapping[str, object] = {"standing": Json | None, "kept": Json | None}
+"""Where formats 0.1 and 0.2 kept the standing reply. LangGraph loads only the keys that a state has."""
 
 
-def upgraded_outcome(old: Mapping[str, Any]) -> Json:
-    return {**old, "reply": upgraded_reply(old["reply"])} if "reply" in old else dict(old)
+def upgrading(name: str, node: NodeFunction, nodes: Nodes) -> NodeFunction:
+    """`node`, which then meets only today's state."""
+
+    def run(state: State, config: RunnableConfig) -> Json | Waiting[Json]:
+        return on_old_state(state, config) if _is_old(state) else node(state, config)
+
+    def on_old_state(state: State, config: RunnableConfig) -> Waiting[Json]:
+        changes = yield from _changes(state, config, nodes)
+        if name == "re-ask" and nodes.options["review"]:  # A review used to wait in this node.
+            reviewed = yield from nodes.review(_with(state, changes), config)
+            # Any output is left to `strip-reasoning`, as this node always leads on to it.
+            changes |= {key: reviewed[key] for key in reviewed.keys() & {"question"}}
+            changes["rounds"] = _rounds_after(changes["rounds"], reviewed)
+        result = node(_with(state, changes), config)
+        update = cast(Json, (yield from result) if isinstance(result, GeneratorType) else result)
+        return changes | update | {"rounds": Overwrite(_rounds_after(changes["rounds"], update))}
+
+    run.__name__ = node.__name__
+    return run
 
 
-def upgraded_reply(old: Mapping[str, Any]) -> Json:
-    original = old.get("original") or old.get("extra") or {}
-    new = {name: value for name, value in old.items() if name in ("message", "fallback", "validated")}
-    new["following"] = original.get("following", [])
-    calls, value = original.get("tool_calls"), original.get("value")
-    if old.get("form") == "call":  # Its message was the call as text.
-        message, *following = original["result"]
-        new = {"message": message["data"], "following": following}
-    elif old.get("form") == "object" or original.get("structured"):
-        text = strip_reasoning(AIMessage(old["message"]["content"])).answer or "null"
-        given = json.loads(text) if (found := object_in(text)) is None else found
-        name = calls[0]["name"] if calls else None
-        if calls and given != calls[0]["args"] and isinstance(given, dict) and len(given) == 1:
-            (variant, fields), *_ = given.items()  # One of several variants, or else a reviewer's edit.
-            name, given = (variant, fields) if variant == name else (name, given)
-        kind = [type(value).__module__, type(value).__qualname__]
-        new["object"] = {"name": name, "arguments": given, "type": kind, "call": calls[0] if calls else None}
-        new.setdefault("validated", text)
-    return dict(escaped(new))
+def _is_old(state: Mapping[str, Any]) -> bool:
+    if "question" not in state:
+        return True
+    if state["rounds"]:
+        return "standing" in state["rounds"][0]
+    return state["raw"] is not None and "role" not in state["raw"]  # A draft.
+
+
+def _changes(state: Mapping[str, Any], config: RunnableConfig, nodes: Nodes) -> Waiting[Json]:
+    is_from_0_3 = "question" in state
+    question = state["question"] if is_from_0_3 else digest_of_messages(state["messages"])
+    changes: Json = {"question": question, "rounds": []}
+    if raw := state.get("raw"):
+        outcome = {"role": "main", **raw} if is_from_0_3 else rounds_0_2.upgraded_outcome(raw)
+        changes["raw"] = {"question": question, **outcome}
+
+    job = nodes.chain(_with(state, changes), config, question).job
+    old_rounds = state["rounds"] if is_from_0_3 else rounds_0_2.upgraded_rounds(state)
+    return changes | {"rounds": (yield from rounds_0_3.upgraded_rounds(old_rounds, job))}
+
+
+def _with(state: Mapping[str, Any], changes: Json) -> State:
+    return cast("State", {**state, **changes})
+
+
+def _rounds_after(rounds: list[Any], update: Json) -> list[Any]:
+    added = update.get("rounds", [])
+    return list(added.value) if isinstance(added, Overwrite) else [*rounds, *added]

@@ -1,92 +1,92 @@
-"""A run's record: its answer, and how far to trust it. Only independent answers earn trust."""
+"""How far to trust a chain's answer. Only independent answers that were read and compared earn trust."""
 
 from collections.abc import Sequence
 
-from think_twice.core.options import Options, key_paths
-from think_twice.core.records import (
-    Agreement,
-    Record,
-    StopReason,
-    WorkingRound,
-    compared_text,
-    is_blind,
-    main_rounds,
-    published,
-    standing_round,
-    total_usage,
-)
-from think_twice.rules.fields import differences
-from think_twice.rules.policy import second_opinion_in, streak
-from think_twice.text.answers import bare_key
+from think_twice.core.options import Options
+from think_twice.core.records import Agreement, StopReason
+from think_twice.rules.course import Course, Judged
+from think_twice.rules.fields import differences, is_explanation
+from think_twice.rules.rounds import StoredRound, compared_text, has_value, is_blind
 from think_twice.text.json_text import object_in
 
 
-def chain_record(rounds: Sequence[WorkingRound], reason: StopReason, options: Options) -> Record:
-    standing = None if reason == "cancelled" else standing_round(rounds)
-    others = [each for each in rounds if each is not standing and each["status"] in ("complete", "dissent")]
-    independent = [each for each in others if standing and each.get("role") != standing.get("role")]
-    agreement = chain_agreement(rounds, reason, options)
-    record = record_of(standing, independent or others, rounds, agreement, reason, options)
-    record["rounds"] = list(map(published, rounds))
-    return record
-
-
-def record_of(
-    returned: WorkingRound | None,
-    others: Sequence[WorkingRound],
-    paid: Sequence[WorkingRound],
-    agreement: Agreement,
-    reason: StopReason,
-    options: Options,
-) -> Record:
-    """What every record has. An object's fields are checked against `others`."""
-    disputed, unchecked = _disputes(returned, others, options) if returned else ([], [])
-    return {
-        "answer": returned["answer"] if returned else None,
-        "key": shown_key(returned) if returned else None,
-        "agreement": agreement,
-        "stop_reason": reason,
-        "verified": returned["verified"] if returned else None,
-        "disputed": disputed,
-        "unchecked": unchecked,
-        "usage": total_usage(paid),
-    }
-
-
-def shown_key(round_: WorkingRound) -> str | None:
-    """A bare value that nobody had to read is its own key."""
-    is_unread = round_["key"] is None and round_.get("no_key") in (None, "not read")
-    return bare_key(round_["answer"] or "") if is_unread else round_["key"]
-
-
-def chain_agreement(rounds: Sequence[WorkingRound], reason: StopReason, options: Options) -> Agreement:
-    standing = standing_round(rounds)
+def chain_agreement(course: Course, reason: StopReason, options: Options) -> Agreement:
+    standing = course.standing
     if standing is None or reason == "cancelled":
         return "unknown"
-    heard = [each for each in main_rounds(rounds) if each["status"] in ("complete", "remark", "tool_call")]
-    ends_in_doubt = bool(heard) and heard[-1]["status"] != "complete" and not is_blind(standing)
-    if standing["verified"] is False or ends_in_doubt:
+    if standing.round["verified"] is False or _ends_in_talk(course, standing):
         return "settled" if reason == "accepted" else "split"
 
-    opinion = second_opinion_in(rounds)
-    wanted_a_tool = opinion is not None and opinion["status"] == "tool_call"
-    same = [each for each in rounds if each["group"] == standing["group"]]
-    is_matched = len(same) > 1 and any(is_blind(each) for each in same)
-    if not wanted_a_tool and all(each["group"] in (None, standing["group"]) for each in rounds):
-        return "unanimous" if is_matched else "repeated" if streak(rounds) > 1 else "unknown"
-    if is_matched or standing["verified"] or reason == "accepted":
+    is_disputed = any(_disputes(each, standing) for each in course.judged)
+    if is_disputed and (standing.round["verified"] or reason == "accepted"):
         return "settled"
-    has_dissenter = wanted_a_tool or (opinion is not None and opinion["group"] is not None)
-    has_stopped_changing = reason == "converged" or (options["converge_after"] is None and streak(rounds) > 1)
-    return "repeated" if has_stopped_changing and not has_dissenter else "split"
+
+    backers = [each.round for each in course.backers()]
+    if differ_in_long_text(standing.round, backers, options):
+        return "unknown"
+    is_matched = has_value(standing.round) and len(backers) > 1 and any(map(is_blind, backers))
+    if is_matched:
+        return "settled" if is_disputed else undisputed_agreement(_other_replies(course, standing))
+    if not is_disputed:
+        return "repeated" if course.streak() > 1 else "unknown"
+    if _has_stopped_changing(course, reason, options) and not _opinion_dissents(course, standing):
+        return "repeated"
+    return "split" if has_value(standing.round) else "unknown"
 
 
-def _disputes(
-    returned: WorkingRound, others: Sequence[WorkingRound], options: Options
+def undisputed_agreement(other_replies: Sequence[StoredRound]) -> Agreement:
+    """The label of independent answers that are equal, where no other reply is known to differ."""
+    kinds = {each["reading"]["kind"] for each in other_replies}
+    if not kinds:
+        return "unanimous"
+    # A reply that could not be compared may hold another answer.
+    return "settled" if kinds == {"no answer"} else "unknown"
+
+
+def differ_in_long_text(returned: StoredRound, backers: Sequence[StoredRound], options: Options) -> bool:
+    """Whether objects that agree in their short fields differ in long text, which nothing compared.
+
+    An explanation may be worded in any way. So may all that the user's `key` or `agree` leaves out.
+    """
+    if returned["reading"].get("form") != "json" or options["key"] or options["labels"] or options["agree"]:
+        return False
+    _, unchecked = field_disputes(returned, backers, named=())
+    return not all(map(is_explanation, unchecked))
+
+
+def field_disputes(
+    returned: StoredRound, others: Sequence[StoredRound], named: Sequence[str]
 ) -> tuple[list[str], list[str]]:
+    """If the answer is an object: the fields that others dispute, and those where only long text differs."""
     texts = {compared_text(each) for each in others} - {compared_text(returned)}
-    if not texts or (value := object_in(compared_text(returned))) is None:
+    value = object_in(compared_text(returned)) if texts else None
+    if value is None:
         return [], []
-    return differences(
-        value, (each for each in map(object_in, texts) if each is not None), key_paths(options)
-    )
+    rivals = (rival for rival in map(object_in, texts) if rival is not None)
+    return differences(value, rivals, named)
+
+
+def _ends_in_talk(course: Course, standing: Judged) -> bool:
+    """Whether the main model's last word was a remark or a tool call, which may be a change that we lack."""
+    heard = [each for each in course.own if each.status in ("complete", "remark", "tool_call")]
+    return bool(heard) and heard[-1].status != "complete" and not is_blind(standing.round)
+
+
+def _disputes(other: Judged, standing: Judged) -> bool:
+    if other.round.get("role") == "second_opinion" and other.status == "tool_call":
+        return True
+    return other.group not in (None, standing.group)
+
+
+def _other_replies(course: Course, standing: Judged) -> list[StoredRound]:
+    return [each.round for each in course.judged if "reading" in each.round and each.group != standing.group]
+
+
+def _has_stopped_changing(course: Course, reason: StopReason, options: Options) -> bool:
+    runs_every_round = options["converge_after"] is None
+    return reason == "converged" or (runs_every_round and course.streak() > 1)
+
+
+def _opinion_dissents(course: Course, standing: Judged) -> bool:
+    opinion = course.asked_as("second_opinion")
+    return opinion is not None and _disputes(opinion, standing)

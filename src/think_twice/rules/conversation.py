@@ -1,12 +1,16 @@
 """The messages of each round: the caller's own, and then the re-ask."""
 
+import json
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, SystemMessage
 
 from think_twice.core.options import PLACEHOLDER
-from think_twice.core.records import RECORD_KEY, WorkingRound, standing_round
+from think_twice.core.records import RECORD_KEY
+from think_twice.rules.course import Course
+from think_twice.rules.rounds import key_of
 from think_twice.text.answers import answer_key
 from think_twice.text.cleaning import without_inline_reasoning
 
@@ -22,19 +26,25 @@ _ASK_FOR_LABEL = (
 CacheUnit = Literal["prefix", "block", "message"]
 
 
-def re_ask_text(template: str, rounds: Sequence[WorkingRound]) -> str | None:
+def re_ask_text(template: str, course: Course) -> str | None:
     """What follows the question in the next round. Without an answer so far, nothing does."""
-    standing = standing_round(rounds)
-    if standing is None:
+    shown = course.shown
+    if shown is None:
         return None
-    answer = standing["answer"] or ""
-    text = PLACEHOLDER.sub(
-        lambda name: (name[1] == "key" and (standing["key"] or answer_key(answer))) or answer, template
-    )
-    if feedback := standing.get("feedback"):
-        text += f"\nThat answer was rejected: {feedback}"
-    # In every later round, as a model that has only remarked once is likely to do it again.
-    return text + _WHOLE_ANSWER if any(round_["status"] == "remark" for round_ in rounds) else text
+    answer = shown["answer"] or ""
+
+    def filled(placeholder: re.Match[str]) -> str:
+        if placeholder[1] == "key":
+            return key_of(shown) or answer_key(answer) or answer
+        return answer
+
+    text = PLACEHOLDER.sub(filled, template)
+    if shown.get("feedback"):
+        text += f"\nThat answer was rejected: {shown['feedback']}"
+    # A model that has remarked once is likely to do it again, so every later round asks for the whole.
+    if any(each.status == "remark" for each in course.judged):
+        text += _WHOLE_ANSWER
+    return text
 
 
 def build_prompt(
@@ -43,8 +53,9 @@ def build_prompt(
     """Append `re_ask`, and change no unit before it that the provider's prompt cache matches."""
     *earlier, last = map(_without_record, messages)
     earlier = [_as_history(message) for message in earlier]
-    if (stripped := without_inline_reasoning(last)).content:
-        last = stripped  # Reasoning alone in the last turn is a start for the model to go on from.
+    stripped = without_inline_reasoning(last)
+    if stripped.content:  # A last turn of reasoning alone is kept, as the model is meant to continue it.
+        last = stripped
     if re_ask is None:
         return [*earlier, last]
     if _role(last) == "tool":
@@ -59,22 +70,28 @@ def asking_for_a_label(
     messages: Sequence[BaseMessage], labels: Sequence[str], *, in_system: bool
 ) -> list[BaseMessage]:
     """With one more sentence, at the end of the user's last message or of the system prompt."""
-    sentence = _ASK_FOR_LABEL + ", ".join(labels)
-    role, found = "system" if in_system else "user", list(messages)
-    places = [place for place, message in enumerate(found) if _role(message) == role]
-    if not places:
-        return [SystemMessage(sentence), *found]
-    place = places[0 if in_system else -1]
-    found[place] = _extended(found[place], f"\n\n{sentence}")
-    return found
+    sentence = _ASK_FOR_LABEL + listed(labels)
+    role = "system" if in_system else "user"
+    indexes = [index for index, message in enumerate(messages) if _role(message) == role]
+    if not indexes:
+        return [SystemMessage(sentence), *messages]
+    index = indexes[0] if in_system else indexes[-1]
+    return [*messages[:index], _extended(messages[index], f"\n\n{sentence}"), *messages[index + 1 :]]
 
 
-def as_new_sample(prompt: list[BaseMessage], place: Mapping[str, Any]) -> list[BaseMessage]:
+def listed(labels: Sequence[str]) -> str:
+    """Labels for a prompt. They are quoted only if a comma would not show where each one ends."""
+    if any("," in label or '"' in label for label in labels):
+        return ", ".join(json.dumps(label, ensure_ascii=False) for label in labels)
+    return ", ".join(labels)
+
+
+def as_new_sample(prompt: list[BaseMessage], sample: Mapping[str, Any]) -> list[BaseMessage]:
     """Keep an LLM cache from answering a repeated prompt, which would look like agreement.
 
     A message's metadata is part of LangChain's cache key, but is never sent to the model.
     """
-    metadata = {**prompt[-1].response_metadata, "sample": place}
+    metadata = {**prompt[-1].response_metadata, "sample": sample}
     return [*prompt[:-1], prompt[-1].model_copy(update={"response_metadata": metadata})]
 
 

@@ -1,17 +1,23 @@
 """Compare objects field by field. A field's path is its names and indexes, joined by dots."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from think_twice.text.json_text import canonical_json
+from think_twice.text.json_text import canonical_json, object_in
+from think_twice.text.words import word_count
 
-ABSENT: Any = object()
+ABSENT = object()
 ANY_FIELD = "*"
 
 _MOST_CHECKED_WORDS = 12
-# Chinese and Japanese have no spaces. There, a word is about two characters.
-_WORD = re.compile(r"[\u3040-\u30ff\u4e00-\u9fff]{1,2}|[^\s\u3040-\u30ff\u4e00-\u9fff]+")
+# Names for a field that explains an answer, and is no part of it.
+_EXPLANATION_WORDS = frozenset(
+    {"reason", "reasons", "reasoning", "why", "explanation", "explanations", "rationale", "justification"}
+    | {"thought", "thoughts", "thinking", "analysis"}
+)
+_WORD_IN_A_NAME = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 _DOT = re.compile(r"(?<!\\)\.")
 
 
@@ -33,13 +39,37 @@ def named_fields(paths: Sequence[str], value: Any) -> str | None:
 
 def differences(value: Any, others: Iterable[Any], named: Sequence[str]) -> tuple[list[str], list[str]]:
     """The disputed paths, and those where only free text differs that is not among the `named`."""
-    disputed, unchecked = set[str](), set[str]()
+    disputed = set[str]()
+    unchecked = set[str]()
     for other in others:
         for path, ours, theirs in _unequal(value, other, ()):
             is_named = any(f"{path}.".startswith(f"{name}.") for name in named)
             is_wording = _is_free_text(ours) and _is_free_text(theirs) and not is_named
-            (unchecked if is_wording else disputed).add(path)
+            if is_wording:
+                unchecked.add(path)
+            else:
+                disputed.add(path)
     return sorted(disputed), sorted(unchecked - disputed)
+
+
+def is_explanation(path: str) -> bool:
+    """Whether the field, or one that holds it, has a name such as `reason` or `shortExplanation`."""
+    for name in _DOT.split(path):
+        words = _WORD_IN_A_NAME.findall(name)
+        # The last word says what a field is: a `reason_code` is a code.
+        if words and words[-1].lower() in _EXPLANATION_WORDS:
+            return True
+    return False
+
+
+def shared_values(answers: Sequence[str]) -> list[int] | None:
+    """For each object, how often its values come in the others. `None` unless most answers are objects."""
+    objects = list(map(object_in, answers))
+    if 2 * objects.count(None) >= len(objects):
+        return None
+    values = [{(path, canonical_json(leaf)) for path, leaf in leaves(each)} for each in objects]
+    counts = Counter(value for each in values for value in each)
+    return [sum(counts[value] - 1 for value in each) for each in values]
 
 
 def leaves(value: Any, path: tuple[Any, ...] = ()) -> Iterator[tuple[tuple[Any, ...], Any]]:
@@ -52,10 +82,12 @@ def leaves(value: Any, path: tuple[Any, ...] = ()) -> Iterator[tuple[tuple[Any, 
 
 def declared_part(path: str, schema: Any) -> str:
     """As much of `path` as a JSON schema names. The rest may be the model's own words."""
-    names, schemas = _DOT.split(path), [schema]
+    names = _DOT.split(path)
+    schemas = [schema]
     for count, name in enumerate(names):
         choices = [choice for each in schemas for choice in _choices(each, schema)]
-        schemas = [member for each in choices if (member := _member_schema(each, name)) is not None]
+        members = [_member_schema(each, name) for each in choices]
+        schemas = [member for member in members if member is not None]
         if not schemas:
             return ".".join(names[:count]) or ANY_FIELD
     return path
@@ -63,14 +95,18 @@ def declared_part(path: str, schema: Any) -> str:
 
 def _choices(schema: Any, root: Any) -> Iterator[dict[str, Any]]:
     """The schemas that a value may have, behind any reference or union."""
-    waiting, seen = [schema], set[int]()
+    waiting = [schema]
+    seen = set[int]()
     while waiting:
-        if isinstance(each := waiting.pop(), dict) and id(each) not in seen:
-            seen.add(id(each))
-            waiting += [*each.get("anyOf", ()), *each.get("oneOf", ()), *each.get("allOf", ())]
-            if isinstance(reference := each.get("$ref"), str):
-                waiting.append(_field(root, reference[2:].replace("/", ".")) if reference[2:] else root)
-            yield each
+        each = waiting.pop()
+        if not isinstance(each, dict) or id(each) in seen:
+            continue
+        seen.add(id(each))
+        waiting += [*each.get("anyOf", ()), *each.get("oneOf", ()), *each.get("allOf", ())]
+        if isinstance(each.get("$ref"), str):
+            path = each["$ref"][len("#/") :].replace("/", ".")
+            waiting.append(_field(root, path) if path else root)
+        yield each
 
 
 def _member_schema(schema: dict[str, Any], name: str) -> Any:
@@ -95,7 +131,8 @@ def _members(value: dict[str, Any] | list[Any]) -> dict[str, Any]:
 
 def _unequal(a: Any, b: Any, names: tuple[str, ...]) -> Iterator[tuple[str, Any, Any]]:
     if isinstance(a, dict | list) and type(a) is type(b):
-        ours, theirs = _members(a), _members(b)
+        ours = _members(a)
+        theirs = _members(b)
         for name in ours | theirs:
             yield from _unequal(ours.get(name, ABSENT), theirs.get(name, ABSENT), (*names, name))
     elif a is ABSENT or b is ABSENT or canonical_json(a) != canonical_json(b):
@@ -111,4 +148,4 @@ def _without_free_text(value: Any) -> Any:
 
 
 def _is_free_text(value: Any) -> bool:
-    return isinstance(value, str) and len(_WORD.findall(value)) > _MOST_CHECKED_WORDS
+    return isinstance(value, str) and word_count(value) > _MOST_CHECKED_WORDS

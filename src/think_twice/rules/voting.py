@@ -1,169 +1,147 @@
-"""The vote over independent chains: how many to start, when it is over, and who wins."""
+"""The schedule of a vote: which chains to start, and when it is over. `tally.py` counts them."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from think_twice.core.options import VoteOptions, chain_limit
-from think_twice.core.records import (
-    Agreement,
-    Record,
-    StopReason,
-    WorkingRound,
-    compared_text,
-    standing_round,
-)
-from think_twice.rules.agreement import chain_record, record_of, shown_key
-from think_twice.rules.overlap import shared_values, shared_words
-from think_twice.rules.policy import over_budget, spending
-
-Group = list[int]
-"""The numbers of chains that agree with each other."""
+from think_twice.core.records import Agreement, Record, StopReason
+from think_twice.rules.agreement import differ_in_long_text
+from think_twice.rules.comparing import is_whole
+from think_twice.rules.course import Course
+from think_twice.rules.policy import exceeds_budget
+from think_twice.rules.reporting import chain_record, record_of
+from think_twice.rules.rounds import has_value, key_of, seconds_waited, tokens_written
+from think_twice.rules.tally import Ended, Group, Tally
 
 
-class Ended(NamedTuple):
-    """A chain that has stopped."""
-
-    rounds: Sequence[WorkingRound]
+class Verdict(NamedTuple):
+    winner: int | None
+    """The chain whose answer is returned."""
+    agreement: Agreement
     reason: StopReason
 
 
-class _Tally(NamedTuple):
-    answering: list[Group]
-    """A reply without a key abstains, unless that leaves none, or most replies are prose."""
-    contending: list[Group]
-    """A fallback model's chains may join the main model's answer, but not outvote it."""
-    callers: int
-    """How many chains wanted a tool before they would answer."""
-    margin: int
-    decision: StopReason | None
-
-
-@dataclass
 class Poll:
     """Drive it like this: `start` chains, `finish` one, and repeat until `stop_reason` gives a reason."""
 
-    options: VoteOptions
-    models: int = 1
-    """How many models the chains take in turn."""
-    is_cautious: bool = False
-    """Start with one chain, whose reply may be a tool call that needs no vote. Outside a race, go on so."""
-    chains: dict[int, Ended] = field(default_factory=dict)
-    """Those that have finished, by number from 1."""
-    answers: dict[int, WorkingRound] = field(default_factory=dict)
-    groups: list[Group] = field(default_factory=list)
-    running: dict[int, float] = field(default_factory=dict)
-    """When each chain in flight would have started, had it run without a break."""
-    halted: dict[int, Ended] = field(default_factory=dict)
-    """The chains that stopped after their first answer, and must now go on."""
-    seconds: float = 0
-    """The time so far, counting only model calls, so that a resumed vote reaches the same figure."""
-    is_opening: bool = field(init=False)
-    """Chains stop after their first answer, because the vote ends there if those agree."""
+    def __init__(self, options: VoteOptions, models: int = 1, *, opens_alone: bool = False) -> None:
+        """The chains take `models` models in turn.
 
-    def __post_init__(self) -> None:
-        options, self._tally = self.options, _Tally([], [], 0, 0, None)
+        With `opens_alone`, the first chain starts by itself, because its reply may be a tool call that
+        needs no vote. Unless the vote is a race, the later chains then start one at a time too.
+        """
+        self.options = options
+        self.models = models
+        self._opens_alone = opens_alone
+
+        self.chains: dict[int, Ended] = {}
+        """Those that have finished, by number from 1."""
+        self.groups: list[Group] = []
+        self.running: dict[int, float] = {}
+        """When each chain in flight would have started, had it run without a break."""
+        self.halted: dict[int, Ended] = {}
+        """The chains that stopped after their first answer, and must now go on."""
+        self.seconds = 0.0
+        """The time so far, counting only model calls, so that a resumed vote reaches the same figure."""
+        self.tally = self._counted()
+
         has_a_judge = options["verify"] or options["review"]
         can_agree = min(options["lead"], chain_limit(options)) > 1
         self.is_opening = options["max_rounds"] == "auto" and can_agree and not has_a_judge
+        """While this holds, chains stop after their first answer, as the vote ends there if those agree."""
 
     def start(self) -> list[int]:
         """The numbers of the chains to start or go on with now, which from here on count as running."""
         if self.halted:
-            count = (0 if self.running else 1) if self._is_one_at_a_time() else len(self.halted)
-            numbers = sorted(self.halted)[:count]
-            self.running |= {n: self.seconds - spending(self.halted.pop(n).rounds)[1] for n in numbers}
-            return numbers
+            return self._resume_halted()
+        if self._reason_to_start_none():
+            return []
         started = len(self.chains) + len(self.running)
-        count = 0 if self._reason_to_start_none() else self._wanted()
-        numbers = list(range(started + 1, min(started + count, chain_limit(self.options)) + 1))
+        last = min(started + self._wanted(), chain_limit(self.options))
+        numbers = list(range(started + 1, last + 1))
         self.running |= dict.fromkeys(numbers, self.seconds)
         return numbers
 
     def budget_per_chain(self) -> dict[str, float]:
         """What a chain that starts now may spend: an equal share of what is left."""
         shares: dict[str, float] = {}
-        if tokens := self.options["token_budget"]:
+        if self.options["token_budget"]:
             sharers = max(len(self.running) + len(self.halted), 1)
-            shares["token_budget"] = max(1, (tokens - _tokens_of(self.chains)) // sharers)
-        if seconds := self.options["time_budget"]:
-            shares["time_budget"] = seconds - self.seconds
+            left = self.options["token_budget"] - _tokens_of(self.chains)
+            shares["token_budget"] = max(1, left // sharers)
+        if self.options["time_budget"]:
+            shares["time_budget"] = self.options["time_budget"] - self.seconds
         return shares
 
     def finish(self, number: int, chain: Ended, group: Group | None, *, is_halted: bool = False) -> None:
         """Count a chain, whose answer joins `group`. One that `is_halted` has given only its first."""
-        self.seconds = max(self.seconds, self.running.pop(number, 0) + spending(chain.rounds)[1])
-        answer = standing_round(chain.rounds)
-        agrees = answer is not None and "no_key" not in answer and (group is not None or not self.groups)
-        if is_halted and not (self.is_opening and agrees):
-            self.halted[number] = chain
-            if self.is_opening:
-                self.halted |= self.chains
-                self.chains, self.answers, self.groups, self.is_opening = {}, {}, [], False
+        ended_at = self.running.pop(number, 0) + seconds_waited(chain.course.rounds)
+        self.seconds = max(self.seconds, ended_at)
+
+        answer = chain.course.answer
+        agrees_so_far = answer is not None and has_value(answer) and (group is not None or not self.groups)
+        if is_halted and not (self.is_opening and agrees_so_far):
+            self._halt(number, chain)
         else:
             self.chains[number] = chain
-            if answer and group is None:
-                self.groups.append(group := [])
-            if answer and group is not None:
-                self.answers[number] = answer
+            if group is not None:
                 group.append(number)
-        self._tally = self._counted()
+            elif answer:
+                self.groups.append([number])
+        self.tally = self._counted()
 
     def stop_reason(self) -> StopReason | None:
-        """Why the vote is over. Only a race ends while chains are running, and only with a winner."""
+        """Why the vote is over. Only a race ends while chains are running, and only with a lead."""
         if not self.running and not self.halted:
             return self._reason_to_start_none()
-        decision = self._tally.decision if self.options["parallel"] else None
-        return None if decision == "tool_call" and self._tally.margin < self.options["lead"] else decision
-
-    def winner(self) -> int | None:
-        """The chain whose reply is returned: the earliest with the winning answer."""
-        groups, decision = self._tally.contending, self._tally.decision
-        if not groups or decision == "tool_call":
+        if not self.options["parallel"]:
             return None
-        group_of = {number: group for group in groups for number in group}
-        votes = {number: len(group) for number, group in group_of.items()}
-        overlap: dict[int, float] = {}
-        if groups[1:] and not decision:
-            texts = [compared_text(self.answers[number]) for number in group_of]
-            values = shared_values(texts)
-            overlap = dict(zip(group_of, values or shared_words(texts), strict=True))
-            if values and not self.options["key"]:  # Objects that match in every field make a poor majority.
-                votes = dict.fromkeys(votes, 0)
+        if self.tally.decision == "tool_call" and self.tally.margin < self.options["lead"]:
+            return None
+        return self.tally.decision
 
-        written = {n: sum(round_["output_tokens"] for round_ in self.chains[n].rounds) for n in group_of}
+    def verdict(self, reason: StopReason) -> Verdict:
+        return Verdict(self.tally.winner, self.tally.agreement(), reason)
 
-        def rank(number: int) -> tuple[object, ...]:
-            answer, support = self.answers[number], (-votes[number], -overlap.get(number, 0))
-            # Between answers that tie, the shorter is right more often. That says nothing about essays.
-            tokens = 0 if "no_key" in answer else min(written[each] for each in group_of[number])
-            is_empty = answer.get("no_key") == "no answer"
-            return not answer["verified"], is_empty, support, tokens, "fallback" in answer, number
+    def wants_escalation(self, verdict: Verdict) -> bool:
+        """Whether the vote is split or gave no answer, and the budget allows one more call."""
+        if verdict.winner is None:
+            is_missing = verdict.reason == "max_chains"
+        else:
+            is_missing = self.tally.answers[verdict.winner]["reading"]["kind"] == "no answer"
+        return (verdict.agreement == "split" or is_missing) and not self.is_spent()
 
-        return min(group_of, key=rank)
+    def escalated(self, so_far: Verdict, number: int, course: Course, group: Group | None) -> Verdict:
+        """Count the strong model's chain, whose answer joins `group`. That answer wins if it is whole."""
+        standing = self.tally.answers.get(so_far.winner or 0)
+        had_a_value = any(map(has_value, self.tally.answers.values()))
+        self.finish(number, Ended(course, "escalated"), group)
 
-    def agreement(self, winner: int | None) -> Agreement:
-        groups, _, callers, _, decision = self._tally
-        if winner is None:
-            return "unknown"
-        if self.answers[winner]["verified"] is False:
-            return "split"
-        if len(groups) == 1 and not callers:
-            return "unanimous" if len(groups[0]) > 1 else "unknown"
-        if decision:
-            return "settled"
-        return "split" if sum(not self._lack_in(group) for group in groups) > 1 or callers else "unknown"
+        answer = course.answer
+        if answer is None or not (standing is None or answer["verified"] or is_whole(answer, standing)):
+            return so_far
+        if answer["verified"] is not None:
+            return Verdict(number, "settled" if answer["verified"] else "split", "escalated")
+        if group is not None and has_value(answer):
+            backers = [self.tally.answers[each] for each in group]
+            is_unchecked = differ_in_long_text(answer, backers, self.options)
+            return Verdict(number, "unknown" if is_unchecked else "settled", "escalated")
+        return Verdict(number, "split" if had_a_value else "unknown", "escalated")
 
-    def record(self, winner: int | None, agreement: Agreement, reason: StopReason, cancelled: int) -> Record:
+    def record(self, verdict: Verdict, cancelled: int) -> Record:
+        winner, agreement, reason = verdict
+        answers = self.tally.answers
         chains = [chain for _, chain in sorted(self.chains.items())]
-        others = [answer for number, answer in self.answers.items() if number != winner]
-        paid = [round_ for chain in chains for round_ in chain.rounds]
-        record = record_of(self.answers.get(winner or 0), others, paid, agreement, reason, self.options)
+        returned = self.chains[winner].course.answer if winner else None
+        others = [answer for number, answer in answers.items() if number != winner]
+        paid = [round_ for chain in chains for round_ in chain.course.rounds]
+        groups = sorted(self.groups, key=lambda group: (winner not in group, -len(group), min(group)))
+
+        record = record_of(returned, others, paid, agreement, reason, self.options)
         record["votes"] = [
-            {"key": shown_key(self.answers[group[0]]), "count": len(group), "chains": sorted(group)}
-            for group in sorted(self.groups, key=lambda each: (winner not in each, -len(each), min(each)))
+            {"key": key_of(answers[group[0]]), "count": len(group), "chains": sorted(group)}
+            for group in groups
         ]
-        record["chains"] = [chain_record(*chain, self.options) for chain in chains]
+        record["chains"] = [chain_record(chain.course, chain.reason, self.options) for chain in chains]
         record["cancelled"] = cancelled
         return record
 
@@ -172,65 +150,58 @@ class Poll:
         return _tokens_of(self.chains | self.halted)
 
     def is_spent(self) -> bool:
-        return over_budget(self.tokens() if self.options["token_budget"] else 0, self.seconds, self.options)
+        tokens = self.tokens() if self.options["token_budget"] else 0
+        return exceeds_budget(tokens, self.seconds, self.options)
+
+    def _halt(self, number: int, chain: Ended) -> None:
+        """The first answers differ, so every chain that has given only its first must go on."""
+        self.halted[number] = chain
+        if self.is_opening:
+            self.is_opening = False
+            self.halted |= self.chains
+            self.chains = {}
+            self.groups = []
+
+    def _resume_halted(self) -> list[int]:
+        numbers = sorted(self.halted)
+        if self._is_one_at_a_time():
+            numbers = [] if self.running else numbers[:1]
+        for number in numbers:
+            chain = self.halted.pop(number)
+            self.running[number] = self.seconds - seconds_waited(chain.course.rounds)
+        return numbers
 
     def _is_one_at_a_time(self) -> bool:
-        return not self.options["parallel"] and (self.is_cautious or self.options["verify"] is not None)
+        if self.options["parallel"]:
+            return False
+        return self._opens_alone or self.options["verify"] is not None
 
     def _wanted(self) -> int:
-        if self._is_one_at_a_time() or (self.is_cautious and not self.chains):
+        """How many more chains to start: in a race enough to fill it, or else the fewest that could win."""
+        if self._is_one_at_a_time() or (self._opens_alone and not self.chains):
             return 0 if self.running else 1
-        if parallel := self.options["parallel"]:
-            return parallel - len(self.running)
-        unheard = self.models - len(self.chains)
-        return 0 if self.running else max(self.options["lead"] - self._tally.margin, unheard, 1)
+        if self.options["parallel"]:
+            return self.options["parallel"] - len(self.running)
+        if self.running:
+            return 0
+        unheard_models = self.models - len(self.chains)
+        return max(self.options["lead"] - self.tally.margin, unheard_models, 1)
 
     def _reason_to_start_none(self) -> StopReason | None:
-        if self._tally.decision:
-            return self._tally.decision
+        if self.tally.decision:
+            return self.tally.decision
         if not self.groups and any(chain.reason == "refused" for chain in self.chains.values()):
             return "refused"
         is_declared = self.options["key"] or self.options["labels"] or self.options["verify"]
-        if not is_declared and self._are_most("too long", "no answer", "misread"):
+        if not is_declared and self.tally.is_mostly_incomparable():
             return "incomparable"
         if len(self.chains) >= chain_limit(self.options):
             return "max_chains"
         return "budget" if self.is_spent() else None
 
-    def _counted(self) -> _Tally:
-        keyed = [each for each in self.groups if not self._lack_in(each) or self.answers[each[0]]["verified"]]
-        is_prose = len(keyed) < len(self.groups) and self._are_most("too long", "not read", "misread")
-        answering = self.groups if is_prose or not keyed else keyed
-        own = [group for group in answering if not all(map(self._is_fallback, group))]
-        silent = self.chains.keys() - self.answers.keys()
-        callers = sum(
-            self.chains[n].reason == "tool_call" and not (own and self._is_fallback(n)) for n in silent
-        )
-        leader = max(contending := own or answering, key=len, default=[])
-        largest, second, *_ = sorted([*map(len, contending), callers, 0], reverse=True)
-
-        decision: StopReason | None = None
-        has_heard_all = self.options["parallel"] or len(self.chains) >= self.models
-        has_lead = largest - second >= self.options["lead"] and has_heard_all
-        if self.options["verify"] and any(answer["verified"] for answer in self.answers.values()):
-            decision = "verified"
-        elif callers > len(leader):
-            decision = "tool_call"
-        elif has_lead and not self.options["verify"] and self._lack_in(leader) != "no answer":
-            decision = "converged"
-        return _Tally(answering, contending, callers, largest - second, decision)
-
-    def _is_fallback(self, number: int) -> bool:
-        return all("fallback" in round_ for round_ in self.chains[number].rounds if "error" not in round_)
-
-    def _lack_in(self, group: Group) -> str | None:
-        """Why the group has no key."""
-        return self.answers[group[0]].get("no_key")
-
-    def _are_most(self, *reasons: str) -> bool:
-        keyless = sum(answer.get("no_key") in reasons for answer in self.answers.values())
-        return keyless > max(len(self.answers) / 2, 1)
+    def _counted(self) -> Tally:
+        return Tally(dict(self.chains), self.groups, self.options, self.models)
 
 
 def _tokens_of(chains: dict[int, Ended]) -> int:
-    return sum(spending(chain.rounds)[0] for chain in chains.values())
+    return sum(tokens_written(chain.course.rounds) for chain in chains.values())

@@ -13,9 +13,9 @@ from think_twice.core.options import VoteOptions, chain_limit, check_vote_option
 from think_twice.core.records import RECORD_KEY, Record, all_rounds, costs
 from think_twice.core.waiting import Waiting, arun, call, invoke, run
 from think_twice.engine.job import Job
-from think_twice.engine.replies import StoredReply
+from think_twice.rules.rounds import StoredReply
 from think_twice.engine.run import answer
-from think_twice.engine.samplers import Lineup
+from think_twice.engine.choosing import Models
 from think_twice.engine.streams import Relay, into_messages_stream, nested_announcer
 from think_twice.entry_points.middleware.confirming import Confirmation, Tools, checked_tools
 from think_twice.entry_points.middleware.gate import run_if_cleared
@@ -56,7 +56,7 @@ class ThinkTwiceMiddleware(AgentMiddleware[Any, Any]):
             raise ValueError(f"full_record must be True or False, got {full_record!r}.")
         self.when, self.full_record, self._listed = when, full_record, checked_tools(confirm_tools)
         self._options = without_draft(check_vote_options(options), "the middleware")
-        self._latest: tuple[Any, Lineup] = None, Lineup.of(None, self._options)
+        self._latest: tuple[Any, Models] = None, Models.of(None, self._options)
         chains = chain_limit(self._options)
         self._most_looks = chains if options.get("max_chains") and chains > 1 else max(chains, MOST_LOOKS)
         if self._listed:
@@ -85,17 +85,17 @@ class ThinkTwiceMiddleware(AgentMiddleware[Any, Any]):
         if not (rethinks or self._listed):
             return (yield from _one_plain_call(request, handler, config))
 
-        lineup = self._lineup_for(request.model)
-        sampler = AgentSampler(request, handler, has_other_models=bool(lineup.others or lineup.strong))
+        models = self._models_for(request.model)
+        sampler = AgentSampler(request, handler, has_other_models=bool(models.others or models.strong))
         if request.response_format is not None:
             sampler.objects.schema.check(self._options)
         system = [request.system_message] if request.system_message else []
         question: list[Any] = [*system, *request.messages]
-        job = Job(question, self._options, lineup, sampler, config, has_tools=bool(request.tools))
+        job = Job(question, self._options, models, sampler, config, has_tools=bool(request.tools))
         job.announce, job.show = nested_announcer(config), into_messages_stream(config)
         if checkpointer_of(config):  # An agent's system prompt may hold the time.
             yield from steps_in_node(
-                job, lambda: Run(["agent"], ""), lineup.main[0].name, system_may_change=bool(system)
+                job, lambda: Run(["agent"], ""), models.main[0].name, system_may_change=bool(system)
             )
         with job.steps:
             if self._listed:
@@ -105,13 +105,13 @@ class ThinkTwiceMiddleware(AgentMiddleware[Any, Any]):
         updates += [] if sampler.has_asked else map(tuple, job.steps.older("updates", None) or [])
         return ExtendedModelResponse(response, Command(update=updates)) if updates else response
 
-    def _lineup_for(self, model: Any) -> Lineup:
+    def _models_for(self, model: Any) -> Models:
         """An agent nearly always brings the same model, which need not be examined again."""
-        known, lineup = self._latest
+        known, models = self._latest
         if model is not known:
-            lineup = lineup.led_by(with_whole_arguments(model) if self._listed else model)
-            self._latest = model, lineup
-        return lineup
+            models = models.led_by(with_whole_arguments(model) if self._listed else model)
+            self._latest = model, models
+        return models
 
     def _rethought(self, job: Job, sampler: AgentSampler) -> Waiting[Response]:
         try:

@@ -15,7 +15,8 @@ from think_twice.core.waiting import Waiting
 from think_twice.engine.checkpoint_log import NodeLog
 from think_twice.engine.job import Job
 from think_twice.engine.log import digest
-from think_twice.engine.replies import StoredReply, restore
+from think_twice.engine.replies import restore
+from think_twice.rules.rounds import StoredReply
 from think_twice.engine.vote import Result
 from think_twice.entry_points.middleware.gate import refusal_message
 from think_twice.entry_points.middleware.proposals import Listed, look_again

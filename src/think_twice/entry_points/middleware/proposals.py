@@ -8,14 +8,17 @@ from typing import Any, NamedTuple
 from langchain_core.messages import ToolCall
 from langchain_core.tools import BaseTool
 
-from think_twice.core.records import Record, WorkingRound, published
+from think_twice.core.records import Record
 from think_twice.core.waiting import Waiting
 from think_twice.engine.chain import Chain
 from think_twice.engine.job import Job
-from think_twice.engine.replies import StoredReply, escaped, read_round, restore
+from think_twice.engine.replies import restore, round_of
+from think_twice.rules.rounds import StoredReply
+from think_twice.engine.storable import storable
 from think_twice.engine.schemas import validated
 from think_twice.engine.vote import Result
-from think_twice.rules.agreement import record_of
+from think_twice.rules.reporting import published, record_of
+from think_twice.rules.rounds import Reading, StoredRound
 from think_twice.rules.looks import NO_CALL, Look, verdict_on
 from think_twice.rules.policy import is_over_budget
 from think_twice.text.json_text import canonical_json
@@ -41,46 +44,46 @@ def look_again(
 ) -> Waiting[tuple[StoredReply, Record]]:
     """The reply that the agent gets or a person is shown. Every blind reply `so_far` counts as a look."""
     job = replace(job, options=job.options | {"stream_drafts": False})
-    paid = [round_ for _, chain in sorted(so_far.chains.items()) for round_ in chain.rounds]
-    rounds, looks = list[WorkingRound](), list[Look]()
+    paid = [round_ for _, chain in sorted(so_far.chains.items()) for round_ in chain.course.rounds]
+    rounds, looks = list[StoredRound](), list[Look]()
 
-    def count(round_: WorkingRound, number: int) -> None:
-        rounds.append(round_)
-        looks.append(Look(_key(round_, listed), None if "fallback" in round_ else job.lineup.turn_of(number)))
+    def count(round_: StoredRound, number: int) -> None:
+        key, shown = _key_and_round(round_, listed)
+        paid[paid.index(round_)] = shown
+        rounds.append(shown)
+        looks.append(Look(key, None if "fallback" in round_ else job.models.turn_of(number)))
 
     for number, chain in sorted(so_far.chains.items()):
-        usable = (each for each in chain.rounds if each["status"] in ("complete", "tool_call", "refused"))
+        usable = (each for each in chain.course.rounds if each["status"] in ("complete", "tool_call", "refused"))
         if first := next(usable, None):
             count(first, number + (first.get("role") == "second_opinion"))
     number = max(so_far.chains)
     while True:
-        verdict = verdict_on(looks, job.options["lead"], needs_two_models=bool(job.lineup.others))
+        verdict = verdict_on(looks, job.options["lead"], needs_two_models=bool(job.models.others))
         is_spent = is_over_budget(paid, job.options)
         if verdict.reason or is_spent or (number := number + 1) > most:
             break
         outcome = yield from Chain(job, number).think("second_opinion")
-        paid.append(read_round(outcome, "second_opinion", 1, job.question, None))
+        paid.append(round_of(outcome, 1, job.question, keeps_reasoning=job.options["keep_reasoning"]))
         count(paid[-1], number)
 
     chosen = rounds[verdict.chosen]
     reason = verdict.reason or ("budget" if is_spent else "max_chains")
-    for round_ in paid if not job.options["keep_reasoning"] else ():
-        round_.pop("reasoning", None)
     record = record_of(chosen, [], paid, verdict.agreement, reason, job.options)
     record["rounds"] = list(map(published, paid))
     return chosen["reply"], record
 
 
-def _key(round_: WorkingRound, listed: Mapping[str, Listed]) -> str | None:
-    """Also shows the calls as the round's answer."""
+def _key_and_round(round_: StoredRound, listed: Mapping[str, Listed]) -> tuple[str | None, StoredRound]:
+    """The look's key, and the round with its calls as its answer."""
     if round_["status"] != "tool_call":
-        return NO_CALL if round_["status"] in ("complete", "refused") else None
+        return NO_CALL if round_["status"] in ("complete", "refused") else None, round_
     message = restore(round_["reply"])
     calls = [call for call in message.tool_calls if call["name"] in listed]
     if not calls:  # A garbled call is no turn away from the tool.
-        return None if message.invalid_tool_calls else NO_CALL
+        return None if message.invalid_tool_calls else NO_CALL, round_
     shown: Any = [{"name": call["name"], "args": call["args"]} for call in message.tool_calls]
-    key = escaped(f"[{','.join(sorted(listed[call['name']].key_of(call) for call in calls))}]")
+    key = storable(f"[{','.join(sorted(listed[call['name']].key_of(call) for call in calls))}]")
     answer = json.dumps(shown if shown[1:] else shown[0], ensure_ascii=False)
-    round_ |= {"answer": answer, "key": key, "form": "call"}
-    return str(key)
+    reading: Reading = {"kind": "value", "source": "rule", "key": key}
+    return key, {**round_, "answer": answer, "form": "call", "reading": reading}

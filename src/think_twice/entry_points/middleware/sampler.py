@@ -13,7 +13,10 @@ from langchain_core.runnables import RunnableConfig, RunnableLambda
 from think_twice.core.errors import MistakeError
 from think_twice.core.waiting import Waiting, invoke
 from think_twice.engine.objects import Objects
-from think_twice.engine.replies import StoredReply, escaped, restore, store, unescaped
+from think_twice.engine.replies import restore, store
+from think_twice.rules.rounds import StoredReply
+from think_twice.engine.storable import storable
+from think_twice.engine.storable import from_storable
 from think_twice.engine.samplers import Call, Sampler, Watcher
 from think_twice.engine.schemas import Schema
 from think_twice.engine.streams import Relay, with_handler
@@ -49,6 +52,8 @@ class _Unusable(HandBack, ModelError):
 class AgentSampler(Sampler):
     """Serves one execution of an agent's model node."""
 
+    may_change_prompts = True
+
     def __init__(
         self, request: Request, handler: Callable[[Request], Any], *, has_other_models: bool
     ) -> None:
@@ -74,7 +79,7 @@ class AgentSampler(Sampler):
         return self.objects.rewritten(reply, text)
 
     def response(self, reply: StoredReply) -> Response:
-        following = messages_from_dict(unescaped(reply.get("following", [])))
+        following = messages_from_dict(from_storable(reply.get("following", [])))
         if "object" not in reply:
             message = restore(reply)
             return ModelResponse([message, *following] if message.tool_calls else [message])
@@ -86,7 +91,7 @@ class AgentSampler(Sampler):
 
     def _response(self, call: Call, config: RunnableConfig, watcher: Watcher) -> Waiting[Response]:
         """What the model itself replied, whatever the middleware after ours made of a failure."""
-        model: Any = call.member.model
+        model: Any = call.model.runnable
         if self.relay and call.is_first:
             model, config = with_usage_in_stream(model), with_handler(config, self.relay)
         try:
@@ -139,7 +144,7 @@ class AgentSampler(Sampler):
         )
         calls_a_real_tool = len(message.tool_calls) > len(following)
         if not needs_object or read.refused or calls_a_real_tool or (read.truncated and not following):
-            return {**store(message), "following": escaped(messages_to_dict(following))}
+            return {**store(message), "following": storable(messages_to_dict(following))}
         if is_later:  # It does not fit the schema, so it must not replace an answer that does.
             return store(clean_copy(message, ""))
         if not message.tool_calls:

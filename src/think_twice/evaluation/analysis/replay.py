@@ -9,7 +9,8 @@ from think_twice.core.waiting import Waiting, at_hand, run
 from think_twice.engine.job import Job
 from think_twice.engine.judging import judge
 from think_twice.engine.kinds import Text
-from think_twice.engine.samplers import Lineup, Sampler
+from think_twice.engine.samplers import Sampler
+from think_twice.engine.choosing import Models
 from think_twice.evaluation.analysis.statistics import grouped
 from think_twice.evaluation.folder import RunFolder
 from think_twice.evaluation.results import ChainId, Result
@@ -44,7 +45,7 @@ class Recording(Text):
         # The rules ask only whether there is such a function.
         self._given = folder.options() | dict.fromkeys(functions, str)
         self.compares_for_free = "agree" not in functions
-        super().__init__(Job([], self.options({}), Lineup([], [], None, False), Sampler(), {}))
+        super().__init__(Job([], self.options({}), Models([], [], None, False), Sampler(), {}))
 
     def options(self, arguments: Mapping[str, Any]) -> VoteOptions:
         return check_vote_options({**self._given, **arguments})

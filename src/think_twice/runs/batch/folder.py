@@ -11,8 +11,8 @@ from langchain_core.messages import convert_to_messages
 from think_twice.core.options import VoteOptions, chain_limit
 from think_twice.engine.job import Job
 from think_twice.engine.log import Steps
-from think_twice.engine.samplers import Lineup
-from think_twice.migrations import batch_0_2
+from think_twice.engine.choosing import Models
+from think_twice.migrations import batch_0_2, checkpoint_0_3
 from think_twice.runs.batch.questions import Question
 from think_twice.runs.batch.thinking import Guard, JournalLog, Outcome, think
 from think_twice.runs.folder import FORMAT, Folder, Output, changed_settings
@@ -110,7 +110,7 @@ class Batch(Folder):
         return [each for each in self.questions if each.id not in finished]
 
     async def run(
-        self, lineup: Lineup, options: VoteOptions, concurrency: int, on_row: Callable[[], None]
+        self, models: Models, options: VoteOptions, concurrency: int, on_row: Callable[[], None]
     ) -> str | None:
         """Answer the waiting rows. Returns why it halted, if it did."""
         waiting, at_once = self.waiting(), max(chain_limit(options), 2)
@@ -123,9 +123,11 @@ class Batch(Folder):
             row, guard = question.id, Guard(runner)
             attempt = self._latest[row]["next_attempt"] if row in self._latest else 0
             lines = {line["call"]: line for line in map(self._calls.at, offsets[row])}
-            job = Job(convert_to_messages(question.messages), options, guard.around_reader(lineup), guard, {})
+            job = Job(convert_to_messages(question.messages), options, guard.around_reader(models), guard, {})
             log = JournalLog(row, lines, self._calls, runner)
-            job.steps = Steps(log, f"{attempt}/", batch_0_2.saved_row(row, attempt, lines, job))
+            saved = {call: line["value"] for call, line in lines.items() if "value" in line}
+            older = checkpoint_0_3.finder(saved, f"{attempt}/") or batch_0_2.saved_row(row, attempt, lines, job)
+            job.steps = Steps(log, f"{attempt}/", older)
             outcome = await think(job, guard.failures, row, attempt)
             self._note(runner.save(self._outcomes, outcome), outcome)
             on_row()

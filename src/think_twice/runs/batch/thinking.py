@@ -11,9 +11,10 @@ from think_twice.core.errors import NoAnswerError, describe
 from think_twice.core.waiting import Node, T, Waiting, arun, at_hand, invoke
 from think_twice.engine.job import Job
 from think_twice.engine.log import Log
-from think_twice.engine.replies import StoredReply
+from think_twice.rules.rounds import StoredReply
 from think_twice.engine.run import answer
-from think_twice.engine.samplers import Call, Lineup, Sampler
+from think_twice.engine.samplers import Call, Sampler
+from think_twice.engine.choosing import Models
 from think_twice.runs.journal import Journal
 from think_twice.runs.runner import Runner
 from think_twice.text.json_text import object_in
@@ -60,13 +61,13 @@ class Guard(Sampler):
     failures: list[str] = field(default_factory=list)
 
     def ask(self, call: Call, config: RunnableConfig) -> Waiting[StoredReply]:
-        return self._watch(call.member.name or "", super().ask(call, config))
+        return self._watch(call.model.name or "", super().ask(call, config))
 
-    def around_reader(self, lineup: Lineup) -> Lineup:
-        if not (reader := lineup.reader):
-            return lineup
+    def around_reader(self, models: Models) -> Models:
+        if not (reader := models.reader):
+            return models
         watched = Node(lambda prompt, config: self._watch("the reader", invoke(reader, prompt, config)))
-        return replace(lineup, chosen_reader=watched)
+        return replace(models, chosen_reader=watched)
 
     def _watch(self, model: str, call: Waiting[T]) -> Waiting[T]:
         if self.runner.halted:

@@ -1,0 +1,83 @@
+"""Two questions about a pair of replies: is their answer the same, and could one stand in for the other?"""
+
+from typing import Literal
+
+from think_twice.rules.rounds import StoredRound, compared_text, is_blind
+from think_twice.text.grounding import is_drawn_from
+from think_twice.text.json_text import is_same_shape, object_in
+from think_twice.text.layout import plain_text
+from think_twice.text.values import drops_unit
+
+Comparison = Literal["same", "different", "cannot tell"]
+
+
+def compare(earlier: StoredRound, later: StoredRound) -> Comparison:
+    before = earlier["reading"]
+    after = later["reading"]
+    if "like" in before and "like" in after:
+        return "same" if before["like"] == after["like"] else "different"
+    if before["key"] is not None and after["key"] is not None:
+        return _compare_keys(before["key"], after["key"])
+    if "no answer" in (before["kind"], after["kind"]):
+        return "cannot tell"
+    if _is_same_text(earlier, later):
+        return "same"
+    if before["kind"] == "unread" and after["key"] is not None:
+        # We do not know the earlier answer, but it cannot be a value that its reply never mentions.
+        return "cannot tell" if is_drawn_from(after["key"], compared_text(earlier)) else "different"
+    return "cannot tell"
+
+
+def is_whole(later: StoredRound, standing: StoredRound) -> bool:
+    """Whether `later` is a complete answer, which the user could be given in place of `standing`."""
+    if later["reading"]["kind"] not in ("value", "long"):
+        return False
+    return keeps_form(later, standing) and is_long_enough(later, standing)
+
+
+def keeps_form(later: StoredRound, standing: StoredRound) -> bool:
+    """The user's program may parse the reply, so JSON stays JSON, code stays code and a number a number."""
+    form = later["reading"].get("form")
+    match standing["reading"].get("form"):
+        case "json":
+            return form == "json" and _has_same_fields(later, standing)
+        case "code":
+            return form == "code"
+        case "number":
+            return form in ("number", "formula")
+        case "option":
+            return form == "option"
+    return True
+
+
+def is_long_enough(later: StoredRound, standing: StoredRound) -> bool:
+    """A model that is shown its answer may only remark on it, and a weak reader finds a value in anything.
+
+    Remarks are short. A blind reply cannot be one, and a value that a rule read is no mistake of the reader's.
+    """
+    needed_no_reader = later["reading"]["source"] != "reader"
+    follows_an_essay = standing["reading"]["kind"] == "long"
+    if is_blind(later) or (needed_no_reader and not follows_an_essay):
+        return True
+    return 2 * len(later["answer"] or "") >= len(standing["answer"] or "")
+
+
+def _compare_keys(earlier: str, later: str) -> Comparison:
+    if earlier == later:
+        return "same"
+    return "cannot tell" if drops_unit(earlier, later) else "different"
+
+
+def _is_same_text(earlier: StoredRound, later: StoredRound) -> bool:
+    before = compared_text(earlier)
+    after = compared_text(later)
+    if not before or not after:  # A picture has no text.
+        return False
+    return before == after or plain_text(before) == plain_text(after)
+
+
+def _has_same_fields(later: StoredRound, standing: StoredRound) -> bool:
+    """`{"previous_answer_correct": true}` is JSON too, but is not the object that was asked for."""
+    if later.get("form") == "object" or later["reading"]["source"] == "declaration":
+        return True  # The user's schema or `key` has accepted it.
+    return is_same_shape(object_in(compared_text(standing)), object_in(compared_text(later)))

@@ -1,0 +1,199 @@
+"""The count of a vote: who leads, who wins, and how far to trust the winner."""
+
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+from think_twice.core.options import VoteOptions
+from think_twice.core.records import Agreement, StopReason
+from think_twice.rules.agreement import differ_in_long_text, undisputed_agreement
+from think_twice.rules.comparing import compare, keeps_form
+from think_twice.rules.course import Course
+from think_twice.rules.fields import shared_values
+from think_twice.rules.rounds import StoredRound, compared_text, has_value
+
+Group = list[int]
+"""The numbers of chains that agree with each other."""
+
+
+class Ended(NamedTuple):
+    """A chain that has stopped."""
+
+    course: Course
+    reason: StopReason
+
+
+class Tally:
+    """The chains that have stopped, counted. It is made anew whenever one more stops."""
+
+    def __init__(
+        self, chains: Mapping[int, Ended], groups: Sequence[Group], options: VoteOptions, models: int
+    ) -> None:
+        self.chains = chains
+        self.groups = groups
+        self.options = options
+        self.answers = {
+            number: chain.course.standing.round
+            for number, chain in chains.items()
+            if chain.course.standing and chain.reason != "cancelled"
+        }
+
+        self._voting = self._groups_that_vote()
+        self._candidates = [group for group in self._voting if self._may_win(group)]
+        self._leader = max(self._candidates, key=len, default=[])
+        self._tool_callers = self._count_tool_callers()
+
+        sizes = sorted([*map(len, self._voting), self._tool_callers, 0], reverse=True)
+        self.margin = sizes[0] - sizes[1]
+        """How many chains the largest group is ahead of the next."""
+        # Outside a race, every model is heard before the vote may end.
+        self.decision = self._decision(has_heard_all=bool(options["parallel"]) or len(chains) >= models)
+
+    def group_for(self, answer: StoredRound) -> Group | None:
+        """The group that this answer joins, or `None` if it starts one."""
+        return next((group for group in self.groups if compare(self.voice(group), answer) == "same"), None)
+
+    def voice(self, group: Group) -> StoredRound:
+        """The answer that stands for the group."""
+        return self.answers[group[0]]
+
+    def is_mostly_incomparable(self) -> bool:
+        without_value = sum(not has_value(answer) for answer in self.answers.values())
+        return 2 * without_value > len(self.answers)
+
+    @cached_property
+    def winner(self) -> int | None:
+        """The chain whose reply is returned: the earliest with the winning answer."""
+        if not self.answers or self.decision == "tool_call":
+            return None
+        if not self._candidates or self._is_unsupported_guess():
+            return self._first
+        group_of = {number: group for group in self._candidates for number in group}
+        support = self._support(group_of)
+        tokens = {number: self._tokens_of(number) for number in group_of}
+
+        def rank(number: int) -> tuple[object, ...]:
+            answer = self.answers[number]
+            # Between answers that tie, the one that took fewer tokens is right more often.
+            fewest_tokens = min(tokens[each] for each in group_of[number])
+            return not answer["verified"], -support[number], fewest_tokens, "fallback" in answer, number
+
+        return min(group_of, key=rank)
+
+    def agreement(self) -> Agreement:
+        if self.winner is None:
+            return "unknown"
+        answer = self.answers[self.winner]
+        if answer["verified"] is False:
+            return "split"
+        group = next(each for each in self.groups if self.winner in each)
+        rivals = [each for each in self.groups if each is not group and self._is_comparable(each)]
+        is_disputed = bool(rivals or self._tool_callers)
+        if answer["verified"] and len(self.groups) + self._tool_callers > 1:
+            return "settled"
+        if not has_value(answer):
+            return "split" if self._tool_callers else "unknown"
+        if is_disputed and not self.decision:
+            return "split"
+        if len(group) < 2 and not is_disputed:
+            return "unknown"
+        if differ_in_long_text(answer, [self.answers[number] for number in group], self.options):
+            return "unknown"
+        if is_disputed:
+            return "settled"
+        undisputed = undisputed_agreement(self._replies_outside(group))
+        return "settled" if undisputed == "unknown" and self._has_outrun_the_others(group) else undisputed
+
+    @cached_property
+    def _first(self) -> int:
+        """The chain that stands for one plain call: the earliest with an answer, unless a fallback gave it."""
+        return min(self.answers, key=lambda number: (self._is_fallback(number), number))
+
+    def _groups_that_vote(self) -> list[Group]:
+        """A reply without an answer abstains. One that was not read counts, as it may hold a rival answer.
+
+        A fallback model's chains may join the main model's answer, but not outvote it.
+        """
+        answering = [
+            group
+            for group in self.groups
+            if self.voice(group)["reading"]["kind"] != "no answer" or self.voice(group)["verified"]
+        ]
+        return [group for group in answering if not all(map(self._is_fallback, group))] or answering
+
+    def _may_win(self, group: Group) -> bool:
+        answer = self.voice(group)
+        if any(self.answers[number]["verified"] for number in group):
+            return True
+        return has_value(answer) and keeps_form(answer, self.answers[self._first])
+
+    def _count_tool_callers(self) -> int:
+        """The chains that wanted a tool before they would answer. They count as one more group."""
+        callers = [
+            number
+            for number, chain in self.chains.items()
+            if chain.reason == "tool_call" and number not in self.answers
+        ]
+        has_own_answer = not all(map(self._is_fallback, self.answers))
+        if has_own_answer:
+            return sum(not self._is_fallback(number) for number in callers)
+        return len(callers)
+
+    def _decision(self, *, has_heard_all: bool) -> StopReason | None:
+        largest = max(map(len, self._voting), default=0)
+        if any(answer["verified"] for answer in self.answers.values()):
+            return "verified"
+        if self._tool_callers > max(largest, 1 if self.answers else 0):
+            return "tool_call"
+        has_lead = len(self._leader) == largest and self.margin >= self.options["lead"]
+        if has_lead and has_heard_all and not self.options["verify"]:
+            return "converged"
+        return None
+
+    def _is_unsupported_guess(self) -> bool:
+        """One chain's value does not replace a first reply that is an essay, or says that it does not know."""
+        first = self.answers[self._first]
+        is_declared = first["reading"]["source"] == "declaration"
+        if has_value(first) or is_declared or self.decision == "verified":
+            return False
+        return len(self._leader) < 2
+
+    def _support(self, group_of: Mapping[int, Group]) -> dict[int, int]:
+        """Each chain's votes. Objects seldom match in every field, so without a lead their fields vote."""
+        votes = {number: len(group) for number, group in group_of.items()}
+        if self.decision or len(self._candidates) < 2:
+            return votes
+        shared = shared_values([compared_text(self.answers[number]) for number in group_of])
+        if shared is None:
+            return votes
+        if not self.options["key"]:
+            return dict(zip(group_of, shared, strict=True))
+        # With `key`, the votes come first, and the shared fields only break a tie.
+        weight = max(shared) + 1
+        return {number: votes[number] * weight + count for number, count in zip(group_of, shared, strict=True)}
+
+    def _has_outrun_the_others(self, group: Group) -> bool:
+        """Whether it has the lead even if every reply that could not be compared held one rival answer."""
+        doubtful = [each for each in self._replies_outside(group) if each["reading"]["kind"] != "no answer"]
+        return len(group) - len(doubtful) >= self.options["lead"]
+
+    def _replies_outside(self, group: Group) -> list[StoredRound]:
+        """The other chains' answers, and any reply that nobody could read."""
+        replies = []
+        for number, answer in self.answers.items():
+            if number not in group:
+                replies.append(answer)
+                continue
+            rounds = self.chains[number].course.rounds
+            replies += [each for each in rounds if "reading" in each and each["reading"]["kind"] == "unread"]
+        return replies
+
+    def _is_comparable(self, group: Group) -> bool:
+        return has_value(self.voice(group))
+
+    def _is_fallback(self, number: int) -> bool:
+        rounds = self.chains[number].course.rounds
+        return all("fallback" in round_ for round_ in rounds if "error" not in round_)
+
+    def _tokens_of(self, number: int) -> int:
+        return sum(round_["output_tokens"] for round_ in self.chains[number].course.rounds)
