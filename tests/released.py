@@ -1,19 +1,23 @@
-"""The programs whose half-done runs are in stored/checkpoints-*, each built from a model and a saver."""
+"""The programs whose half-done runs are in stored/checkpoints-*, and the replies that those runs hold."""
 
 import asyncio
+import json
+import re
+import shutil
 import sqlite3
-from contextlib import closing
+from contextlib import closing, suppress
 
 from langchain.agents import create_agent
 from langchain.agents.middleware import AgentMiddleware, AgentState, ExtendedModelResponse
 from langchain.agents.structured_output import ToolStrategy
+from langchain_core.messages import AIMessage
 from langgraph.checkpoint.sqlite import SqliteSaver
 from langgraph.checkpoint.sqlite.aio import AsyncSqliteSaver
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.types import Command
 from pydantic import BaseModel
 
-from helpers import ROOT, boxed, calls, thread
+from helpers import ROOT, boxed, calls, round_of, thread, wait_until
 from think_twice import (
     AnswerRejected,
     ThinkTwiceMiddleware,
@@ -23,6 +27,36 @@ from think_twice import (
     with_think_twice,
 )
 from think_twice.testing import ScriptedModel
+from wire import Wire
+
+ACCEPT = {"action": "accept"}
+ONE_CHAIN = ["graph", "middleware", "runnable", "tool"]
+LABELS = ["billing", "shipping"]
+
+WORKED = f"The parcel left on Monday and takes four days, so it comes on Friday. The fee is {boxed(2)}"
+REWORKED = f"The parcel left on Monday and takes five days, so it comes on Saturday. The fee is {boxed(3)}"
+REMARK = "Yes, I have checked it again, and that is right."
+LYON = "The parcel is waiting for you in Lyon, at the depot."
+LYON_AGAIN = "You will find the parcel in Lyon, where the depot is."
+PARIS = "The parcel has gone on to Paris, by the night train."
+PARIS_AGAIN = "It is in Paris by now, as the night train took it there."
+ESSAYS = [
+    f"Dear customer, {opening} Your parcel left our warehouse on Monday, and it should reach you by the end "
+    f"of the week. If it does not, write to us, and we will send another at no cost to you. {closing}"
+    for opening, closing in [
+        ("we are sorry for the delay.", "Yours faithfully"),
+        ("thank you for your patience.", "Kind regards"),
+        ("we have good news for you.", "Warm regards"),
+    ]
+]
+
+
+def parcels_left(number, wording=0):
+    return [
+        f"Once the night train has gone, the depot is left with {number}.",
+        f"I counted the parcels on the shelves once more, and found {number}.",
+        f"Taking away those that were sent on leaves us with {number}.",
+    ][wording]
 
 
 class Total(BaseModel):
@@ -30,7 +64,7 @@ class Total(BaseModel):
 
 
 class Script:
-    """Hides a script from release 0.2, which finds a runnable's saved calls by its model's fields."""
+    """Hides a script from a runnable, which finds its saved calls by its model's fields."""
 
     def __init__(self, lines):
         self.lines = lines if callable(lines) else list(lines)
@@ -50,6 +84,45 @@ class Verifier:
         if answer != boxed(3):
             raise AnswerRejected("Too small.")
         return True
+
+
+class Judge:
+    """An `agree` that goes by the last word, and keeps the pairs that it was shown."""
+
+    def __init__(self):
+        self.seen = []
+
+    def __call__(self, first, second):
+        self.seen.append((first, second))
+        return first.split()[-1] == second.split()[-1]
+
+
+class Readings:
+    """Reads the replies above rightly, and keeps those that it was shown."""
+
+    def __init__(self):
+        self.seen = []
+
+    def __call__(self, reply):
+        self.seen.append(reply)
+        if reply == REMARK:
+            return None
+        answers = re.findall(r"Lyon|Paris|\d+", reply)
+        return answers[-1] if answers else reply
+
+
+class WireAtItsOldAddress(Wire):
+    """An unnamed runnable finds its saved calls by its model's fields, and those hold the address."""
+
+    def server_bind(self):
+        self.server_address = ("127.0.0.1", 28549)
+        wait_until(self._binds)
+
+    def _binds(self):
+        with suppress(OSError):  # Another test has the port for a moment.
+            super().server_bind()
+            return True
+        return False
 
 
 class NotedState(AgentState):
@@ -108,6 +181,14 @@ def runnable(model, saver, **options):
     return StateGraph(MessagesState).add_node(solve).add_edge(START, "solve").compile(saver)
 
 
+def parser(model, saver, **options):
+    def solve(state):
+        total = with_think_twice(model, **options).with_structured_output(Total).invoke(state["messages"])
+        return {"messages": [AIMessage(repr(total))]}
+
+    return StateGraph(MessagesState).add_node(solve).add_edge(START, "solve").compile(saver)
+
+
 def tool(model, saver, **options):
     def delegate(prompt):
         return prompt[-1].text if prompt[-1].type == "tool" else calls("think_twice", question="Q")
@@ -138,5 +219,33 @@ def reopened(release, name, model, mode, folder, /, **options):
     return send
 
 
+def copy_folders(name, folder, wire):
+    """Copy stored run folders, as if their server had been at the address of `wire`."""
+    shutil.copytree(ROOT / "tests/stored" / name, folder, dirs_exist_ok=True)
+    for path in folder.glob("*/run.json"):
+        plan = json.loads(path.read_text())
+        plan["settings"]["base_url"] = wire.url
+        path.write_text(json.dumps(plan))
+
+
 def by_id(decision):
     return lambda pauses: Command(resume={pause.id: decision for pause in pauses})
+
+
+def scripted(script):
+    return ScriptedModel(Script(script), reading=Readings())
+
+
+def texts(output):
+    assert "__interrupt__" not in output
+    return [each.text for each in output["messages"]]
+
+
+def rounds(model):
+    return list(map(round_of, model.prompts))
+
+
+def reply_to_read(prompt):
+    """What a reader's call quotes, as a server sees it. For any other call, `None`."""
+    quoted = re.search("<reply>(.*)</reply>", prompt[-1].text, re.S)
+    return quoted and quoted[1]

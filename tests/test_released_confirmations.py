@@ -1,4 +1,4 @@
-"""Calls of `confirm_tools` that release 0.2 stored on their way. The files must never be made again."""
+"""Calls of `confirm_tools` that releases 0.2 and 0.3 stored. The files must never be made again."""
 
 from types import SimpleNamespace
 from uuid import uuid4
@@ -15,8 +15,8 @@ RESPOND = {"type": "respond", "message": "Paid by hand."}
 EDIT = {"type": "edit", "edited_action": {"name": "refund", "args": {"order": 7, "amount": 5}}}
 
 
-@pytest.fixture
-def resume(mode, tmp_path):
+@pytest.fixture(params=["0.2", "0.3"])
+def resume(request, mode, tmp_path):
     """The model proposes a refund of 10 until the history has `results` tool results."""
 
     def load(name, results=1, before_paying=lambda: None):
@@ -31,7 +31,8 @@ def resume(mode, tmp_path):
             run.paid.append(refund)
 
         run = SimpleNamespace(paid=[], looks=0)
-        run.send = released.reopened("0.2", f"confirm-{name}", ScriptedModel(script), mode, tmp_path, pay=pay)
+        model = ScriptedModel(script)
+        run.send = released.reopened(request.param, f"confirm-{name}", model, mode, tmp_path, pay=pay)
         return run
 
     return load
@@ -58,7 +59,7 @@ def last_result(output):
     ids=["approve", "edit", "reject", "respond"],
 )
 def test_a_decision_applies_to_the_call_that_the_person_was_shown(resume, name, decision, paid, told):
-    """The model had proposed 10, 20, 30 and 40, and the person was shown 40."""
+    """The model had proposed four different amounts, and the person was shown 40."""
     run = resume(name)
     assert told in last_result(run.send(decide(decision))).text
     assert (run.paid, run.looks) == (paid, 0)
@@ -81,6 +82,12 @@ def test_a_run_that_died_before_the_tool_started_does_what_was_decided(resume, n
     run = resume(name)
     assert last_result(run.send()).status == ("success" if paid else "error")
     assert (run.paid, run.looks) == (paid, 0)
+
+
+@pytest.mark.parametrize("resume", ["0.3"], indirect=True)
+def test_an_approval_outlives_a_run_that_died_before_the_tool_started(resume):
+    run = resume("approved")
+    assert (last_result(run.send()).status, run.paid, run.looks) == ("success", [(7, 40)], 0)
 
 
 def test_a_run_that_died_inside_the_tool_does_not_start_it_again(resume):

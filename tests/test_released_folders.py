@@ -1,24 +1,20 @@
 """Run folders as release 0.2 left them when it was killed. The files must never be made again."""
 
 import json
-import shutil
 from contextlib import nullcontext
 from hashlib import sha256
 
 import pytest
 
 from eval_runs import accuracy, summary, without_report
-from helpers import ROOT, boxed, re_ask, read_rows, reply, thought, write_rows
+from helpers import boxed, re_ask, read_rows, reply, thought, write_rows
+from released import copy_folders
 
 
 @pytest.fixture
 def finish(command, wire, tmp_path, monkeypatch):
-    """Runs a command on a copy of the folders, as if their server had been at this test's address."""
-    shutil.copytree(ROOT / "tests/stored/half-done-format-2", tmp_path, dirs_exist_ok=True)
-    for path in tmp_path.glob("*/run.json"):
-        plan = json.loads(path.read_text())
-        plan["settings"]["base_url"] = wire.url
-        path.write_text(json.dumps(plan))
+    """Runs a command on a copy of the folders."""
+    copy_folders("half-done-format-2", tmp_path, wire)
     monkeypatch.chdir(tmp_path)
 
     def run(name, *flags, answer):
