@@ -1,7 +1,7 @@
 """Programs that follow a released manual keep working. They are read from the repository's history."""
 
+import json
 import os
-import re
 import runpy
 import subprocess
 import sys
@@ -13,11 +13,13 @@ import pytest
 
 from helpers import ROOT, boxed, calls, thought
 from real.providers import MODELS, Providers, Say
+from released import reply_to_read
 
 pytestmark = pytest.mark.real
 
 ANSWER = thought(102)
 CODE = "```python\ndef is_prime(n): ...\n```"
+INVOICES = [json.dumps({"supplier": "Mill Lane Pottery", "number": "0417", "total": n}) for n in (41, 36)]
 # Each example's replies, and what it prints. The last reply repeats, as a later release may call more often.
 EXAMPLES_0_1 = {
     "pipeline": ([ANSWER], "Stopped: converged"),
@@ -41,10 +43,19 @@ EXAMPLES_0_2 = EXAMPLES_0_1 | {
     "split_to_a_person": (["Shipping", "**shipping**"], "Team: shipping"),
     "split_to_a_person disputed": (["billing", "shipping"] * 2, "'billing': 2"),
 }
+EXAMPLES_0_3 = EXAMPLES_0_2 | {
+    "split_to_a_person disputed": (["billing", "shipping"], "Which team?"),
+    "escalate": ([ANSWER], f"{boxed(102)}\nStopped: converged"),
+    "escalate disputed": ([thought(1), thought(2), ANSWER], f"{boxed(102)}\nStopped: escalated"),
+    "invoice": (INVOICES[:1], "total=41.0"),
+    "invoice disputed": (INVOICES, "Check total"),
+    "dropped_reasoning": ([ANSWER], f"It writes:\n{ANSWER}\nRound 1: dropped"),
+}
 PAGES_0_1 = ["README", "docs/entry-points", "docs/options", "docs/models", "docs/evaluation"]
 PAGES_0_2 = [*PAGES_0_1, "docs/agents", "docs/batch", "docs/comparing", "docs/report", "docs/voting"]
-EXAMPLES = {"289ab64": EXAMPLES_0_1, "6cc7c56": EXAMPLES_0_2}
-PAGES = {"289ab64": PAGES_0_1, "6cc7c56": PAGES_0_2}
+PAGES_0_3 = [*(page for page in PAGES_0_2 if page != "docs/voting"), "docs/trust"]
+EXAMPLES = {"289ab64": EXAMPLES_0_1, "6cc7c56": EXAMPLES_0_2, "8549ff6": EXAMPLES_0_3}
+PAGES = {"289ab64": PAGES_0_1, "6cc7c56": PAGES_0_2, "8549ff6": PAGES_0_3}
 
 
 def each_of(releases):
@@ -74,8 +85,7 @@ def test_a_released_example(commit, name, release, wire, capsys):
     replies = chain(script, repeat(script[-1]))
 
     def model(prompt):
-        to_read = re.search("<reply>(.*)</reply>", prompt[-1].text, re.S)
-        return to_read[1] if to_read else next(replies)
+        return reply_to_read(prompt) or next(replies)
 
     wire.play(model)
     runpy.run_path(release / f"examples/{name.split()[0]}.py")
@@ -115,9 +125,10 @@ LINEUPS = [
 ]
 
 
-def test_a_review_of_a_hosted_models_answer_that_0_2_left_pending(tmp_path):
-    """That release found a runnable's run by its models' fields, which hold the address. So it runs here."""
-    check_out("6cc7c56", ["src"], tmp_path)
+@pytest.mark.parametrize("commit", ["6cc7c56", "8549ff6"])
+def test_a_review_of_a_hosted_models_answer_that_a_release_left_pending(commit, tmp_path):
+    """A runnable's run is found by its models' fields, which hold the address. So the release runs here."""
+    check_out(commit, ["src"], tmp_path)
 
     def run(action, **env):
         command = [sys.executable, "-c", REVIEWS, tmp_path / "saved.db", action, *LINEUPS]
