@@ -144,6 +144,14 @@ def test_a_reader_is_short_plain_and_greedy(wire, wrap):
     assert sent["chat_template_kwargs"] == {"enable_thinking": False}
 
 
+@pytest.mark.parametrize(
+    "switch", [{"reasoning_effort": "none"}, {"chat_template_kwargs": {"enable_thinking": False}}]
+)
+def test_a_reader_that_surely_does_not_think_has_no_room_for_an_essay(wire, switch):
+    as_reader(load_model("m", base_url=wire.play(["4"]).url, **switch)).invoke("Q")
+    assert (switch | {"max_tokens": 32}).items() <= wire.requests[0].items()
+
+
 def test_a_reader_leaves_the_users_prompt_out(wire):
     prompt = ChatPromptTemplate([("system", "Speak French."), ("user", "{question}")])
     as_reader(prompt | load_model("m", base_url=wire.play(["4"]).url)).invoke("Q")

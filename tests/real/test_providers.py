@@ -477,19 +477,19 @@ def test_a_later_sample_has_its_own_seed_and_is_not_greedy(api, name, setting, p
 
 
 READERS = {
-    MODELS["anthropic"]: {"thinking": ABSENT, "max_tokens": 4096, "temperature": 0},
-    "anthropic:claude-haiku-4-5": {"thinking": ABSENT, "max_tokens": 4096},
+    MODELS["anthropic"]: {"thinking": ABSENT, "max_tokens": 32, "temperature": 0},
+    "anthropic:claude-haiku-4-5": {"thinking": ABSENT, "max_tokens": 32},
     "anthropic:claude-opus-5-6": {"output_config.effort": "low", "max_tokens": 4096, "temperature": ABSENT},
-    MODELS["bedrock"]: {f"{AWS}.thinking": ABSENT, "inferenceConfig": {"maxTokens": 4096, "temperature": 0}},
+    MODELS["bedrock"]: {f"{AWS}.thinking": ABSENT, "inferenceConfig": {"maxTokens": 32, "temperature": 0}},
     MODELS["deepseek"]: {"thinking.type": "disabled", "temperature": 0},
     MODELS["gemini"]: {f"{GEMINI}.thinking_level": "MINIMAL", "generationConfig.maxOutputTokens": 4096},
     MODELS["groq"]: {"reasoning_effort": "low", "max_tokens": 4096},
     MODELS["mistral"]: {"reasoning_effort": "none", "temperature": 0},
     MODELS["ollama"]: {"think": False, "options.temperature": 0, "options.num_ctx": 32_768},
-    "openai:gpt-6-luna": {"reasoning_effort": "none", "max_completion_tokens": 4096, "temperature": 0},
+    "openai:gpt-6-luna": {"reasoning_effort": "none", "max_completion_tokens": 32, "temperature": 0},
     "openai:gpt-7": {"reasoning.effort": "low", "max_output_tokens": 4096, "temperature": ABSENT},
     "openai:my-own-model": {"reasoning_effort": ABSENT, "max_completion_tokens": 4096},
-    MODELS["responses"]: {"reasoning.effort": "none", "max_output_tokens": 4096},
+    MODELS["responses"]: {"reasoning.effort": "none", "max_output_tokens": 32},
     MODELS["openrouter"]: {"reasoning.effort": "none", "temperature": 0},
 }
 

@@ -21,7 +21,14 @@ from think_twice.models.arguments import ArgumentCheck
 from think_twice.models.chunked import PAPER_MAX_TOKENS, PAPER_SAMPLING, ChunkedModel, Json
 from think_twice.models.providers import UNLISTED, name_of, profile_of, provider_of
 from think_twice.models.resending import heeding_call_off
-from think_twice.models.thinking import SWITCHES, Effort, budget_within, takes_sampling, with_effort
+from think_twice.models.thinking import (
+    SWITCHES,
+    Effort,
+    budget_within,
+    is_thinking_off,
+    takes_sampling,
+    with_effort,
+)
 from think_twice.models.wrappers import AnyRunnable, edited, extended, parts_of, rebuilt, values_of
 
 SAMPLING_KEY = "think_twice_sampling"
@@ -37,6 +44,7 @@ _SHAPES_THE_REPLY = (
     *("response_format", "format", "response_mime_type", "response_schema", "response_json_schema"),
     *("structured_outputs", "guided_json", "guided_choice", "guided_regex", "grammar", "grammar_type"),
 )
+_COPYING_TOKENS = 32  # Enough for a short answer, and too few for an essay.
 _READING_TOKENS = 4096  # Some models cannot stop thinking.
 
 
@@ -211,7 +219,10 @@ def _as_reader(part: Any) -> Any:
     if not isinstance(part, BaseChatModel):
         return edited(part, plain | dict.fromkeys(SWITCHES))
     if isinstance(part, ChunkedModel):
-        part = edited(part, dict.fromkeys((*_SHAPES_THE_REPLY, *SWITCHES)))
+        if is_thinking_off(part):  # By the user's own switch. A server may ignore ours.
+            settings["max_tokens"] = _COPYING_TOKENS
+        dropped = _SHAPES_THE_REPLY if is_thinking_off(part) else (*_SHAPES_THE_REPLY, *SWITCHES)
+        part = edited(part, dict.fromkeys(dropped))
         bounded = tuned(edited(part, plain), **settings)
         refusals = (ModelInvalidRequestError, ContextOverflowError)  # Of the switch, and of the limit.
         quick = extended(bounded, {"sampling": part.thinking_off})
@@ -224,6 +235,8 @@ def _as_reader(part: Any) -> Any:
         part = with_effort(part, "medium" if re.match(r"gpt-.*-pro", name) else "none")  # Its lowest.
     if provider == "google_genai":  # Its newer models warn of any temperature.
         del settings["temperature"]
+    if is_thinking_off(part):
+        settings["max_tokens"] = _COPYING_TOKENS
     return tuned(part, **settings)
 
 

@@ -19,6 +19,7 @@ _LEAST_BUDGET = 1024
 _BUDGETS = dict(zip(EFFORTS, (0, _LEAST_BUDGET, 4096, 8192, 24_576, 24_576, 24_576), strict=True))
 # These refuse tools beside reasoning in Chat Completions. For GPT-6, LangChain switches by itself.
 _NEEDS_RESPONSES = re.compile(r"gpt-(?:5\.[4-9]|[7-9])")
+_CLAUDE_THAT_THINKS_ONLY_IF_ASKED = re.compile(r"claude-(?:[a-z]+-)?[34]")
 
 
 def with_effort(model: Any, effort: str) -> Any:
@@ -82,6 +83,22 @@ def takes_sampling(model: Any) -> bool:
     thinking = values_of(vars(model), ["thinking"]) if "claude" in name_of(model) else ()
     is_thinking = any(each and each.get("type") != "disabled" for each in thinking)
     return profile.get("temperature", True) and not is_thinking
+
+
+def is_thinking_off(model: Any) -> bool:
+    """Whether the model is sure not to think: it cannot, or a switch says so."""
+    if profile_of(model).get("reasoning_output") is False:
+        return True
+    switches = list(values_of(vars(model), (*SWITCHES, "enable_thinking")))
+    if _CLAUDE_THAT_THINKS_ONLY_IF_ASKED.search(name_of(model)):
+        return not any(values_of(vars(model), ("thinking", "reasoning", "reasoning_effort")))
+    return any(map(_says_off, switches))
+
+
+def _says_off(switch: object) -> bool:
+    if isinstance(switch, dict):
+        return switch.get("effort") == "none" or switch.get("type") == "disabled"
+    return switch in ("none", False)  # A budget of 0 equals False.
 
 
 def forces_a_tool(tool_choice: Any) -> bool:
