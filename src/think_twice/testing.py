@@ -37,7 +37,8 @@ class ScriptedModel(BaseChatModel):
     exception is raised.
 
     The reader's calls use up no entry and are not recorded. `reading(reply)` answers them with the reply's
-    final answer, or with `None` if it gives none. By default the reading is the reply itself.
+    final answer, or with `None` if it gives none. By default the reading is the reply itself, so a
+    sentence counts as an essay.
     """
 
     script: SkipValidation[Script] = Field(exclude=True)
@@ -111,7 +112,8 @@ class ScriptedModel(BaseChatModel):
 
 
 def _finished(text: str, prompt: list[BaseMessage]) -> AIMessage:
-    read, written = sum(len(message.text.split()) for message in prompt), len(text.split())
+    read = sum(len(message.text.split()) for message in prompt)
+    written = len(text.split())
     return AIMessage(
         text,
         usage_metadata={"input_tokens": read, "output_tokens": written, "total_tokens": read + written},

@@ -145,7 +145,8 @@ def _checked(given: Mapping[str, Any], names: list[str]) -> VoteOptions:
     except ValidationError as error:
         name = str(error.errors()[0]["loc"][0])
         raise ValueError(f"{name} must be {_FIELDS[name].title}, got {given[name]!r}.") from None
-    if len(chosen := [name for name in ("key", "labels", "agree") if options.get(name)]) > 1:
+    chosen = [name for name in ("key", "labels", "agree") if options.get(name)]
+    if len(chosen) > 1:
         raise ValueError(f"Give {chosen[0]} or {chosen[1]}, not both: each says how answers are compared.")
     return options
 
@@ -171,14 +172,17 @@ def round_limit(options: Options) -> int:
 def key_paths(options: Options) -> list[str]:
     """The fields that `key` names, if it is no function."""
     key = options["key"]
-    return [] if key is None or callable(key) else [key] if isinstance(key, str) else list(key)
+    if key is None or callable(key):
+        return []
+    return [key] if isinstance(key, str) else list(key)
 
 
 def showing(options: type) -> Callable[[Function], Function]:
     """Spell out a function's `**options` in its signature and its docstring, for `help()`."""
 
     def decorate(function: Function) -> Function:
-        signature, fields = inspect.signature(function), {n: _FIELDS[n] for n in options.__annotations__}
+        signature = inspect.signature(function)
+        fields = {name: _FIELDS[name] for name in options.__annotations__}
         *named, _ = signature.parameters.values()
         named += [
             inspect.Parameter(n, inspect.Parameter.KEYWORD_ONLY, default=f.default) for n, f in fields.items()

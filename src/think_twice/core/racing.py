@@ -17,7 +17,7 @@ R = TypeVar("R")
 
 
 class Race(Generic[T]):
-    """Async work runs as tasks, which are cancelled. Sync work runs on threads, which must ask."""
+    """Async work runs as tasks, which are cancelled. Sync work runs on threads, which stop themselves."""
 
     def __init__(self) -> None:
         self._is_over = threading.Event()
@@ -45,9 +45,10 @@ class Race(Generic[T]):
             ((number, work),) = entrants.items()
             return number, (yield from work)
         yield from self.start(entrants)
-        first: Any = {"return_when": futures.FIRST_COMPLETED}
         yield from wait(
-            partial(futures.wait, **first), partial(asyncio.wait, **first), self._running.values()
+            partial(futures.wait, return_when=futures.FIRST_COMPLETED),
+            partial(asyncio.wait, return_when=asyncio.FIRST_COMPLETED),
+            self._running.values(),
         )
         number = min(number for number, work in self._running.items() if work.done())
         return number, self._running.pop(number).result()
@@ -82,6 +83,8 @@ def both(own: Waiting[T], other: Waiting[T]) -> Waiting[tuple[T, T]]:
 
     def coordinator() -> Waiting[tuple[T, T]]:
         yield from race.start({0: other})
-        return (yield from own), (yield from race.next_finisher({}))[1]
+        own_result = yield from own
+        _, other_result = yield from race.next_finisher({})
+        return own_result, other_result
 
     return race.run(coordinator())

@@ -18,7 +18,7 @@ from langchain_core.runnables.config import ContextThreadPoolExecutor, run_in_ex
 T = TypeVar("T")
 
 called_off: ContextVar[threading.Event | None] = ContextVar("think_twice_called_off", default=None)
-"""Set once the current thread's work is no longer wanted. A thread cannot be cancelled, so it asks."""
+"""Set once the current thread's work is no longer wanted. A thread cannot be cancelled, so it checks this."""
 
 
 class CalledOff(BaseException):
@@ -29,7 +29,8 @@ class CalledOff(BaseException):
 
 
 def stop_if_called_off() -> None:
-    if (event := called_off.get()) and event.is_set():
+    event = called_off.get()
+    if event and event.is_set():
         raise CalledOff
 
 

@@ -47,7 +47,7 @@ class Steps:
 
     log: Log = field(default_factory=Log)
     prefix: str = ""
-    older: Callable[[str, Any], Any] = lambda place, arguments: None
+    older: Callable[[str, Any], Any] = lambda name, arguments: None
     """Finds what an earlier release saved for a step."""
     release: Callable[[], None] = lambda: None
     """Lets the caller's next try take these steps over."""
@@ -59,41 +59,43 @@ class Steps:
         if kind and not issubclass(kind, GraphInterrupt):
             self.release()
 
-    def get(self, place: str) -> Any:
-        return self.log.get(self.prefix + place) or self.older(place, None)
+    def get(self, name: str) -> Any:
+        return self.log.get(self.prefix + name) or self.older(name, None)
 
-    def put(self, place: str, value: Any) -> Waiting[None]:
-        return self.log.put(self.prefix + place, value)
+    def put(self, name: str, value: Any) -> Waiting[None]:
+        return self.log.put(self.prefix + name, value)
 
     def discard(self) -> Waiting[None]:
         """Make the next try start afresh, as these steps would only lead to the same failure."""
         return self.put("discarded", True)
 
-    def once(self, place: str, arguments: Any, work: Work[T], config: RunnableConfig) -> Waiting[T]:
+    def once(self, name: str, arguments: Any, work: Work[T], config: RunnableConfig) -> Waiting[T]:
         """What `work` gives, which must not be `None`. With other `arguments` it is another step."""
         stop_if_called_off()
         if not self.log.is_saved:
             return (yield from work(config))
         yield from self.log.load()
-        key = f"{self.prefix}{place}/{digest(arguments)}"
-        result: T = self.log.get(key) or self.older(place, arguments)
+        key = f"{self.prefix}{name}/{digest(arguments)}"
+        result: T = self.log.get(key) or self.older(name, arguments)
         if result is None:
-            result = yield from self._with_answers(place, work, config)
-            stop_if_called_off()  # The thread may be gone by now.
+            result = yield from self._with_answers(name, work, config)
+            stop_if_called_off()  # The run is over by then, and its thread may have been deleted.
             yield from self.log.put(key, result)
         return result
 
-    def answer_to(self, place: str, question: Interrupt) -> Waiting[Any]:
-        if (answer := self.older(place, None)) is None:
-            answer = yield from self.log.answer_to(self.prefix + place, question)
+    def answer_to(self, name: str, question: Interrupt) -> Waiting[Any]:
+        answer = self.older(name, None)
+        if answer is None:
+            answer = yield from self.log.answer_to(self.prefix + name, question)
         return answer
 
-    def _with_answers(self, place: str, work: Work[T], config: RunnableConfig) -> Waiting[T]:
-        """The user's code may ask a person. As in a node, it then runs again with the answers."""
+    def _with_answers(self, name: str, work: Work[T], config: RunnableConfig) -> Waiting[T]:
+        """The user's code may interrupt. As in a node, it then runs again, and gets the person's answers."""
         answers: list[Any] = []
         while True:
-            asked = f"{place}/question/{len(answers)}"
-            if (answer := self.log.known_answer(self.prefix + asked)) is None:
+            asked = f"{name}/question/{len(answers)}"
+            answer = self.log.known_answer(self.prefix + asked)
+            if answer is None:
                 try:
                     return (yield from work(self.log.config_for_step(config, answers)))
                 except GraphInterrupt as pause:

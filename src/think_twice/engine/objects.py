@@ -5,10 +5,9 @@ import sys
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import is_dataclass
-from functools import reduce
 from typing import Any, cast
 
-from langchain_core.messages import AIMessage, BaseMessage, messages_to_dict
+from langchain_core.messages import AIMessage, BaseMessage, ToolCall, messages_to_dict
 from langchain_core.runnables import RunnableConfig
 from langchain_core.utils.function_calling import convert_to_openai_function
 from pydantic import BaseModel
@@ -39,24 +38,24 @@ class Objects(Sampler):
         self, message: AIMessage, value: Any, following: Sequence[BaseMessage] = ()
     ) -> StoredReply | None:
         """A reply that came as JSON text, or as the call of an output tool. `None` if it is neither."""
-        answered = [getattr(each, "tool_call_id", None) for each in following]
-        calls = [call for call in message.tool_calls if call["id"] in answered] or message.tool_calls
+        call = _output_call(message, following)
+        name = call["name"] if call else None
         try:
-            name, arguments = (calls[0]["name"], calls[0]["args"]) if calls else (None, _json_in(message))
+            arguments = call["args"] if call else _json_in(message)
         except ValueError:
             return None
-        kind = [type(value).__module__, type(value).__qualname__]
-        found = {"name": name, "arguments": arguments, "type": kind}
+        class_name = [type(value).__module__, type(value).__qualname__]
+        found = {"name": name, "arguments": arguments, "type": class_name}
         rest = storable(messages_to_dict(following))
         if following and len(message.tool_calls) > 1:  # It also calls a real tool, so it passes through.
             return {**store(message), "following": rest, "object": storable(found)}
-        if calls:
+        if call:
             message = as_json_text(message, self.schema.join(name, arguments))
-        found["call"] = calls[0] if calls else None
+        found["call"] = call
         return self._holding(store(message) | {"following": rest}, found, value)
 
     def salvaged(self, message: AIMessage) -> Any:
-        """LangChain parses JSON text before we can take the reasoning or a fence off it."""
+        """The object in a reply that LangChain failed to parse, as reasoning or a fence stood round it."""
         if self.schema.is_known and not message.tool_calls:
             with suppress(ValueError):
                 return self.schema.parse(None, _json_in(message))
@@ -65,7 +64,8 @@ class Objects(Sampler):
     def rewritten(self, reply: StoredReply, text: str) -> StoredReply:
         if "object" not in reply:
             return with_text(reply, text)
-        found, old = from_storable(reply["object"]), self.value_of(reply)
+        found = from_storable(reply["object"])
+        old = self.value_of(reply)
         try:
             found["name"], found["arguments"] = self.schema.split(json.loads(text), found["name"])
             value = self._parsed(found)
@@ -82,7 +82,8 @@ class Objects(Sampler):
 
     def as_it_came(self, reply: StoredReply) -> AIMessage:
         """The message with its output tool's call again, or with nothing but its JSON."""
-        message, found = restore(reply), from_storable(reply.get("object", {}))
+        message = restore(reply)
+        found = from_storable(reply.get("object", {}))
         if call := found.get("call"):
             message.content = ""
             message.tool_calls = [call | {"name": found["name"], "args": found["arguments"]}]
@@ -106,22 +107,28 @@ class ObjectSampler(Objects):
     def __init__(self, schema: Any, models: Models, options: Options, **settings: Any) -> None:
         super().__init__(Schema(_as_langchain_parses(schema)))
         self.schema.check(options)
-        self._given, self._settings = schema, settings
+        self._given = schema
+        self._settings = settings
         self.unfit: dict[str, Any] | None = None
         """LangChain's output for the first reply that held no object."""
         named = filter(None, [*models.main, *models.others, models.strong])
         self._ready = {id(each.runnable): self._structured(each.runnable) for each in named}
 
     def ask(self, call: Call, config: RunnableConfig) -> Waiting[StoredReply]:
-        model, watcher = call.model.runnable, Watcher()
+        model = call.model.runnable
+        watcher = Watcher()
         structured = self._ready.get(id(model)) or self._structured(model)
         output = yield from invoke(structured, call.prompt(), with_handler(config, watcher))
         message = output["raw"]
         value = self.salvaged(message) if output["parsed"] is None else output["parsed"]
-        if value is not None and (reply := self.stored(message, value)):
+        reply = None if value is None else self.stored(message, value)
+        if reply:
             return watcher.marked(reply, call)
-        self.unfit, reply = self.unfit or output, store(message)
-        if not ((read := strip_reasoning(message)).refused or read.truncated):
+
+        self.unfit = self.unfit or output
+        reply = store(message)
+        stripped = strip_reasoning(message)
+        if not stripped.refused and not stripped.truncated:
             why = f"The reply does not fit the schema. {output['parsing_error'] or ''}"
             reply["unfit"] = storable(why[:500].strip())
         return watcher.marked(reply, call)
@@ -145,10 +152,18 @@ def as_json_text(message: AIMessage, value: Any) -> AIMessage:
     return shown
 
 
+def _output_call(message: AIMessage, following: Sequence[BaseMessage]) -> ToolCall | None:
+    """The call that holds the object. An agent answers that one itself, in the `following` messages."""
+    answered = [getattr(each, "tool_call_id", None) for each in following]
+    calls = [call for call in message.tool_calls if call["id"] in answered] or message.tool_calls
+    return calls[0] if calls else None
+
+
 def _json_in(message: AIMessage) -> Any:
     """The answer's value, bare or fenced. Raises `ValueError` for any other text."""
     answer = strip_reasoning(message).answer or ""
-    if (value := object_in(answer)) is None and answer.startswith(("{", "[")):
+    value = object_in(answer)
+    if value is None and answer.startswith(("{", "[")):
         raise ValueError("The JSON is broken, or is nested too deeply.")
     return json.loads(answer) if value is None else value
 
@@ -163,6 +178,8 @@ def _as_langchain_parses(schema: Any) -> Any:
 
 def _loaded_class(module: str, name: str) -> Any:
     """A schema that a later middleware chose, found again on resuming. Nothing is imported."""
-    found = reduce(lambda owner, part: getattr(owner, part, None), name.split("."), sys.modules.get(module))
+    found: object = sys.modules.get(module)
+    for part in name.split("."):
+        found = getattr(found, part, None)
     is_schema = isinstance(found, type) and (issubclass(found, BaseModel) or is_dataclass(found))
     return found if is_schema else None

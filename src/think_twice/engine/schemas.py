@@ -16,7 +16,7 @@ from think_twice.rules.fields import ANY_FIELD, declared_part
 
 
 class Schema:
-    """What a `response_format` accepts. It is unknown where a later middleware sets that."""
+    """What a `response_format` accepts. We do not know it if a later middleware sets the format."""
 
     def __init__(self, response_format: Any) -> None:
         is_strategy = isinstance(response_format, AutoStrategy | ProviderStrategy | ToolStrategy)
@@ -65,10 +65,11 @@ class Schema:
         """Refuse options that no object of this schema could satisfy."""
         if self.is_known and options["labels"]:
             raise ValueError("labels do not fit a structured response. Use a Literal field, and key=.")
-        is_certain = len(self.variants) == 1 and not isinstance(self.schema, dict)
-        fields = next(iter(self.json_schemas.values())).get("properties", {}) if is_certain else {}
-        for path in key_paths(options) if fields else ():
-            if path not in fields and self.declared(path) == ANY_FIELD:
+        if len(self.variants) != 1 or isinstance(self.schema, dict):  # These may allow fields that they omit.
+            return
+        fields = next(iter(self.json_schemas.values())).get("properties", {})
+        for path in key_paths(options):
+            if fields and path not in fields and self.declared(path) == ANY_FIELD:
                 raise ValueError(f"key names {path!r}, but the response has {', '.join(sorted(fields))}.")
 
 
@@ -92,26 +93,31 @@ def plain(value: Any, given: Any, json_schema: Any) -> Any:
     if isinstance(value, BaseModel) or (dataclasses.is_dataclass(value) and not isinstance(value, type)):
         value = _fields_of(value, given)
     if isinstance(value, Mapping):
-        properties = {
-            name: each for name, each in json_schema.get("properties", {}).items() if each is not True
-        }
-        defaults = {name: each["default"] for name, each in properties.items() if each and "default" in each}
-        parts = given if isinstance(given, dict) else {}
-        fields = {**defaults, **value}
-        return {
-            str(name): plain(each, parts.get(name), properties.get(name)) for name, each in fields.items()
-        }
+        return _plain_fields(value, given, json_schema.get("properties", {}))
     if isinstance(value, list | tuple | set | frozenset):
-        pairs = zip(
-            value, given if isinstance(given, list) and len(given) == len(value) else value, strict=True
-        )
-        items = [plain(*pair, json_schema.get("items")) for pair in pairs]
+        lines_up = isinstance(given, list) and len(given) == len(value)
+        pairs = zip(value, given if lines_up else value, strict=True)
+        items = [plain(item, given_item, json_schema.get("items")) for item, given_item in pairs]
         return sorted(items, key=repr) if isinstance(value, set | frozenset) else items
     if isinstance(value, Decimal):
-        return f"{value:f}".rstrip("0").rstrip(".") if "." in f"{value:f}" else f"{value:f}"
+        digits = f"{value:f}"
+        return digits.rstrip("0").rstrip(".") if "." in digits else digits
     if hasattr(value, "get_secret_value"):
         return hashlib.sha256(ascii(value.get_secret_value()).encode()).hexdigest()
     return to_jsonable_python(value, fallback=repr)
+
+
+def _plain_fields(value: Mapping[Any, Any], given: Any, properties: Mapping[str, Any]) -> dict[str, Any]:
+    defaults = {
+        name: schema["default"]
+        for name, schema in properties.items()
+        if isinstance(schema, dict) and "default" in schema
+    }
+    given_fields = given if isinstance(given, dict) else {}
+    return {
+        str(name): plain(field, given_fields.get(name), properties.get(name))
+        for name, field in {**defaults, **value}.items()
+    }
 
 
 def _fields_of(value: Any, given: Any) -> dict[str, Any]:

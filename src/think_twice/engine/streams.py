@@ -20,7 +20,7 @@ Announce = Callable[[dict[str, Any]], None]
 
 
 def nested_announcer(config: RunnableConfig) -> Announce | None:
-    """For a run inside someone else's node, whose `custom` stream is theirs unless they ask for more."""
+    """Announces the rounds of a run inside a caller's node, but only if the caller streams subgraphs."""
     if not streams_subgraphs(config):
         return None
     write = get_stream_writer()
@@ -34,7 +34,8 @@ def unstreamed(config: RunnableConfig) -> RunnableConfig:
     makes the request a streamed one, which can lose its usage.
     """
     callbacks = config.get("callbacks")
-    if not isinstance(callbacks, BaseCallbackManager) or not (listeners := _listeners(config)):
+    listeners = _listeners(config)
+    if not isinstance(callbacks, BaseCallbackManager) or not listeners:
         return config
     callbacks = callbacks.copy()
     for handler in listeners:
@@ -93,11 +94,13 @@ class Relay(CallOffCheck, StreamListener):
     """Makes one call stream, and passes its pieces on."""
 
     def __init__(self, pass_on: Callable[[BaseMessage], None] | None = None) -> None:
-        self.pass_on, self.has_streamed = pass_on, False
+        self.pass_on = pass_on
+        self.has_streamed = False
 
     def on_llm_new_token(self, *args: Any, chunk: Any = None, **kwargs: Any) -> None:
         stop_if_called_off()
-        if self.pass_on and (piece := getattr(chunk, "message", None)):
+        piece = getattr(chunk, "message", None)
+        if self.pass_on and piece:
             self.has_streamed = True
             self.pass_on(piece)
 

@@ -31,7 +31,7 @@ from think_twice.entry_points.steps import steps_in_node
 from think_twice.migrations import checkpoint_0_1, checkpoint_0_2
 
 
-class State(Output):
+class EnsembleState(Output):
     limits: dict[str, Any]
 
 
@@ -59,15 +59,17 @@ def create_think_twice_ensemble(
     models = Models.of(model, checked, is_vote=True)
     sampler = sampler_for(response_format, models, checked)
 
-    def start(state: State, config: RunnableConfig) -> Update:
+    def start(state: EnsembleState, config: RunnableConfig) -> Update:
         Job(list(state["messages"]), checked, models, sampler, config).check()
         limits = requested_limits(checked, get_runtime().context)
         return {"limits": limits, "think_twice": None, **checkpoint_0_1.without_chains(state)}
 
-    def vote(state: State, config: RunnableConfig) -> Waiting[Update]:
+    def vote(state: EnsembleState, config: RunnableConfig) -> Waiting[Update]:
         job = Job(list(state["messages"]), lowered(checked, state["limits"]), models, sampler, config)
-        job.announce, job.show = get_stream_writer(), into_messages_stream(config)
-        with (yield from steps_in_node(job, lambda: checkpoint_0_2.Run(["vote"], None))) as steps:
+        job.announce = get_stream_writer()
+        job.show = into_messages_stream(config)
+        steps = yield from steps_in_node(job, lambda: checkpoint_0_2.Run(["vote"], None))
+        with steps:
             steps.older = checkpoint_0_1.chains_in(state) or steps.older
             record, reply, _, cause = yield from Vote(job, opens_alone=False).run()
             if reply is None:
@@ -75,8 +77,11 @@ def create_think_twice_ensemble(
                 raise for_clients(no_answer(record), cause) if cause and is_served() else no_answer(record)
         return output_of(reply, record, sampler)
 
-    graph = new_graph(State, checkpoint_0_1.ENSEMBLE_KEYS, response_format)
-    graph.add_node("start", Node(start)).add_node("vote", Node(vote))
-    graph.add_edge(START, "start").add_edge("start", "vote").add_edge("vote", END)
-    graph.add_node("chain", Node(checkpoint_0_1.chain)).add_edge("chain", "vote")
+    graph = new_graph(EnsembleState, checkpoint_0_1.ENSEMBLE_KEYS, response_format)
+    graph.add_node("start", Node(start))
+    graph.add_node("vote", Node(vote))
+    graph.add_edge(START, "start")
+    graph.add_edge("start", "vote")
+    graph.add_edge("vote", END)
+    checkpoint_0_1.add_chain_node(graph)
     return graph.compile(checkpointer, name=name)

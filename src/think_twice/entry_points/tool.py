@@ -20,7 +20,7 @@ DESCRIPTION = (
 )
 
 
-class Question(BaseModel):
+class Problem(BaseModel):
     question: str = Field(
         pattern=r"\S",
         description="The whole problem. The solver has no tools and cannot see this conversation.",
@@ -62,7 +62,7 @@ def create_think_twice_tool(
     return StructuredTool(
         name=name,
         description=description,
-        args_schema=Question,
+        args_schema=Problem,
         func=blocking,
         coroutine=awaitable,
         response_format="content_and_artifact",

@@ -21,7 +21,7 @@ from think_twice.core.internals import (
     take_resume_value,
     with_checkpointer,
 )
-from think_twice.core.waiting import Waiting, at_hand, wait
+from think_twice.core.waiting import Node, Waiting, at_hand, wait
 from think_twice.engine.log import Steps
 from think_twice.migrations.checkpoint_0_2 import Older, about, checksum, finder
 from think_twice.migrations.rounds_0_2 import Json, upgraded_outcome, upgraded_rounds
@@ -52,8 +52,13 @@ def saved_run(steps: Steps, label: str | None, config: RunnableConfig) -> Waitin
     return None
 
 
+def add_chain_node(ensemble: StateGraph[Any, Any, Any, Any]) -> None:
+    """It reads the open `chain` tasks of an old run. No new run reaches this node."""
+    ensemble.add_node("chain", Node(chain))
+    ensemble.add_edge("chain", "vote")
+
+
 def chain(task: Json, config: RunnableConfig) -> Waiting[Json]:
-    """Reads an ensemble's open `chain` task. No new run reaches this node."""
     run = yield from _subgraph(config, 0)
     return {"chains": [{"steps": _steps(run, task["chain"], config) if run else {}}]}
 
