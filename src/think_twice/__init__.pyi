@@ -1,4 +1,6 @@
 from . import testing as testing
+from .conclusions.answers import answer_key as answer_key
+from .conclusions.answers import same_answer as same_answer
 from .core.errors import AnswerRejected as AnswerRejected
 from .core.errors import NoAnswerError as NoAnswerError
 from .core.limits import ThinkTwiceContext as ThinkTwiceContext
@@ -13,7 +15,5 @@ from .entry_points.middleware import ThinkTwiceMiddleware as ThinkTwiceMiddlewar
 from .entry_points.runnable import with_think_twice as with_think_twice
 from .entry_points.tool import create_think_twice_tool as create_think_twice_tool
 from .models import load_model as load_model
-from .text.answers import answer_key as answer_key
-from .text.answers import same_answer as same_answer
 from .text.reasoning import Reply as Reply
 from .text.reasoning import strip_reasoning as strip_reasoning

@@ -10,8 +10,8 @@ import pytest
 
 from helpers import data
 from think_twice import with_think_twice
+from think_twice.conclusions.answers import plain_text, sure_key
 from think_twice.testing import ScriptedModel
-from think_twice.text.answers import plain_text, sure_key
 
 pytestmark = pytest.mark.live
 FILES = [f"tasks/{name}" for name in ("classify_error", "yes_no_facts", "judge_score", "react_choice")]

@@ -8,7 +8,7 @@ import pytest
 from eval_runs import grades
 from helpers import boxed, data, reply
 from think_twice import same_answer, strip_reasoning
-from think_twice.text.answers import sure_key
+from think_twice.conclusions.answers import sure_key
 
 pytestmark = pytest.mark.real
 

@@ -6,7 +6,14 @@ from hypothesis import strategies as st
 
 from helpers import ROOT, boxed, read_rows
 from think_twice import answer_key, same_answer, strip_reasoning
-from think_twice.text.answers import Comparable, comparable, is_sentence, label_key, reading_key, sure_key
+from think_twice.conclusions.answers import (
+    Comparable,
+    comparable,
+    is_sentence,
+    label_key,
+    reading_key,
+    sure_key,
+)
 
 ESSAY = " It depends on the size of the team, on the budget, and on how long the system has to last."
 PIECES = ["\\boxed{", "}", "{", "\\frac", "1", "0", "/", ",", ".", "x=", "y=", " ", "\n", "A", "(a)", "(b)"]

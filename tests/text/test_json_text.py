@@ -3,7 +3,15 @@ import pytest
 from think_twice.text.json_text import canonical_json, object_in
 
 
-@pytest.mark.parametrize("text", ['{"a": [1]}', 'Here it is:\n```json\n{"a": [1]}\n```\n'])
+@pytest.mark.parametrize(
+    "text",
+    [
+        '{"a": [1]}',
+        "This is an essay. " * 200 + '\n```json\n{"a": [1]}\n```\n',
+        '```python\nprint(found)\n```\nIt prints:\n```\n{"a": [1]}\n```',
+    ],
+    ids=len,
+)
 def test_json_is_read_bare_or_fenced(text):
     assert object_in(text) == {"a": [1]}
 
@@ -17,7 +25,7 @@ def test_json_is_read_bare_or_fenced(text):
         "[" * 100_000,
         "[" * 101 + "]" * 101,
         f"[{'9' * 5000}]",
-        "This is an essay. " * 20 + "\n```json\n{}\n```",
+        "```json\n[1]\n```\nor\n```json\n[2]\n```",
     ],
     ids=len,
 )

@@ -5,6 +5,7 @@ from typing import Any
 
 from pydantic_core import to_jsonable_python
 
+from think_twice.conclusions.answers import bare_key, is_same_sort, label_key, plain_text, sure_key
 from think_twice.core.options import Agree, key_paths
 from think_twice.core.records import WorkingRound, compared_text
 from think_twice.core.waiting import Waiting, at_hand, call
@@ -12,7 +13,6 @@ from think_twice.engine.job import Job
 from think_twice.engine.reader import read
 from think_twice.engine.replies import escaped
 from think_twice.rules.fields import named_fields, object_key
-from think_twice.text.answers import bare_key, is_same_sort, label_key, plain_text, sure_key
 from think_twice.text.code import split_code
 from think_twice.text.grounding import is_drawn_from
 from think_twice.text.json_text import bare_json, canonical_json, is_same_shape, object_in

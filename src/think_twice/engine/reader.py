@@ -8,6 +8,7 @@ from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, System
 from langchain_core.runnables import RunnableConfig
 from langgraph.errors import GraphBubbleUp
 
+from think_twice.conclusions.answers import is_short, reading_key
 from think_twice.core.errors import MistakeError, describe
 from think_twice.core.records import Cost, WorkingRound
 from think_twice.core.waiting import Waiting, invoke
@@ -16,7 +17,6 @@ from think_twice.engine.replies import cost_of, escaped, seconds_since
 from think_twice.engine.samplers import AnyRunnable
 from think_twice.engine.streams import unstreamed
 from think_twice.rules.conversation import last_request
-from think_twice.text.answers import is_short, reading_key
 from think_twice.text.excerpts import shortened
 from think_twice.text.reasoning import strip_reasoning
 

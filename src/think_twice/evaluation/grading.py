@@ -7,6 +7,8 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager
 from dataclasses import replace
 
+from think_twice.conclusions.answers import same_answer
+from think_twice.conclusions.finding import find_conclusion
 from think_twice.core.records import WorkingRound
 from think_twice.core.waiting import Waiting, arun, run
 from think_twice.engine.chain import Chain
@@ -21,8 +23,6 @@ from think_twice.evaluation.results import ChainId, Result, make_result
 from think_twice.rules.agreement import shown_key
 from think_twice.runs.folder import replacing
 from think_twice.runs.runner import Runner
-from think_twice.text.answers import same_answer
-from think_twice.text.conclusions import find_conclusion
 
 
 class Grading(AbstractContextManager["Grading"]):

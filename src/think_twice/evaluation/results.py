@@ -8,9 +8,9 @@ from typing import Any, NamedTuple, NotRequired, cast
 from langchain_core.messages import AIMessage
 from typing_extensions import TypedDict
 
+from think_twice.conclusions.answers import is_sentence
 from think_twice.core.records import Status, WorkingRound
 from think_twice.rules.policy import spending
-from think_twice.text.answers import is_sentence
 from think_twice.text.json_text import object_in
 from think_twice.text.reasoning import strip_reasoning
 

@@ -13,9 +13,9 @@ from collections.abc import Mapping, Sequence
 from itertools import islice
 from typing import TYPE_CHECKING, Any
 
+from think_twice.conclusions.answers import is_short, reading_key
 from think_twice.engine.reader import GIVES_NO_ANSWER
 from think_twice.runs.layouts import Fields, cell_text
-from think_twice.text.answers import is_short, reading_key
 
 if TYPE_CHECKING:
     from think_twice.evaluation.datasets.questions import Question

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from think_twice.conclusions.answers import bare_key
 from think_twice.core.options import Options, key_paths
 from think_twice.core.records import (
     Agreement,
@@ -17,7 +18,6 @@ from think_twice.core.records import (
 )
 from think_twice.rules.fields import differences
 from think_twice.rules.policy import second_opinion_in, streak
-from think_twice.text.answers import bare_key
 from think_twice.text.json_text import object_in
 
 

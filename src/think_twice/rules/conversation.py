@@ -5,9 +5,9 @@ from typing import Any, Literal
 
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, SystemMessage
 
+from think_twice.conclusions.answers import answer_key
 from think_twice.core.options import PLACEHOLDER
 from think_twice.core.records import RECORD_KEY, WorkingRound, standing_round
-from think_twice.text.answers import answer_key
 from think_twice.text.cleaning import without_inline_reasoning
 
 AFTER_TOOLS = "I have the tool results."

@@ -4,8 +4,8 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
+from think_twice.conclusions.answers import is_sentence
 from think_twice.rules.fields import leaves
-from think_twice.text.answers import is_sentence
 from think_twice.text.json_text import canonical_json, object_in
 
 # Chinese and Japanese have no spaces, so there each character is a word.

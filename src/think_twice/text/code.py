@@ -12,6 +12,11 @@ _MAX_SHELL_LEAD_IN = 80
 
 _FENCE_LINE = re.compile(r"^[ \t]{0,8}(`{3,})([^`\n]{0,40})$", re.M)
 _SHELLS = ("bash", "sh", "shell", "console", "zsh", "powershell")
+_NOT_CODE = ("text", "txt", "plain", "plaintext", "markdown", "md", "output", "log", "math", "json")
+# Without a language on its fence, a block is code if a line opens or ends as only a statement does.
+_STATEMENT = re.compile(r"^(?:def|class|import|from \S+ import|#include) |(?:[;{]|\):)$", re.M)
+_DIFF_HEADER = re.compile(r"^@@ .{0,80}@@", re.M)
+_SQL_VERB = re.compile(r"\b(?:select|insert|update|delete|create|alter|drop)\b", re.I)
 _PRESENTS_CODE = re.compile(
     r"\b(?:this|the following|here(?: is|['’]s) (?:the|a|an|my)|the (?=\w+ (?:above|below)))"
     r" ?(?:\w+ ){0,2}(?:query|code|function|script|program|implementation|statement|json|object)\b",
@@ -85,6 +90,31 @@ def code_key(block: Block) -> str:
     if "sql" in language or (not language and is_bare_sql(code.strip())):
         return _sql_key(code)
     return _python_key(block) or code
+
+
+def is_code(block: Block) -> bool:
+    """Whether a block holds a program, and not text, a table or a program's output."""
+    if not block.code.strip() or block.language in _NOT_CODE:
+        return False
+    return bool(block.language or is_bare_sql(block.code.strip()) or _STATEMENT.search(block.code))
+
+
+def is_piece(block: Block, prose: str) -> bool:
+    """Whether the code's shape shows that it is only a part of a program, or a change to one."""
+    language, code = block
+    is_indented = code.lstrip("\n")[:1].isspace()
+    if language in ("diff", "patch") or is_indented or _DIFF_HEADER.search(code):
+        return True
+    if _ELISION.search(f"{code}\n{prose}"):
+        return True
+    if "sql" in language or is_bare_sql(code.strip()):
+        return not _SQL_VERB.search(code)
+    if language.startswith("py") and len(code) <= _MAX_PARSED_CODE:
+        key = _python_key(block)
+        if not key or re.search(r"^return\b", key, re.M):
+            return True
+    # One line beside text is as often the line to change, or a command that ends some advice.
+    return bool(prose.strip()) and "\n" not in code
 
 
 def is_fragment(block: Block, prose: str) -> bool:

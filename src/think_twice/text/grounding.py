@@ -3,7 +3,8 @@
 import re
 from decimal import Decimal
 
-from think_twice.text.notation import normalise, plain_forms, with_unit
+from think_twice.text.notation import plain_forms, tidy
+from think_twice.text.quantities import quantity, with_unit
 from think_twice.text.units import CURRENCIES, SCALE_WORD, SCALES, is_measure
 
 _STEM = 4  # Letters that two forms of a word share. Shorter words only join the others.
@@ -43,7 +44,8 @@ def as_written(value: str, reply: str) -> str:
     if value.isdecimal() and all(_CODE.fullmatch(found[0]) for found in places):
         return places[-1][0]
     longer = with_unit(value, reply[places[-1].end() :][:_AFTER].removeprefix("}"))
-    unit = normalise(longer).unit
+    measured = quantity(tidy(longer))
+    unit = measured.unit if measured else None
     if unit and is_measure(unit) and unit[0] not in CURRENCIES:
         return longer
     return " ".join([value, *filter(SCALE_WORD.fullmatch, longer.removeprefix(value).split())])

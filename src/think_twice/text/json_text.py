@@ -6,7 +6,7 @@ from contextlib import suppress
 from decimal import Decimal
 from typing import Any
 
-from think_twice.text.code import is_substance, split_code
+from think_twice.text.code import split_code
 
 _MAX_DEPTH = 100  # Far below the depth at which a recursive function fails.
 
@@ -18,9 +18,13 @@ class _Rounded(float):
 
 
 def object_in(text: str) -> Any:
-    """The JSON object or array that is the substance of a reply, bare or fenced, or `None`."""
-    prose, blocks = split_code(text.strip())
-    return bare_json(blocks[0].code if len(blocks) == 1 and is_substance(blocks, prose) else text)
+    """The JSON object or array that is all of a reply or of its one fenced block of JSON, or `None`."""
+    if (value := bare_json(text)) is not None:
+        return value
+    _, blocks = split_code(text.strip())
+    parsed = [bare_json(block.code) for block in dict.fromkeys(blocks)]
+    values = [value for value in parsed if value is not None]
+    return values[0] if len(values) == 1 else None
 
 
 def bare_json(text: str) -> Any:
@@ -28,7 +32,7 @@ def bare_json(text: str) -> Any:
     if not text.lstrip().startswith(("{", "[")):
         return None
     try:
-        value = json.loads(text.strip(), parse_float=_number)
+        value = json.loads(text.strip(), parse_float=_number, strict=False)  # Models break lines in strings.
     except (ValueError, RecursionError):
         return None
     level = [value]

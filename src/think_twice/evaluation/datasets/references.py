@@ -4,10 +4,10 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from think_twice.conclusions.answers import final_boxes
 from think_twice.evaluation.datasets.questions import LETTERS
 from think_twice.runs.layouts import Fields, Options, cell_text
 from think_twice.runs.tables.rows import column_name
-from think_twice.text.answers import final_boxes
 
 LETTER = re.compile(r"\(?([A-Ja-j])[).]?")
 _MAY_LIST_ALTERNATIVES = ("ideal", "target", "answers")

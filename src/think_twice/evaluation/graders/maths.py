@@ -7,9 +7,11 @@ import sys
 import threading
 from pathlib import Path
 
-from think_twice.text.conclusions import find_conclusion
-from think_twice.text.figures import QUALIFIES, only_figure
-from think_twice.text.notation import exact_number, is_plain_value, normalise, plain_forms, undecorate
+from think_twice.conclusions.figures import QUALIFIES, only_figure
+from think_twice.conclusions.finding import find_conclusion
+from think_twice.conclusions.spelling import is_plain_value, normalise
+from think_twice.text.notation import plain_forms, undecorate
+from think_twice.text.quantities import exact_number
 
 _MAX_LENGTH = 1000
 _WORDS = re.compile(r"[^\W\d_]{2,}(?: [^\W\d_]+)*")

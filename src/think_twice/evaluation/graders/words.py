@@ -3,10 +3,10 @@
 import re
 import unicodedata
 
+from think_twice.conclusions.answers import answer_key
+from think_twice.conclusions.figures import QUALIFIES
+from think_twice.conclusions.finding import find_conclusion
 from think_twice.evaluation.datasets.dates import dates_in
-from think_twice.text.answers import answer_key
-from think_twice.text.conclusions import find_conclusion
-from think_twice.text.figures import QUALIFIES
 from think_twice.text.notation import undecorate
 
 _TEXT_COMMAND = re.compile(r"\\(?:text\w{0,2}|mathrm)\{([^{}]*)\}")

@@ -5,8 +5,10 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import NamedTuple
 
-from think_twice.text.figures import QUALIFIES
-from think_twice.text.notation import choice_letter, is_plain_value, normalise, undecorate, with_unit
+from think_twice.conclusions.figures import QUALIFIES
+from think_twice.conclusions.spelling import choice_letter, is_plain_value, normalise
+from think_twice.text.notation import undecorate
+from think_twice.text.quantities import with_unit
 from think_twice.text.units import is_grammar
 
 MAX_PHRASE = 60  # Characters. Anything longer is prose, unless it is set apart as the answer.

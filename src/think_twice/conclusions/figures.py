@@ -2,7 +2,8 @@
 
 import re
 
-from think_twice.text.notation import plain_forms, with_unit
+from think_twice.text.notation import plain_forms
+from think_twice.text.quantities import with_unit
 from think_twice.text.units import CURRENCIES, SCALES
 
 _ENDING = 3000  # Characters of working that are read.

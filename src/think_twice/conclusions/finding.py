@@ -9,11 +9,12 @@ from functools import lru_cache
 from itertools import takewhile
 from typing import Literal, NamedTuple
 
+from think_twice.conclusions.figures import closing_figure
+from think_twice.conclusions.spelling import choice_letter, is_bare_value, is_plain_value
+from think_twice.conclusions.statements import MAX_PHRASE, are_sure, final_claims
 from think_twice.text.code import Block, code_key, is_bare_sql, is_fragment, is_substance, split_code
-from think_twice.text.figures import closing_figure
 from think_twice.text.json_text import bare_json, canonical_json
-from think_twice.text.notation import choice_letter, is_bare_value, is_plain_value, plain_forms, undecorate
-from think_twice.text.statements import MAX_PHRASE, are_sure, final_claims
+from think_twice.text.notation import plain_forms, undecorate
 
 Source = Literal["json", "code", "boxed", "stated", "figure", "whole", "prose"]
 

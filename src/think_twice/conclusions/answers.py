@@ -8,10 +8,11 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
-from think_twice.text.conclusions import Conclusion, find_conclusion
+from think_twice.conclusions.finding import Conclusion, find_conclusion
+from think_twice.conclusions.spelling import Spelled, normalise
+from think_twice.conclusions.statements import final_claims
 from think_twice.text.grounding import as_written, is_drawn_from
-from think_twice.text.notation import Value, normalise, plain_forms
-from think_twice.text.statements import final_claims
+from think_twice.text.notation import plain_forms
 
 _MAX_VALUE_WORDS = 3
 _OPTIONS = frozenset("ABCDEFGHIJ")
@@ -152,14 +153,14 @@ def _key(conclusion: Conclusion) -> str | None:
     return _in_full(value if is_told_by_name else value._replace(name=None)) or None
 
 
-def _value(conclusion: Conclusion) -> Value:
+def _value(conclusion: Conclusion) -> Spelled:
     if conclusion.source in ("json", "code"):
-        return Value(None, "\n\n".join(conclusion.parts))
+        return Spelled(None, "\n\n".join(conclusion.parts))
     values = [normalise(part, is_boxed=conclusion.source == "boxed") for part in conclusion.parts]
-    return values[0] if len(values) == 1 else Value(None, "; ".join(map(_in_full, values)))
+    return values[0] if len(values) == 1 else Spelled(None, "; ".join(map(_in_full, values)))
 
 
-def _in_full(value: Value) -> str:
+def _in_full(value: Spelled) -> str:
     named = f"{value.name}={value.spelling}" if value.name else value.spelling
     return f"{named} {value.unit}" if value.unit else named
 

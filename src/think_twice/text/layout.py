@@ -1,0 +1,26 @@
+"""Tell whether two texts differ only in their layout."""
+
+import re
+
+_BULLET = re.compile(r"^([ \t]{0,12})[*•] ", re.M)
+_HEADING_OR_BOLD = re.compile(r"^#{2,6} |(?<![\w)\]])\*\*(\w[^*\n]{0,200}+)\*\*(?![\w(])", re.M)
+_INDENTED_LINE = re.compile(r"\n[ \t]++\S")
+
+
+def plain_text(text: str) -> str:
+    """`text` without its spacing and Markdown layout. Indentation stays, since it can change a program."""
+    text = text.strip()
+    if "```" in text:  # In code, Markdown's marks mean something too.
+        return _without_blank_lines(text)
+    text = _BULLET.sub(r"\1- ", text)
+    text = _HEADING_OR_BOLD.sub(r"\1", text)
+    return _without_blank_lines(text) if is_indented(text) else " ".join(text.split())
+
+
+def is_indented(text: str) -> bool:
+    """Whether any line after the first is indented."""
+    return bool(_INDENTED_LINE.search(text))
+
+
+def _without_blank_lines(text: str) -> str:
+    return "\n".join(line.rstrip() for line in text.splitlines() if line.strip())

@@ -1,0 +1,167 @@
+"""Find the value that a text closes with and marks as its answer: in a box, or on an answer line.
+
+Only the markers are read. A few other words raise a doubt, which leaves the text to the reader.
+"""
+
+import re
+from collections.abc import Callable
+from itertools import islice
+
+from think_twice.text.boxes import Box, boxes_in
+from think_twice.text.quantities import with_unit
+from think_twice.text.spelling import Value, drops_unit, spell, spell_without_words
+from think_twice.text.units import CURRENCIES
+
+_MOST_MARKS = 50  # A reply with more is stuck in a loop.
+_NEARBY = 200  # Characters that are read beside a mark. The bound keeps the work linear.
+
+_MARKER = re.compile(
+    r"(?=[arо答정<#])(?:"  # Looking at the first letter alone passes over most text quickly.
+    r"(?<![^\W_])(?:answer|antwort|respuesta|resposta|réponse|risposta|ответ)(?: finale?)?"
+    r"(?:[*_]{0,2} (?:is|ist|lautet|es|est|é|è)\b(?:[*_]{0,2} ?:)?|[*_]{0,2} ?:|[*_]{0,2}(?=\n))"
+    r"|(?:答案|答え|정답)[*_]{0,2}(?:是|为|は|은|:):?"
+    r"|<answer>"
+    r"|####(?= ?[-$\\\d])(?! ?\d+[.)] \S))",  # The last would be a numbered heading.
+    re.I,
+)
+# All that may stand before a marker in its sentence. So "Your answer is 5" marks nothing.
+_LEAD_IN = re.compile(
+    r"[\W_]*(?:(?:so|thus|therefore|hence|finally|所以|因此),? ?)?[*_]{0,2}(?:(?:the|my|die|la|a) )?"
+    r"[*_]{0,2}(?:final |最终|(?P<correct>correct ))?",
+    re.I,
+)
+_SENTENCE_END = re.compile(r"[.!?][*_]{0,2} |。")
+_GAP_BEFORE_VALUE = re.compile(r"(?:\s|[*_]{2}(?=\s)){0,12}")
+_CLOSING_MARKUP = re.compile(r"(?:[\s.。*_$]|\\[\])]|\\end\{[a-z*]+\}|</answer>)*+")
+
+# In a box's sentence, these show that it may be rejected, a bound, one of several, or only a part.
+_DOUBT = re.compile(
+    r"(?:\b(?:not|never|cannot|wrong|incorrect)|n't)(?: [a-z]+){0,3}[\s:$*\\(]{0,6}\Z"
+    r"|(?:\b(?:or|than|instead of)|[<>≤≥≠]|\\(?:[lg]eq?|neq?))[\s$*\\(]{0,6}\Z"
+    r"|(?<![\w)}])\(?[a-h]\)[ :,]|\b(?:part|question|problem|item|q) ?\(?(?:\d|[b-h]\b)",
+    re.I,
+)
+_LATER_PART = re.compile(r"^[ *#]{0,6}(?:\(?b\)|(?i:part|question|problem|q) ?\(?[2bB]\b)", re.M)
+_SIGN_OR_CURRENCY = re.compile(rf"(?:-|\\\$|[{CURRENCIES.replace('$', '')}])(?=(?:\$|\\\()?\Z)")
+_OPERATOR = re.compile(r"(?:[\d^/+{]|\w_|\\times ?|\\cdot ?|[\w)}] [-+/] |[\w)}]-)\Z")
+
+Speller = Callable[[str], Value | None]
+
+
+def marked_value(text: str, spell_line: Speller = spell_without_words) -> Value | None:
+    """The value of the box or the answer line that closes `text`, unless another one disagrees.
+
+    `spell_line` gives the value of what follows a marker, or `None` if that does not count as one.
+    """
+    boxes = list(islice(boxes_in(text), _MOST_MARKS))
+    markers = list(islice(_markers(text), _MOST_MARKS))
+    if not (boxes or markers) or _MOST_MARKS in (len(boxes), len(markers)):
+        return None
+    if _LATER_PART.search(text):
+        return None
+    if boxes and (not markers or markers[-1].start() < boxes[-1].end):
+        value = _closing_box(text, boxes[-1])
+        # Before a box, a marker often only introduces it, as in "Answer: the sum is …".
+        rivals = [spell_without_words(_stated(text, marker)) for marker in markers]
+        rivals = [rival for rival in rivals if rival]
+        boxes = [box for box in boxes if box.content != boxes[-1].content]
+    else:
+        value = _closing_line(text, markers[-1], spell_line)
+        rivals = [spell(_stated(text, marker)) for marker in markers[:-1] if not _is_a_heading(text, marker)]
+    if value is None:
+        return None
+    rivals += [spell(box.content, is_boxed=True) for box in boxes]
+    return value if all(_is_repeated_by(rival, value) for rival in rivals) else None
+
+
+def has_a_mark(text: str) -> bool:
+    """Whether `text` has a box or an answer line anywhere, or ends in words like those of one."""
+    markers = list(islice(_markers(text), _MOST_MARKS))
+    if any(boxes_in(text)) or any(_lead_in(text, marker) for marker in markers):
+        return True
+    return bool(markers and spell_without_words(text[markers[-1].end() :].strip()))
+
+
+def _markers(text: str) -> "filter[re.Match[str]]":
+    """A marker that is the bare word counts only as a heading, and not where a sentence ends in it."""
+    return filter(lambda marker: not _is_bare(marker) or _lead_in(text, marker), _MARKER.finditer(text))
+
+
+def _is_bare(marker: re.Match[str]) -> bool:
+    return marker[0].rstrip("*_").isalpha() and marker[0].isascii()
+
+
+def _is_a_heading(text: str, marker: re.Match[str]) -> bool:
+    """Whether another marker follows at once, as in "Final answer: the answer is 5"."""
+    return bool(_MARKER.search(_stated(text, marker)))
+
+
+def _is_repeated_by(earlier: Value | None, closing: Value) -> bool:
+    """A box may leave its unit to the words after it."""
+    return earlier is not None and (earlier.key == closing.key or drops_unit(closing.key, earlier.key))
+
+
+def _closing_box(text: str, box: Box) -> Value | None:
+    before = text[max(0, box.start - _NEARBY) : box.start]
+    sentence = _SENTENCE_END.split(before.rstrip("\\[$ \n").rpartition("\n")[2])[-1]
+    if not box.content or _DOUBT.search(f"{sentence} ") or _OPERATOR.search(before):
+        return None
+    written = box.content
+    after = text[box.end :]
+    if not _CLOSING_MARKUP.fullmatch(after):
+        written = _with_closing_unit(written, after)
+    if sign := _SIGN_OR_CURRENCY.search(before):
+        written = written and sign[0] + written
+    return spell(written, is_boxed=True)
+
+
+def _with_closing_unit(content: str, after: str) -> str:
+    """The box's content with the unit that is all of the text after it, or else nothing."""
+    if len(after) > _NEARBY:
+        return ""
+    unit = with_unit("1", after).removeprefix("1 ")
+    if unit == "1" or not spell_without_words(f"1 {unit}"):
+        return ""
+    rest = after.partition(unit)[2].removeprefix("}")
+    return f"{content} {unit}" if _CLOSING_MARKUP.fullmatch(rest) else ""
+
+
+def _closing_line(text: str, marker: re.Match[str], spell_line: Speller) -> Value | None:
+    if not _lead_in(text, marker):
+        return None
+    rest = text[_value_start(text, marker) :].strip().removesuffix("</answer>").strip()
+    if rest.startswith(("\\[", "$$")):  # Displayed maths has its delimiters on lines of their own.
+        rest = rest.replace("\n", " ")
+    if "\n" in rest and not rest.startswith(("{", "[")):
+        return None
+    return spell_line(_without_stray_emphasis(rest))
+
+
+def _lead_in(text: str, marker: re.Match[str]) -> bool:
+    """Whether the marker opens its sentence, give or take a word such as "So"."""
+    if marker[0].startswith(("<", "#")):
+        return True
+    line = text[max(0, marker.start() - _NEARBY) : marker.start()].rpartition("\n")[2]
+    sentence = _SENTENCE_END.split(line)[-1]
+    lead_in = _LEAD_IN.fullmatch(sentence.rpartition("nswer:")[2])
+    if not lead_in:
+        return False
+    # In "Wrong. The correct answer is 42.", a judge speaks of someone else's answer.
+    return not lead_in["correct"] or sentence == line
+
+
+def _stated(text: str, marker: re.Match[str]) -> str:
+    """The rest of the marker's sentence."""
+    start = _value_start(text, marker)
+    line = text[start : start + _NEARBY].partition("\n")[0].partition("</answer>")[0]
+    return _without_stray_emphasis(_SENTENCE_END.split(line, maxsplit=1)[0])
+
+
+def _value_start(text: str, marker: re.Match[str]) -> int:
+    gap = _GAP_BEFORE_VALUE.match(text, marker.end())
+    return gap.end() if gap else marker.end()
+
+
+def _without_stray_emphasis(value: str) -> str:
+    """Remove the end of any emphasis that opened before the marker, as in "**Answer: 5**"."""
+    return value.replace("**", "") if value.count("**") == 1 else value

@@ -1,0 +1,122 @@
+"""Give a reply its value: by rule, or from what the reader copied out of it.
+
+When in doubt, a rule gives none. That costs one short reading, whereas a wrong key can cost the answer.
+"""
+
+import re
+
+from think_twice.text.boxes import boxes_in
+from think_twice.text.code import Block, code_key, is_code, is_piece, split_code
+from think_twice.text.grounding import as_written, is_drawn_from
+from think_twice.text.json_text import bare_json, canonical_json
+from think_twice.text.marks import has_a_mark, marked_value
+from think_twice.text.notation import plain_forms
+from think_twice.text.sentences import is_prose
+from think_twice.text.spelling import Form, Value, drops_unit, spell, spell_without_words
+from think_twice.text.words import caseless, word_count
+
+__all__ = ["Form", "Value", "drops_unit", "is_long", "value_by_rule", "value_copied", "value_of_bare_words"]
+
+_MOST_BARE_WORDS = 2
+_LONGEST_BARE_VALUE = 60  # Characters.
+_DOUBLE_BRACKETS = re.compile(r"\W{0,3}\[\[ ?([^\[\],]+?) ?\]\]\W{0,3}")
+_LIST_MARKER = re.compile(r"^[ *#]{0,6}(?:[-*•]|\d{1,2}[.)]) ", re.M)
+
+
+def value_by_rule(reply: str, question: str) -> Value | None:
+    """The value of a reply whose shape shows it, or `None` if the reader has to read it.
+
+    `question` is the text of the messages. A fenced block that comes from there is no answer.
+    """
+    reply = reply.strip()
+    if (parsed := bare_json(reply)) is not None:
+        return Value("json", canonical_json(parsed))
+    prose, blocks = split_code(reply)
+    if not blocks:
+        text = plain_forms(reply)
+        return _only_a_value(text) or marked_value(text)
+    closes_with_a_block = reply.endswith("```")
+    marked = None if closes_with_a_block else marked_value(plain_forms(prose))
+    return marked or _fenced_value(reply, question)
+
+
+def value_of_bare_words(reply: str) -> Value | None:
+    """The value of a reply that is only a word or two, such as "Paris" or "**Yes.**"."""
+    reply = plain_forms(reply).strip()
+    if len(reply) > _LONGEST_BARE_VALUE or "\n" in reply or "?" in reply:
+        return None
+    return _value_of_copy(reply, reply) if word_count(reply) <= _MOST_BARE_WORDS else None
+
+
+def is_long(copy: str, reply: str = "") -> bool:
+    """Whether the reader copied out a sentence or more, or only the start of the reply's list."""
+    copy = plain_forms(copy).strip()
+    if bare_json(copy) is not None or marked_value(copy, _short_value):
+        return False
+    return is_prose(copy) or _only_opens_a_list(copy, reply)
+
+
+def value_copied(copy: str, reply: str) -> Value | None:
+    """The value of what the reader copied out, or `None` if that is not drawn from the reply."""
+    copy = copy.strip()
+    value = _value_of_copy(plain_forms(copy), reply)
+    if value is None or copy in (reply.strip(), ""):
+        return value
+    # A fraction's key, such as 1/2 for 0.5, has other digits than the reply.
+    is_drawn = is_drawn_from(copy, reply) or ("/" not in value.key and is_drawn_from(value.key, reply))
+    return value if is_drawn else None
+
+
+def _only_a_value(text: str) -> Value | None:
+    return None if "\n" in text else spell_without_words(text)
+
+
+def _fenced_value(reply: str, question: str) -> Value | None:
+    prose, blocks = split_code(reply)
+    if "```" in prose:  # Another block was cut off, or is written within a line.
+        return None
+    own = [block for block in blocks if bare_json(block.code) is not None or is_code(block)]
+    own = [block for block in dict.fromkeys(own) if not _is_quoted(block, question)]
+    if len(own) != 1:
+        return None
+    (block,) = own
+    if (parsed := bare_json(block.code)) is not None:
+        return Value("json", canonical_json(parsed))
+    if has_a_mark(prose) or is_piece(block, prose):  # Beside a marked answer, code is only the working.
+        return None
+    return Value("code", code_key(block))
+
+
+def _is_quoted(block: Block, question: str) -> bool:
+    return "".join(block.code.split()) in "".join(question.split())
+
+
+def _value_of_copy(copy: str, reply: str) -> Value | None:
+    if marked := marked_value(copy, _short_value):
+        return marked
+    if bracketed := _DOUBLE_BRACKETS.fullmatch(copy):  # How judges are often asked to mark a verdict.
+        copy = bracketed[1]
+    return spell(as_written(_unboxed(copy), reply))
+
+
+def _short_value(stated: str) -> Value | None:
+    return None if is_prose(stated) else spell(stated)
+
+
+def _unboxed(text: str) -> str:
+    pieces = []
+    position = 0
+    for box in boxes_in(text):
+        if box.content:
+            pieces += [text[position : box.start], box.content]
+            position = box.end
+    return "".join([*pieces, text[position:]])
+
+
+def _only_opens_a_list(copy: str, reply: str) -> bool:
+    """Faced with three tips, a weak reader copies the first."""
+    items = _LIST_MARKER.split(reply, maxsplit=2)[1:]
+    words = caseless(_LIST_MARKER.sub("", copy)).strip("*_.: ")
+    if len(items) < 2 or word_count(words) < 2:
+        return False
+    return caseless(items[0]).lstrip("*_ ").startswith(words) and caseless(reply).count(words) == 1
