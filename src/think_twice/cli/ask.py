@@ -16,11 +16,11 @@ from think_twice.core.records import Record, round_name
 from think_twice.core.waiting import Waiting, arun
 from think_twice.engine.job import Job
 from think_twice.engine.replies import restore, round_of
-from think_twice.rules.rounds import StoredReply
 from think_twice.engine.run import answer
 from think_twice.engine.samplers import Call, Sampler
 from think_twice.engine.streams import Relay, with_handler
 from think_twice.models.sampling import with_usage_in_stream
+from think_twice.rules.rounds import StoredReply
 from think_twice.settings import NO_MODEL, Settings
 from think_twice.text.reasoning import reasoning_apart
 

@@ -85,7 +85,11 @@ def pending_question(config: RunnableConfig, task_id: str) -> Waiting[Any]:
     saver = cast(Saver, checkpointer_of(config))
     configurable = config["configurable"]
     namespace, checkpoint = [*configurable["checkpoint_map"].items()][-1]
-    address = {"thread_id": configurable["thread_id"], "checkpoint_ns": namespace, "checkpoint_id": checkpoint}
+    address = {
+        "thread_id": configurable["thread_id"],
+        "checkpoint_ns": namespace,
+        "checkpoint_id": checkpoint,
+    }
     found = yield from wait(saver.get_tuple, saver.aget_tuple, {"configurable": address})
     for task, channel, interrupts in (found and found.pending_writes) or ():
         if task == task_id and channel == "__interrupt__" and interrupts:

@@ -88,7 +88,9 @@ class Chain:
             chain=self.number,
             standing=self.course.answer,
         )
-        self._announce("round_start", {"round": number} if role == "main" else {"round": number, "role": role})
+        self._announce(
+            "round_start", {"round": number} if role == "main" else {"round": number, "role": role}
+        )
         self.is_in_a_call = True
         outcome = yield from job.steps.once(
             self._log_name(role), (role, re_ask), lambda config: self._ask(call, config), job.config

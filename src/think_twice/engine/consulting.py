@@ -56,8 +56,10 @@ def users_agreement(agree: Agree, earlier: StoredRound, later: StoredRound, job:
     return agrees
 
 
-def _once(name: str, arguments: object, work: Callable[[], Waiting[T]], about: StoredRound, job: Job) -> Waiting[T]:
-    """The function gets a traced run of its own, so that any model call inside it stays out of the streams."""
+def _once(
+    name: str, arguments: object, work: Callable[[], Waiting[T]], about: StoredRound, job: Job
+) -> Waiting[T]:
+    """The function gets a traced run of its own, which keeps its model calls out of the streams."""
 
     async def awaitable(_: None) -> T:
         return await arun(work())

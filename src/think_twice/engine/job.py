@@ -50,7 +50,7 @@ class Job:
 
     @cached_property
     def question_text(self) -> str:
-        """What the user's side wrote. A model's own earlier code is no quotation, as it may give that again."""
+        """All that a reply might quote. The model's earlier turns are left out, as it may repeat those."""
         return "\n".join(message.text for message in self.question if message.type != "ai")
 
     def request_as_sent(self) -> str | None:

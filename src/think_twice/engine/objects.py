@@ -14,15 +14,14 @@ from pydantic import BaseModel
 
 from think_twice.core.options import Options
 from think_twice.core.waiting import Waiting, invoke
-from think_twice.engine.replies import restore, store, with_text
-from think_twice.rules.rounds import StoredReply
-from think_twice.engine.storable import storable
-from think_twice.engine.storable import from_storable
-from think_twice.engine.samplers import Call, Sampler, Watcher
-from think_twice.models.wrappers import AnyRunnable
 from think_twice.engine.choosing import Models
+from think_twice.engine.replies import restore, store, with_text
+from think_twice.engine.samplers import Call, Sampler, Watcher
 from think_twice.engine.schemas import Schema, plain
+from think_twice.engine.storable import from_storable, storable
 from think_twice.engine.streams import with_handler
+from think_twice.models.wrappers import AnyRunnable
+from think_twice.rules.rounds import StoredReply
 from think_twice.text.cleaning import clean_copy
 from think_twice.text.json_text import canonical_json, object_in
 from think_twice.text.reasoning import strip_reasoning

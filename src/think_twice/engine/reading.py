@@ -58,7 +58,7 @@ def reading_of_copy(copy: str | None, reply: str) -> Reading:
         return UNREAD
     if GIVES_NO_ANSWER in copy:
         return {"kind": "no answer", "source": "reader", "key": None}
-    if IS_LONG in copy or is_long(copy):
+    if IS_LONG in copy or is_long(copy, reply):
         return {"kind": "long", "source": "reader", "key": None}
     value = value_copied(copy, reply)
     return _reading_of_value(value, "reader") if value else UNREAD
@@ -116,7 +116,9 @@ def _by_rule(new: StoredRound, course: Course, job: Job) -> Reading | None:
         value = _bare_words(new, course)
     if value is None:
         return None
-    return _reading_of_object(text, "rule") if value.form == "json" else _reading_of_value(value, "rule")
+    if value.form == "json" and object_in(text) is not None:
+        return _reading_of_object(text, "rule")
+    return _reading_of_value(value, "rule")
 
 
 def _bare_words(new: StoredRound, course: Course) -> Value | None:
@@ -131,11 +133,18 @@ def _reading_of_object(text: str, source: ReadingSource) -> Reading:
     """Long text in an object is not compared, so an object that holds nothing else is an essay."""
     found = object_in(text)
     key = text if found is None else object_key(found)  # A schema may also ask for a bare string or number.
-    return {"kind": "long" if key is None else "value", "source": source, "key": storable(key), "form": "json"}
+    return {
+        "kind": "long" if key is None else "value",
+        "source": source,
+        "key": storable(key),
+        "form": "json",
+    }
 
 
 def _reading_of_value(value: Value, source: ReadingSource) -> Reading:
-    return {"kind": "value", "source": source, "key": value.key, "form": value.form}
+    # "Answer: [1, 2]" is no JSON for a program to parse, so it must not replace a reply that is.
+    form = "formula" if value.form == "json" else value.form
+    return {"kind": "value", "source": source, "key": value.key, "form": form}
 
 
 def _with_readers_reading(new: StoredRound, job: Job) -> Waiting[StoredRound]:

@@ -26,7 +26,9 @@ def storable(value: Any, depth: int = 0) -> Any:
         return {ENCODED: ["json", json.dumps(value, default=str)]}
     if isinstance(value, dict):
         return {
-            name if isinstance(name, str) and name.isascii() else storable(str(name)): storable(each, depth + 1)
+            name if isinstance(name, str) and name.isascii() else storable(str(name)): storable(
+                each, depth + 1
+            )
             for name, each in value.items()
         }
     if isinstance(value, list | tuple):

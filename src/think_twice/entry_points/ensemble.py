@@ -22,8 +22,8 @@ from think_twice.core.options import (
 )
 from think_twice.core.waiting import Node, Waiting
 from think_twice.engine.chain import is_served
-from think_twice.engine.job import Job
 from think_twice.engine.choosing import Models
+from think_twice.engine.job import Job
 from think_twice.engine.streams import into_messages_stream
 from think_twice.engine.vote import Vote
 from think_twice.entry_points.state import Graph, Output, Update, new_graph, output_of, sampler_for

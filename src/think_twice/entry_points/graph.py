@@ -48,7 +48,7 @@ def create_think_twice(
     has_opinion = wants_second_opinion(checked)
 
     # Each key of the state costs time in every step, so one that is not needed is left out.
-    opinion_key = {"raw_opinion": Raw | None} if has_opinion else {}
+    opinion_key: dict[str, object] = {"raw_opinion": Raw | None} if has_opinion else {}
     graph = new_graph(State, graph_state.OLD_KEYS | opinion_key, response_format)
 
     def add(name: str, node: Callable[[State, RunnableConfig], Any]) -> None:

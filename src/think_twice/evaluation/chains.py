@@ -14,10 +14,10 @@ from think_twice.core.options import check_options
 from think_twice.core.records import WorkingRound
 from think_twice.core.waiting import Waiting, arun, at_hand
 from think_twice.engine.chain import Chain
+from think_twice.engine.choosing import Models
 from think_twice.engine.job import Job
 from think_twice.engine.log import Log, Steps, digest
 from think_twice.engine.samplers import Sampler
-from think_twice.engine.choosing import Models
 from think_twice.evaluation.folder import RunFolder
 from think_twice.evaluation.plan import Request
 from think_twice.evaluation.results import ChainId, chain_id

@@ -1,4 +1,4 @@
-"""The graph's state in formats 0.1 to 0.3. The first node that meets one converts it, and saves the result."""
+"""The graph's state in formats 0.1 to 0.3. The first node that meets one converts and saves it."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
     NodeFunction = Callable[[State, RunnableConfig], Json | Waiting[Json]]
 
-OLD_KEYS: Mapping[str, object] = {"standing": Json | None, "kept": Json | None}
+OLD_KEYS: dict[str, object] = {"standing": Json | None, "kept": Json | None}
 """Where formats 0.1 and 0.2 kept the standing reply. LangGraph loads only the keys that a state has."""
 
 

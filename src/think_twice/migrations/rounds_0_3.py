@@ -22,17 +22,22 @@ def upgraded_rounds(old_rounds: Sequence[OldRound], job: Job) -> Waiting[list[St
     """Their readings make today's rules judge them as they were judged then, which a person may have seen."""
     standing_at = old_rounds[-1]["standing"] if old_rounds else None
     standing = None if standing_at is None else old_rounds[standing_at]
+    repeats = [
+        old
+        for old in old_rounds
+        if standing and old["group"] == standing["group"] and old["status"] == "complete"
+    ]
+    earliest = next((old for old in repeats if "role" not in old), None)
+
     rounds: list[StoredRound] = []
     for old in old_rounds:
-        has_final_answer = standing is not None and old["group"] == standing["group"]
         new = _without_reading(old)
-        if standing and has_final_answer and old["status"] == "complete" and "role" not in old:
-            # Before 0.3 the latest of equal replies stood, and only that one was kept whole.
-            if not any("reading" in each and each["reading"].get("like") == _like(old) for each in rounds):
-                new = {**new, "answer": standing["answer"], "reply": standing["reply"]}
+        if standing and old is earliest:  # Before 0.3 the latest of equal replies stood, and today this one.
+            new = {**new, "answer": standing["answer"], "reply": standing["reply"]}
         if new["status"] == "complete":
             new = yield from _with_old_reading(new, old, job)
-            new = {**new, "reading": _as_judged(new["reading"], old, is_first=not rounds, keeps_form=has_final_answer)}
+            reading = _as_judged(new["reading"], old, is_first=not rounds, keeps_form=old in repeats)
+            new = {**new, "reading": reading}
         rounds.append(new)
     return rounds
 

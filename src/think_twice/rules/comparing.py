@@ -53,7 +53,7 @@ def keeps_form(later: StoredRound, standing: StoredRound) -> bool:
 def is_long_enough(later: StoredRound, standing: StoredRound) -> bool:
     """A model that is shown its answer may only remark on it, and a weak reader finds a value in anything.
 
-    Remarks are short. A blind reply cannot be one, and a value that a rule read is no mistake of the reader's.
+    Remarks are short. A blind reply cannot be one, and a rule does not make the reader's mistakes.
     """
     needed_no_reader = later["reading"]["source"] != "reader"
     follows_an_essay = standing["reading"]["kind"] == "long"
@@ -78,6 +78,6 @@ def _is_same_text(earlier: StoredRound, later: StoredRound) -> bool:
 
 def _has_same_fields(later: StoredRound, standing: StoredRound) -> bool:
     """`{"previous_answer_correct": true}` is JSON too, but is not the object that was asked for."""
-    if later.get("form") == "object" or later["reading"]["source"] == "declaration":
+    if later["reading"]["source"] == "declaration":
         return True  # The user's schema or `key` has accepted it.
     return is_same_shape(object_in(compared_text(standing)), object_in(compared_text(later)))

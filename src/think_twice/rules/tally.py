@@ -106,7 +106,7 @@ class Tally:
 
     @cached_property
     def _first(self) -> int:
-        """The chain that stands for one plain call: the earliest with an answer, unless a fallback gave it."""
+        """The chain that stands for one plain call: the earliest with an answer that no fallback gave."""
         return min(self.answers, key=lambda number: (self._is_fallback(number), number))
 
     def _groups_that_vote(self) -> list[Group]:
@@ -151,7 +151,7 @@ class Tally:
         return None
 
     def _is_unsupported_guess(self) -> bool:
-        """One chain's value does not replace a first reply that is an essay, or says that it does not know."""
+        """One chain's value does not replace a first reply that is an essay, or that gives no answer."""
         first = self.answers[self._first]
         is_declared = first["reading"]["source"] == "declaration"
         if has_value(first) or is_declared or self.decision == "verified":
@@ -170,7 +170,9 @@ class Tally:
             return dict(zip(group_of, shared, strict=True))
         # With `key`, the votes come first, and the shared fields only break a tie.
         weight = max(shared) + 1
-        return {number: votes[number] * weight + count for number, count in zip(group_of, shared, strict=True)}
+        return {
+            number: votes[number] * weight + count for number, count in zip(group_of, shared, strict=True)
+        }
 
     def _has_outrun_the_others(self, group: Group) -> bool:
         """Whether it has the lead even if every reply that could not be compared held one rival answer."""

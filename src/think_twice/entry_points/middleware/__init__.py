@@ -12,10 +12,9 @@ from think_twice.core.internals import checkpointer_of
 from think_twice.core.options import VoteOptions, chain_limit, check_vote_options, showing, without_draft
 from think_twice.core.records import RECORD_KEY, Record, all_rounds, costs
 from think_twice.core.waiting import Waiting, arun, call, invoke, run
-from think_twice.engine.job import Job
-from think_twice.rules.rounds import StoredReply
-from think_twice.engine.run import answer
 from think_twice.engine.choosing import Models
+from think_twice.engine.job import Job
+from think_twice.engine.run import answer
 from think_twice.engine.streams import Relay, into_messages_stream, nested_announcer
 from think_twice.entry_points.middleware.confirming import Confirmation, Tools, checked_tools
 from think_twice.entry_points.middleware.gate import run_if_cleared
@@ -26,6 +25,7 @@ from think_twice.entry_points.steps import steps_in_node
 from think_twice.migrations.checkpoint_0_2 import Run
 from think_twice.models.sampling import SAMPLING_KEY, Sampling, with_sampling, with_whole_arguments
 from think_twice.rules.looks import MOST_LOOKS
+from think_twice.rules.rounds import StoredReply
 from think_twice.text.cleaning import without_inline_reasoning
 
 

@@ -13,14 +13,13 @@ from think_twice.core.waiting import Waiting
 from think_twice.engine.chain import Chain
 from think_twice.engine.job import Job
 from think_twice.engine.replies import restore, round_of
-from think_twice.rules.rounds import StoredReply
-from think_twice.engine.storable import storable
 from think_twice.engine.schemas import validated
+from think_twice.engine.storable import storable
 from think_twice.engine.vote import Result
-from think_twice.rules.reporting import published, record_of
-from think_twice.rules.rounds import Reading, StoredRound
 from think_twice.rules.looks import NO_CALL, Look, verdict_on
 from think_twice.rules.policy import is_over_budget
+from think_twice.rules.reporting import published, record_of
+from think_twice.rules.rounds import Reading, StoredReply, StoredRound
 from think_twice.text.json_text import canonical_json
 
 
@@ -54,7 +53,9 @@ def look_again(
         looks.append(Look(key, None if "fallback" in round_ else job.models.turn_of(number)))
 
     for number, chain in sorted(so_far.chains.items()):
-        usable = (each for each in chain.course.rounds if each["status"] in ("complete", "tool_call", "refused"))
+        usable = (
+            each for each in chain.course.rounds if each["status"] in ("complete", "tool_call", "refused")
+        )
         if first := next(usable, None):
             count(first, number + (first.get("role") == "second_opinion"))
     number = max(so_far.chains)

@@ -14,14 +14,13 @@ from think_twice.core.errors import MistakeError
 from think_twice.core.waiting import Waiting, invoke
 from think_twice.engine.objects import Objects
 from think_twice.engine.replies import restore, store
-from think_twice.rules.rounds import StoredReply
-from think_twice.engine.storable import storable
-from think_twice.engine.storable import from_storable
 from think_twice.engine.samplers import Call, Sampler, Watcher
 from think_twice.engine.schemas import Schema
+from think_twice.engine.storable import from_storable, storable
 from think_twice.engine.streams import Relay, with_handler
 from think_twice.models.sampling import portable_history, with_usage_in_stream
 from think_twice.rules.conversation import last_request
+from think_twice.rules.rounds import StoredReply
 from think_twice.text.cleaning import clean_copy
 from think_twice.text.excerpts import shortened
 from think_twice.text.json_text import bare_json

@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 from think_twice.core.options import VoteOptions, check_vote_options
 from think_twice.core.records import StopReason, WorkingRound, main_rounds
 from think_twice.core.waiting import Waiting, at_hand, run
+from think_twice.engine.choosing import Models
 from think_twice.engine.job import Job
 from think_twice.engine.judging import judge
 from think_twice.engine.kinds import Text
 from think_twice.engine.samplers import Sampler
-from think_twice.engine.choosing import Models
 from think_twice.evaluation.analysis.statistics import grouped
 from think_twice.evaluation.folder import RunFolder
 from think_twice.evaluation.results import ChainId, Result

@@ -9,9 +9,9 @@ from typing import Any
 from langchain_core.messages import convert_to_messages
 
 from think_twice.core.options import VoteOptions, chain_limit
+from think_twice.engine.choosing import Models
 from think_twice.engine.job import Job
 from think_twice.engine.log import Steps
-from think_twice.engine.choosing import Models
 from think_twice.migrations import batch_0_2, checkpoint_0_3
 from think_twice.runs.batch.questions import Question
 from think_twice.runs.batch.thinking import Guard, JournalLog, Outcome, think
@@ -126,7 +126,9 @@ class Batch(Folder):
             job = Job(convert_to_messages(question.messages), options, guard.around_reader(models), guard, {})
             log = JournalLog(row, lines, self._calls, runner)
             saved = {call: line["value"] for call, line in lines.items() if "value" in line}
-            older = checkpoint_0_3.finder(saved, f"{attempt}/") or batch_0_2.saved_row(row, attempt, lines, job)
+            older = checkpoint_0_3.finder(saved, f"{attempt}/") or batch_0_2.saved_row(
+                row, attempt, lines, job
+            )
             job.steps = Steps(log, f"{attempt}/", older)
             outcome = await think(job, guard.failures, row, attempt)
             self._note(runner.save(self._outcomes, outcome), outcome)

@@ -9,12 +9,12 @@ from typing_extensions import TypedDict
 
 from think_twice.core.errors import NoAnswerError, describe
 from think_twice.core.waiting import Node, T, Waiting, arun, at_hand, invoke
+from think_twice.engine.choosing import Models
 from think_twice.engine.job import Job
 from think_twice.engine.log import Log
-from think_twice.rules.rounds import StoredReply
 from think_twice.engine.run import answer
 from think_twice.engine.samplers import Call, Sampler
-from think_twice.engine.choosing import Models
+from think_twice.rules.rounds import StoredReply
 from think_twice.runs.journal import Journal
 from think_twice.runs.runner import Runner
 from think_twice.text.json_text import object_in
