@@ -31,7 +31,7 @@ def test_a_later_middlewares_update_was_saved_with_its_reply(resume):
 
 @pytest.mark.parametrize(
     ("name", "answer", "options"),
-    [("remark", WORKED, {}), ("patch", LETTER, {}), ("endorsed", WORKED, {"converge_after": 3})],
+    [("remark", WORKED, {}), ("patch", LETTER, {"max_rounds": 3}), ("endorsed", WORKED, {"converge_after": 3})],
     ids=["remark", "patch", "endorsed"],
 )
 def test_talk_about_the_answer_does_not_take_its_place(resume, name, answer, options):
@@ -40,6 +40,6 @@ def test_talk_about_the_answer_does_not_take_its_place(resume, name, answer, opt
     assert re_ask(answer) in model.prompts[0][-1].text
 
 
-def test_an_answer_in_prose(resume):
-    send, model = resume("middleware-prose", [PROSE])
-    assert (texts(send())[-1], rounds(model)) == (PROSE, [2])
+def test_an_answer_in_prose_needs_no_more_rounds(resume):
+    send, model = resume("middleware-prose", [])
+    assert (texts(send())[-1], rounds(model)) == (PROSE, [])

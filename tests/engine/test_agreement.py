@@ -1,5 +1,6 @@
 """`key=`, and what the record says about the answer."""
 
+import asyncio
 import json
 
 import pytest
@@ -40,7 +41,8 @@ def ticket(label, why, **more):
         (["1", "2", OSError()], {}, "split"),
         (["1", calls("search")], {}, "split"),
         (ESSAYS, {"max_rounds": 2, "agree": lambda a, b: False}, "split"),
-        (ESSAYS, {}, "unknown"),
+        (ESSAYS[:1], {}, "unknown"),
+        (ESSAYS, {"max_rounds": 2}, "unknown"),
         ("1", {"max_rounds": 1}, "unknown"),
         (["1", OSError()], {}, "unknown"),
     ],
@@ -181,3 +183,16 @@ def test_a_fallback_of_a_plain_model_may_confirm_but_not_replace(mode):
     text, record = graph(mode, main.with_fallbacks([ScriptedModel(["2", "So the answer is 1."])]))
     assert (text, record["agreement"]) == ("1", "repeated")
     assert [each["status"] for each in record["rounds"]] == ["complete", "dissent", "complete"]
+
+
+@pytest.mark.parametrize("option", ["key", "verify"])
+async def test_a_function_that_raises_stop_iteration_does_not_hang_an_async_run(option):
+    program = create_think_twice(ScriptedModel(["1"]), **{option: lambda *_: next(iter([]))})
+    with pytest.raises(RuntimeError):
+        await asyncio.wait_for(program.ainvoke({"messages": "Q"}), 30)
+
+
+@pytest.mark.parametrize("entry_point", [callers.middleware, callers.runnable, callers.tool])
+def test_a_lead_alone_starts_a_vote(entry_point):
+    _, record = entry_point(SYNC, ScriptedModel(lambda _: "1"), lead=3)
+    assert (record["agreement"], record["votes"][0]["count"]) == ("unanimous", 3)

@@ -89,11 +89,7 @@ def test_prose_cannot_be_voted_on(mode):
     record = vote(mode, "A long essay. " * 20, "A shorter essay. " * 12)
     assert (record["stop_reason"], record["answer"][:6]) == ("incomparable", "A long")
     record = vote(mode, "I do not know.", *(f"Essay {n} goes on. " * 12 for n in range(7)))
-    assert (record["stop_reason"], len(record["chains"]), record["answer"][:5]) == (
-        "incomparable",
-        3,
-        "Essay",
-    )
+    assert (record["stop_reason"], len(record["chains"])) == ("incomparable", 2)
 
 
 def test_the_chains_share_the_budget(mode):

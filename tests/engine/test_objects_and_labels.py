@@ -152,7 +152,8 @@ def test_a_model_that_returns_objects_is_refused_with_the_line_to_write(include_
             [],
             "split",
         ),
-        ({"note": LONG % "one"}, {"note": LONG % "other"}, {}, [], ["note"], "unanimous"),
+        ({"note": LONG % "one"}, {"note": LONG % "other"}, {}, [], ["note"], "unknown"),
+        ({"note": LONG % "one"}, {"note": LONG % "other"}, {"key": "total"}, [], ["note"], "unanimous"),
         ({"note": LONG % "one"}, {"note": "Short."}, {}, ["note"], [], "split"),
         ({"note": LONG % "one"}, {"note": LONG % "other"}, {"key": "note"}, ["note"], [], "split"),
         ({"po": "A"}, {"po": "B"}, {"key": "total"}, ["po"], [], "unanimous"),
@@ -186,6 +187,11 @@ def test_objects_compare_field_by_field(first, opinion, options, disputed, unche
         ({"a.b": 1}, {"a.b": 2}, ["a\\.b"], "split"),
         ([1, 2], [1, 3], ["1"], "split"),
         ({"essay": LONG % "one"}, {"essay": LONG % "other"}, [], "unknown"),
+        ({"a": 1, "reply": LONG % "one"}, {"a": 1, "reply": LONG % "other"}, [], "unknown"),
+        ({"a": 1, "reason_code": LONG % "one"}, {"a": 1, "reason_code": LONG % "other"}, [], "unknown"),
+        ({"a": 1, "why": LONG % "one"}, {"a": 1, "why": LONG % "other"}, [], "unanimous"),
+        ({"a": 1, "myReasons": [LONG % "one"]}, {"a": 1, "myReasons": [LONG % "other"]}, [], "unanimous"),
+        ({"a": 1, "why": "ลูกค้าแจ้งว่าพัสดุยังมาไม่ถึง" * 4}, {"a": 1, "why": "การจัดส่งสินค้าที่ล่าช้า" * 5}, [], "unanimous"),
     ],
 )
 def test_plain_json_does_too(first, opinion, disputed, agreement):
@@ -259,3 +265,45 @@ def test_an_agent_with_tools_is_asked_for_a_label_in_its_system_prompt():
 def test_bad_labels_are_refused(labels):
     with pytest.raises(ValueError, match="labels must be"):
         middleware(SYNC, ScriptedModel([]), labels=labels)
+
+
+def labelled(first, opinion, labels=LABELS, **settings):
+    model = ScriptedModel(lambda prompt: first if role_of(prompt) == "main" else opinion, **settings)
+    record = graph(SYNC, model, labels=labels, second_opinion=True)[1]
+    return record["key"], record["agreement"]
+
+
+@pytest.mark.parametrize(
+    ("text", "key"),
+    [
+        ("Label: billing\n\n(Note: a lost parcel is unlikely.)", "billing"),
+        ("It is about money. Label: billing\nRunner-up: Lost parcel", "billing"),
+        ("Label: billing\nLabel: Lost parcel", None),
+        ("Two of these apply.\nLabels:\n- billing\n- Lost parcel", None),
+    ],
+)
+def test_a_label_is_what_follows_its_mark_and_two_are_no_answer(text, key):
+    assert labelled(text, text) == (key, "unanimous" if key else "unknown")
+
+
+@pytest.mark.parametrize(("reading", "key"), [("billing", "billing"), ("Lost parcel", None), (None, None)])
+def test_the_reader_may_pick_only_a_label_that_the_reply_names(reading, key):
+    text = "I would send this to billing, as it is about money."
+    assert labelled(text, text, reading=lambda _: reading)[0] == key
+
+
+def test_where_neither_reply_has_a_label_the_model_is_asked_again():
+    model = ScriptedModel(lambda prompt: "billing" if "re-answer" in prompt[-1].text else "Hm.")
+    assert graph(SYNC, model, labels=LABELS, second_opinion=True)[1]["key"] == "billing"
+
+
+def test_the_prompt_shows_where_a_label_with_a_comma_ends():
+    model = ScriptedModel(["Label: Toys, Games"])
+    record = graph(SYNC, model, labels=["Toys, Games", "Garden"], max_rounds=1)[1]
+    assert (record["key"], model.prompts[0][-1].text.endswith('"Toys, Games", "Garden"')) == ("Toys, Games", True)
+
+
+def test_a_block_of_json_is_read_however_long_the_text_before_it():
+    text = "I thought about this for a long time. " * 20 + '\n```json\n{"team": "shipping"}\n```'
+    record = graph(SYNC, two(text, text), second_opinion=True, key="team")[1]
+    assert (record["key"], record["agreement"]) == ("shipping", "unanimous")

@@ -1,6 +1,7 @@
 """Each reply is read once, and whatever a later round says, the user gets an answer that stands alone."""
 
 import json
+from types import SimpleNamespace
 
 import pytest
 from langchain.agents import create_agent
@@ -68,14 +69,14 @@ def test_the_reader_finds_the_answer_and_its_earliest_reply_is_returned(entry_po
     ("script", "options"),
     [
         ([WORKED, boxed(24)], {}),
-        ([LETTER, LETTER.replace("\n\n", "\n")], {}),
         (["Billing.", "**billing**"], {}),
         ([SYDNEY], {"max_rounds": 1}),
+        ([CANBERRA], {"verify": lambda answer, _: True}),
         ([CANBERRA, AGAIN], {"key": city}),
         ([CANBERRA, AGAIN], {"agree": lambda a, b: True}),
     ],
 )
-def test_the_reader_is_asked_only_when_a_comparison_needs_it(script, options):
+def test_the_reader_is_not_asked_where_it_could_add_nothing(script, options):
     text, record = graph(SYNC, ScriptedModel(script, reading=failing), **options)
     assert (text, [each for each in record["rounds"] if "reader" in each]) == (script[0], [])
 
@@ -88,8 +89,8 @@ def test_the_reader_sees_one_reply_and_the_last_question_and_is_never_streamed(m
     assert "".join(each.text for each in streamed) == CANBERRA + AGAIN + CANBERRA
     seen = ["\n".join(each.text for each in prompt) for prompt in calls.of_the_reader]
     assert [(CANBERRA in each, AGAIN in each, "Capital?" in each) for each in seen] == [
-        (False, True, True),
         (True, False, True),
+        (False, True, True),
     ]
     assert not any(word in each for each in seen for word in ("SYSTEM", "OLD", "EARLIER"))
 
@@ -132,16 +133,139 @@ def test_without_a_good_reading_the_earlier_reply_stays(settings, options):
     assert (text, record["agreement"], record["key"]) == (SYDNEY, "unknown", None)
 
 
-def test_an_essay_is_not_replaced_by_another():
-    text, record = graph(SYNC, ScriptedModel([LETTER, LETTER.replace("Friday", "the end of the week")]))
-    assert (text, record["agreement"], record["key"]) == (LETTER, "unknown", None)
+ASKS_BACK = "Which country do you mean, as there are several?"
 
 
-def test_an_answer_replaces_a_reply_that_gave_none():
-    assert (
-        graph(SYNC, ScriptedModel(["I cannot say without more.", CANBERRA, AGAIN], reading=city))[0]
-        == CANBERRA
-    )
+@pytest.mark.parametrize("entry_point", callers.ALL)
+@pytest.mark.parametrize("first", [LETTER, ASKS_BACK])
+def test_an_essay_or_a_question_back_costs_one_call_and_one_reading(entry_point, first):
+    read = []
+    model = ScriptedModel([first], reading=lambda text: read.append(text) or (text if text == LETTER else None))
+    text, record = entry_point(SYNC, model)
+    assert (text, read) == (first, [first])
+    assert (record["agreement"], record["stop_reason"], record["key"]) == ("unknown", "incomparable", None)
+
+
+@pytest.mark.parametrize("entry_point", callers.ALL)
+def test_with_a_number_of_rounds_each_essay_replaces_the_one_before(entry_point):
+    drafts = [LETTER.replace("Friday", day) for day in ("Friday", "Thursday", "Wednesday", "Tuesday")]
+    model = ScriptedModel(drafts)
+    text, record = entry_point(SYNC, model, max_rounds=4)
+    assert (text, record["agreement"]) == (drafts[3], "unknown")
+    assert [prompt[-1].text for prompt in model.prompts[1:]] == ["Q" + re_ask(each) for each in drafts[:3]]
+
+
+def test_essays_that_nobody_can_read_are_not_paid_for_again_and_again():
+    model = ScriptedModel([LETTER, LETTER.replace("Friday", "Thursday")])
+    assert graph(SYNC, model, max_rounds=8, reader=False)[0] == LETTER
+
+
+@pytest.mark.parametrize("entry_point", callers.ALL)
+def test_a_re_ask_shows_the_latest_whole_reply_and_the_earliest_is_returned(entry_point):
+    later = f"Counting them again gives {boxed(24)}."
+    model = ScriptedModel([WORKED, later, "That is right.", boxed(24)], reading=lambda _: None)
+    assert entry_point(SYNC, model, converge_after=3)[0] == WORKED
+    shown = [WORKED, later, later]
+    assert all(re_ask(each) in prompt[-1].text for each, prompt in zip(shown, model.prompts[1:], strict=True))
+
+
+def test_a_text_is_read_once():
+    read = []
+    model = ScriptedModel([CANBERRA, f"  {CANBERRA}\n"], reading=lambda text: read.append(text) or city(text))
+    assert (graph(SYNC, model)[1]["agreement"], read) == ("repeated", [CANBERRA])
+
+
+def test_a_reader_that_is_cut_short_has_met_an_essay():
+    reader = RunnableLambda(lambda _: reply("Dear customer", finish="length"))
+    assert graph(SYNC, ScriptedModel([LETTER]), reader=reader)[1]["stop_reason"] == "incomparable"
+
+
+@pytest.mark.parametrize(
+    "options", [{"second_opinion": True}, {"max_chains": 2}, {"max_chains": 3, "max_rounds": 1}]
+)
+@pytest.mark.parametrize("guess", [CANBERRA, LETTER])
+def test_one_guess_does_not_replace_a_reply_that_does_not_know(options, guess):
+    def script(prompt):
+        sample = prompt[-1].response_metadata.get("sample", {})
+        return guess if sample.get("role") or sample.get("chain") == 2 else ASKS_BACK
+
+    model = ScriptedModel(script, reading=lambda text: text if text == LETTER else city(text))
+    text, record = runnable(SYNC, model, **options)
+    assert (text, record["agreement"]) == (ASKS_BACK, "unknown")
+
+
+@pytest.mark.parametrize("options", [{"max_rounds": 3}, {"key": city}, {"verify": lambda a, _: bool(city(a))}])
+def test_where_the_user_asks_for_more_an_answer_replaces_a_reply_that_gave_none(options):
+    model = ScriptedModel([ASKS_BACK, CANBERRA, AGAIN], reading=city)
+    assert graph(SYNC, model, **options)[0] == CANBERRA
+
+
+@pytest.mark.parametrize("options", [{}, {"max_chains": 2}])
+def test_a_missing_answer_is_left_to_the_strong_model(options):
+    model = ScriptedModel(lambda _: ASKS_BACK, reading=city)
+    assert runnable(SYNC, model, escalate_to=ScriptedModel([CANBERRA]), **options)[0] == CANBERRA
+
+
+@pytest.mark.parametrize("options", [{}, {"max_chains": 2, "max_rounds": 1}])
+@pytest.mark.parametrize(
+    ("first", "second", "strong", "reading"),
+    [
+        ('{"total": 1}', '{"total": 2}', 'Here is your JSON: {"total": 3}', lambda _: "3"),
+        ("42", "41", "I am sorry, but I cannot help with that.", failing),
+        ("42", "41", "I am sorry, but I cannot help with that.", str),
+        ("```python\nx = 1\ny = 2\n```", "```python\nx = 2\ny = 2\n```", "Answer: 3", str),
+    ],
+)
+def test_an_escalation_that_is_not_whole_replaces_nothing(options, first, second, strong, reading):
+    others = {"second_opinion": ScriptedModel([second]), "escalate_to": ScriptedModel([strong])}
+    text, record = runnable(SYNC, ScriptedModel([first], reading=reading), **others, **options)
+    assert (text, record["agreement"]) == (first, "split")
+
+
+def test_an_answer_that_is_the_start_of_the_earlier_one_is_a_change():
+    longer, shorter = (f"```sql\nSELECT id FROM orders{limit}\n```" for limit in (" LIMIT 10", ""))
+    assert graph(SYNC, model_of(longer, shorter))[0] == shorter
+
+
+@pytest.mark.parametrize("reading", [failing, lambda _: "Perth", lambda _: "[[LONG]]"])
+def test_a_reply_that_was_not_compared_rules_out_unanimous(reading):
+    others = [ScriptedModel(lambda _: "Sydney")] * 2
+    model = ScriptedModel(lambda _: CANBERRA, reading=reading)
+    assert runnable(SYNC, model, second_opinion=others)[1]["agreement"] == "unknown"
+
+
+def test_equal_texts_that_nobody_read_are_not_unanimous():
+    model = ScriptedModel(lambda _: CANBERRA)
+    assert graph(SYNC, model, second_opinion=True, reader=False)[1]["agreement"] == "unknown"
+
+
+def guarded(*script):
+    def redact(prompt):
+        return [each.model_copy(update={"content": each.text.replace("4711", "*")}) for each in prompt]
+
+    return RunnableLambda(redact) | ScriptedModel(list(script), reading=city)
+
+
+SECRET_QUESTION = "My PIN is 4711. Capital?"
+
+
+@pytest.mark.parametrize("entry_point", [graph, runnable])
+@pytest.mark.parametrize(
+    ("script", "options", "question"),
+    [
+        ([CANBERRA, AGAIN], dict, SECRET_QUESTION),
+        ([OSError()], lambda: {"second_opinion": guarded(SYDNEY), "escalate_to": guarded(AGAIN)}, SECRET_QUESTION),
+        ([OSError(), CANBERRA, AGAIN], lambda: {"second_opinion": guarded(OSError())}, SECRET_QUESTION),
+        ([AGAIN], lambda: {"draft": True}, [("user", SECRET_QUESTION), ("ai", CANBERRA)]),
+        ([AGAIN], lambda: {"draft": True}, [("user", "Capital?"), ("ai", f"For PIN 4711: {CANBERRA}")]),
+    ],
+)
+def test_the_reader_never_gets_what_a_guardrail_took_out(entry_point, script, options, question):
+    calls = Calls()
+    mode = SimpleNamespace(invoke=lambda program, given: program.invoke(given, {"callbacks": [calls]}))
+    entry_point(mode, guarded(*script), question, **options())
+    assert calls.of_the_reader
+    assert "4711" not in " ".join(each.text for prompt in calls.of_the_reader for each in prompt)
 
 
 @pytest.mark.parametrize("build", [create_think_twice, None])
@@ -166,7 +290,7 @@ def test_a_reading_is_saved_like_any_paid_call(mode, build):
     with pytest.raises(Crash):
         mode.invoke(program, {"messages": "Q"}, thread())
     assert mode.invoke(program, None, thread())["messages"][-1].text == CANBERRA
-    assert read == [AGAIN, CANBERRA, CANBERRA]
+    assert read == [CANBERRA, AGAIN, AGAIN]
 
 
 @pytest.mark.parametrize("reader", ["right", "failing", "none"])
@@ -191,12 +315,12 @@ def test_a_correction_and_a_completed_patch_are_returned():
 
         model = model_of(case["first"], case["later"], case.get("whole"), reading=reading)
         expected = case.get("whole") or case["later" if case["kind"] == "correction" else "first"]
-        assert runnable(SYNC, model, case.get("question", "Q"))[0] == expected
+        assert runnable(SYNC, model, case.get("question", "Q"), max_rounds=4)[0] == expected
 
 
 def test_a_patch_asks_for_the_whole_and_is_never_glued_on():
     model = model_of(LETTER, PATCH)
-    text, record = graph(SYNC, model)
+    text, record = graph(SYNC, model, max_rounds=3)
     assert (text, record["agreement"]) == (LETTER, "split")
     assert [each["status"] for each in record["rounds"]] == ["complete", "remark", "remark"]
     assert model.prompts[1][-1].text == "Q" + re_ask(LETTER)
@@ -257,11 +381,10 @@ DISTANCE = "Ten an hour, for half an hour.\n\nThe answer is 5 km."
         (DISTANCE, "Answer: unchanged"),
         (DISTANCE, "5"),
         ("5", "Final answer: Yes"),
-        ("The answer is Canberra.", "GRADE: pass"),
         ("(a) \\boxed{3}\n\n(b) \\boxed{7}", "\\boxed{7}"),
     ],
 )
-def test_a_sure_key_of_another_sort_replaces_nothing(first, later):
+def test_a_value_in_another_form_replaces_nothing(first, later):
     text, record = graph(SYNC, model_of(first, later))
     assert (text, record["agreement"] in ("split", "unknown")) == (first, True)
 
@@ -275,7 +398,7 @@ def test_a_sure_key_of_another_sort_replaces_nothing(first, later):
         ("spam", "Label: ham"),
     ],
 )
-def test_a_short_sure_key_of_the_same_sort_is_a_correction(first, later):
+def test_a_short_value_in_the_same_form_is_a_correction(first, later):
     assert (
         graph(SYNC, model_of(first, later, reading=lambda text: city(text) if text == SYDNEY else text))[0]
         == later
@@ -293,15 +416,6 @@ def test_a_misread_first_reply_stays(has_opinion):
 def test_after_a_misreading_only_a_value_that_was_never_mentioned_is_a_change(later, is_returned):
     model = ScriptedModel(["That leaves her with 12 of them.", later, later], reading=lambda _: "99")
     assert (graph(SYNC, model)[0] == later) == is_returned
-
-
-def test_a_vote_returns_an_essay_before_a_reply_without_an_answer():
-    essay, apology = "The sea shapes the weather. " * 12, "Sorry, I cannot help."
-    model = ScriptedModel(
-        lambda prompt: essay if chain_of(prompt) == 2 else apology,
-        reading=lambda text: None if text == apology else text,
-    )
-    assert ensemble(SYNC, model, max_chains=2)[0] == essay.strip()
 
 
 @pytest.mark.parametrize("build", [create_think_twice, create_think_twice_ensemble])
@@ -345,7 +459,7 @@ def test_an_undocumented_ending_may_be_a_first_answer_but_replaces_none():
         (["$5", "5", "€5"], [2, 1]),
         ([f"The answer is 42, so the pupil is {each}" for each in ("right", "wrong", "wrong")], [2, 1]),
         (["01220", "1220", "1220"], [2, 1]),
-        (["Answer: A, C", "Answer: C and A", "Answer: B"], [2, 1]),
+        (["Answer: A, C", "Answer: (A), (C)", "Answer: C, A"], [2, 1]),
         (
             [
                 f"The reference answer is 42.\nVerdict: {each}"

@@ -37,6 +37,8 @@ def upgrading(name: str, node: NodeFunction, nodes: Nodes) -> NodeFunction:
             # Any output is left to `strip-reasoning`, as this node always leads on to it.
             changes |= {key: reviewed[key] for key in reviewed.keys() & {"question"}}
             changes["rounds"] = _rounds_after(changes["rounds"], reviewed)
+        elif name in ("think", "escalate") and nodes.options["review"] and changes["rounds"]:
+            changes["rounds"].append({"action": "continue"})  # A review that was passed left no entry.
         result = node(_with(state, changes), config)
         update = cast(Json, (yield from result) if isinstance(result, GeneratorType) else result)
         return changes | update | {"rounds": Overwrite(_rounds_after(changes["rounds"], update))}

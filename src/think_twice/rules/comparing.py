@@ -22,7 +22,7 @@ def compare(earlier: StoredRound, later: StoredRound) -> Comparison:
         return "cannot tell"
     if _is_same_text(earlier, later):
         return "same"
-    if before["kind"] == "unread" and after["key"] is not None:
+    if before["kind"] == "unread" and after["key"] is not None and after["source"] == "rule":
         # We do not know the earlier answer, but it cannot be a value that its reply never mentions.
         return "cannot tell" if is_drawn_from(after["key"], compared_text(earlier)) else "different"
     return "cannot tell"
@@ -53,13 +53,16 @@ def keeps_form(later: StoredRound, standing: StoredRound) -> bool:
 def is_long_enough(later: StoredRound, standing: StoredRound) -> bool:
     """A model that is shown its answer may only remark on it, and a weak reader finds a value in anything.
 
-    Remarks are short. A blind reply cannot be one, and a rule does not make the reader's mistakes.
+    Remarks are short, so a re-asked reply that needed the reader must be at least half as long. So must any
+    that follows an essay or an answer in several parts, as a short value may be only a piece of those.
     """
-    needed_no_reader = later["reading"]["source"] != "reader"
-    follows_an_essay = standing["reading"]["kind"] == "long"
-    if is_blind(later) or (needed_no_reader and not follows_an_essay):
+    if is_blind(later):
         return True
-    return 2 * len(later["answer"] or "") >= len(standing["answer"] or "")
+    before = standing["reading"]
+    has_several_parts = before["source"] == "reader" and before.get("form") == "formula"
+    if later["reading"]["source"] == "reader" or before["kind"] == "long" or has_several_parts:
+        return 2 * len(later["answer"] or "") >= len(standing["answer"] or "")
+    return True
 
 
 def _compare_keys(earlier: str, later: str) -> Comparison:
