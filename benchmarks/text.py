@@ -5,7 +5,7 @@ import time
 from benchmarks.tools import judge
 from think_twice import same_answer, strip_reasoning
 from think_twice.conclusions.answers import label_key, reading_key, sure_key
-from think_twice.text.inline import without_stray_tags
+from think_twice.text.wrappers import without_stray_tags
 
 PIECES = [
     "<think>",

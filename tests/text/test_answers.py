@@ -14,6 +14,7 @@ from think_twice.conclusions.answers import (
     reading_key,
     sure_key,
 )
+from think_twice.text.values import value_by_rule, value_copied
 
 ESSAY = " It depends on the size of the team, on the budget, and on how long the system has to last."
 PIECES = ["\\boxed{", "}", "{", "\\frac", "1", "0", "/", ",", ".", "x=", "y=", " ", "\n", "A", "(a)", "(b)"]
@@ -147,3 +148,23 @@ def test_degenerate_output_does_not_crash(piece):
     answer = strip_reasoning(text).answer or text
     assert same_answer(answer, answer)
     assert not same_answer(answer, "\\boxed{1}")
+
+
+@pytest.mark.parametrize(
+    ("a", "b"),
+    [
+        ("17. April 1985", "17. Mai 1990"),
+        ("**3. März**.", "**3. Juni**."),
+        ("1. FC Köln", "1. FC Union Berlin"),
+        ("2. Weltkrieg", "2. Republik"),
+        ("17 de abril de 1985", "17 de mayo de 1990"),
+        ("17th of April", "17th of May"),
+        ("1985年4月17日", "1985年5月17日"),
+    ],
+)
+@pytest.mark.parametrize("form", ["{}", "Answer: {}", "Es ist lange her. Die Antwort ist {}"])
+def test_a_date_or_a_name_is_more_than_its_first_number(form, a, b):
+    a, b = form.format(a), form.format(b)
+    assert not same_answer(a, b)
+    assert value_by_rule(a, "Q") is None
+    assert value_copied(a, a) != value_copied(b, b)

@@ -5,6 +5,7 @@ from langchain_core.messages import AIMessage
 
 from helpers import ROOT, cut, read_rows
 from think_twice import strip_reasoning
+from think_twice.text.wrappers import without_stray_tags
 
 CASES = read_rows(ROOT / "tests/cases/replies.jsonl")
 FAMILIES = [
@@ -20,6 +21,10 @@ FAMILIES = [
     ("<|open|>think<|sep|>", "<|close|>think<|sep|><|open|>response<|sep|>", "<|close|>response<|sep|>"),
     ("<|begin_of_thought|>", "<|end_of_thought|><|begin_of_solution|>", "<|end_of_solution|>"),
     ("<|channel|>analysis<|message|>", "<|end|><|start|>assistant<|channel|>final<|message|>", "<|return|>"),
+    ("<|START_THINKING|>", "<|END_THINKING|><|START_TEXT|>", "<|END_TEXT|>"),
+    ("<|START_THINKING|>", "<|END_THINKING|><|START_RESPONSE|>", "<|END_RESPONSE|><|END_OF_TURN_TOKEN|>"),
+    ("<|inner_prefix|>", "<|inner_suffix|>", "<|assistant_end|>"),
+    ("Here are my reasoning steps:", "[BEGIN FINAL RESPONSE]", "[END FINAL RESPONSE]<|end|>"),
     ("analysis", "assistantfinal", ""),
     ("Here is my thought process:", "Here is my response:", ""),
 ]
@@ -71,6 +76,10 @@ def test_a_reply_cut_while_reasoning_has_no_answer(family, opener_in_prompt, rea
         "Dear Kim,\n\nHere is my response:\nNo.",
         "<answer>1</answer>\n<answer>2</answer>",
         "<answer> tags hold the result.",
+        "Gemma stops at <eos>",
+        "The price was <s>5</s>",
+        "GLM writes <|begin_of_box|> and <|end_of_box|> around it.",
+        "It looks like `<|begin_of_box|>5<|end_of_box|>`.",
         "<response><status>ok</status></response>",
     ],
 )
@@ -124,3 +133,46 @@ def test_filters_without_a_finish_reason(metadata):
 def test_a_block_that_opens_once_the_answer_has_begun_is_part_of_it(text):
     assert strip_reasoning(text).answer == text
     assert strip_reasoning(f"[THINK]musing[/THINK]{text}").answer == text
+
+
+@pytest.mark.parametrize(
+    "token", ["<eos>", "</s>", "<|im_end|>\n<|endoftext|>", "\n<end_of_turn>\n", "<｜end▁of▁sentence｜>"]
+)
+@pytest.mark.parametrize("before", ["", "<think>musing</think>"])
+def test_an_end_token_is_no_part_of_the_answer(before, token):
+    assert strip_reasoning(f'{before}{{"a": 1}}{token}').answer == '{"a": 1}'
+
+
+def test_box_tokens_are_no_part_of_the_answer():
+    text = "Label: <|begin_of_box|>receipt<|end_of_box|>"
+    assert strip_reasoning(text).answer == "Label: receipt"
+    assert strip_reasoning(f"<think>musing</think>{text}").answer == "Label: receipt"
+    assert strip_reasoning(cut(f"We muse. {text}")).answer is None
+
+
+@pytest.mark.parametrize("answer", ["    total = a + b\n    return total", "\treturn 1", "  a: 1\n  b: 2"])
+@pytest.mark.parametrize("form", ["{}", "\n\n{}\n", "<think>musing</think>\n\n{}", "<answer>\n{}\n</answer>"])
+def test_the_first_lines_indentation_is_kept(form, answer):
+    assert strip_reasoning(form.format(answer)).answer == answer
+
+
+def test_a_space_or_two_before_a_reply_is_no_indentation():
+    assert strip_reasoning("  Paris").answer == "Paris"
+    assert strip_reasoning("<think>musing</think> One.\nTwo.").answer == "One.\nTwo."
+
+
+@pytest.mark.parametrize(
+    ("text", "kept"),
+    [
+        ("3 </answer>", "3"),
+        ("<answer>\nDear Al,\nThank you.", "Dear Al,\nThank you."),
+        ("1 + 2\n<answer>3</answer>", "1 + 2\n3"),
+        ("Close it with `</answer>`", None),
+        ("Put the <answer> tag first.", None),
+        ("```xml\n<answer>1</answer>\n```", None),
+        ("<answer>1</answer>\n<answer>2</answer>", None),
+        ('["</answer>"]', None),
+    ],
+)
+def test_only_a_stray_tag_is_removed(text, kept):
+    assert without_stray_tags(text) == (kept or text)

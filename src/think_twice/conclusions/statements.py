@@ -44,6 +44,8 @@ _OF_ANOTHER = re.compile(
 )
 _GAP_BEFORE_VALUE = re.compile(r"(?:\s|#{4}|[*_]{2}(?=\s)|\\\[|\$\$){0,12}")
 _SENTENCE_END = re.compile(r"(?<!\b[A-Za-z])(?<!\b[DMS][rt])(?<!\bMrs)\.[*_]{0,2}\s+(?=[A-Z*(])|。")
+# In "17. April 1985" and "1. FC Köln", the full stop marks an ordinal, and ends no sentence.
+_ORDINAL_AND_NAME = re.compile(r"[*_]{0,2}\d{1,2}\.(?: [A-Z\d][\w-]*){1,4}[*_.]{0,3} *")
 _LETTER_THEN_SENTENCE = re.compile(r"([A-J])\. (?=(?:The|It|This|That|I|We|Note)\b)")
 _REASON = re.compile(r",? \(?(?:because|since)\b|, (?:as|which|given|not|so)\b| \((?:as|see|i\.e)\b| —|です$")
 _HESITATES = re.compile(r"\b(?:but|however|instead|unless|otherwise)\b[^.\n]{0,80}\d", re.I)
@@ -180,7 +182,7 @@ def _statement(text: str, opener: re.Match[str]) -> Claim | None:
     following = text[start + len(line) : start + len(line) + _MAX_LINE].removeprefix("</answer>").strip()
     if following and re.match(r"(?:1[.)]|[-*•]) ", line):  # The first item of a list.
         return None
-    sentence, *more = _SENTENCE_END.split(line, maxsplit=1)
+    sentence, *more = [line] if _ORDINAL_AND_NAME.fullmatch(line) else _SENTENCE_END.split(line, maxsplit=1)
     if letter := _LETTER_THEN_SENTENCE.match(sentence):
         sentence = letter[1]
     value = _without_stray_marks(_REASON.split(sentence, maxsplit=1)[0])

@@ -15,9 +15,9 @@ from think_twice.core.records import RECORD_KEY, Cost, Role, Status, WorkingRoun
 from think_twice.rules.conversation import asks_for_answer_tags
 from think_twice.text.cleaning import clean_copy, clean_fields, has_media
 from think_twice.text.code import split_code
-from think_twice.text.inline import without_stray_tags
 from think_twice.text.json_text import bare_json, object_in
 from think_twice.text.reasoning import Reply, read_reply
+from think_twice.text.wrappers import without_stray_tags
 
 _ESCAPED = "__think_twice_escaped__"
 _UNESCAPE: dict[str, Callable[[str], Any]] = {"bytes": base64.b64decode, "json": json.loads}

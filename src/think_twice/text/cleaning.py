@@ -5,7 +5,7 @@ from typing import Any, TypeVar
 
 from langchain_core.messages import AIMessage, BaseMessage
 
-from think_twice.text.inline import split_inline, unwrap
+from think_twice.text.inline import split_inline
 from think_twice.text.reasoning import (
     Block,
     answer_blocks,
@@ -15,6 +15,7 @@ from think_twice.text.reasoning import (
     native,
     read_reply,
 )
+from think_twice.text.wrappers import unwrap
 
 Message = TypeVar("Message", bound=BaseMessage)
 
@@ -37,21 +38,18 @@ def clean_copy(message: AIMessage, text: str) -> AIMessage:
 
 
 def clean_fields(message: AIMessage, text: str) -> dict[str, Any]:
-    """The fields of that copy, which cost less than a message where they are only stored."""
-    metadata = {
-        name: value
-        for name, value in message.response_metadata.items()
-        if name == "token_usage"
-        or (isinstance(value, str | int | float) and not _UNSAFE_METADATA.search(name))
-    }
+    """The fields of `clean_copy`. Where they are only stored, that saves the time to build a message."""
+    metadata = {name: value for name, value in message.response_metadata.items() if _is_safe(name, value)}
     refusal = message.additional_kwargs.get("refusal")
     fields = {"refusal": refusal} if refusal else {}
-    content: str | list[Any] = text
-    attached, reported = _attachments(message.additional_kwargs), _attachments(message.response_metadata)
-    if (isinstance(message.content, list) or attached or reported) and _is_own_answer(message, text):
+    content: str | list[Block] = text
+    attached_fields = _attachments(message.additional_kwargs)
+    attached_metadata = _attachments(message.response_metadata)
+    has_more_than_text = isinstance(message.content, list) or attached_fields or attached_metadata
+    if has_more_than_text and _is_own_answer(message, text):
         content = _answer_content(message, text)
-        fields |= attached
-        metadata |= reported
+        fields |= attached_fields
+        metadata |= attached_metadata
         if isinstance(content, list) and message.response_metadata.get("output_version") == "v1":
             metadata["output_version"] = "v1"  # It tells the provider's package how to read the blocks.
     return {
@@ -92,6 +90,13 @@ def has_media(message: AIMessage) -> bool:
     )
 
 
+def _is_safe(name: str, value: object) -> bool:
+    """Whether an entry of the response's metadata cannot hold the reasoning, or lead back to it."""
+    if name == "token_usage":
+        return True
+    return isinstance(value, str | int | float) and not _UNSAFE_METADATA.search(name)
+
+
 def _is_media(block: Block) -> bool:
     return block.get("type") in _MEDIA and not is_reasoning(block)
 
@@ -102,8 +107,11 @@ def _attachments(fields: dict[str, Any]) -> dict[str, Any]:
 
 def _is_own_answer(message: AIMessage, text: str) -> bool:
     reply, visible = read_reply(message)
-    is_answer = text in (reply.answer, visible) if text else not reply.answer and has_media(message)
-    return is_answer and not reply.refused
+    if reply.refused:
+        return False
+    if not text:  # The answer may be a picture alone.
+        return not reply.answer and has_media(message)
+    return text in (reply.answer, visible)
 
 
 def _answer_content(message: AIMessage, text: str) -> str | list[Block]:
@@ -112,9 +120,8 @@ def _answer_content(message: AIMessage, text: str) -> str | list[Block]:
     in_answer = set(map(id, texts))
     # Anthropic refuses a citation without the search behind it. OpenAI and Gemini refuse such a
     # search without its reasoning.
-    needs_reasoning = message.response_metadata.get("model_provider") == "openai" or any(
-        _is_signed(native(block)) for block in blocks if is_tool_block(block)
-    )
+    has_a_signed_tool = any(_is_signed(native(block)) for block in blocks if is_tool_block(block))
+    needs_reasoning = has_a_signed_tool or message.response_metadata.get("model_provider") == "openai"
     kept = [
         block
         for block in map(_generated_image, blocks)
@@ -159,28 +166,42 @@ def _unlinked(block: Block) -> Block:
 
 def _with_text(blocks: list[Block], texts: list[Block], text: str) -> list[Block]:
     """`blocks`, with those among them that are `texts` cut down so that together they read `text`."""
+    replacements = dict(zip(map(id, texts), _cut_down(texts, text), strict=True))
+    kept = []
+    for block in blocks:
+        replacement = replacements.get(id(block))
+        if replacement is None:
+            kept.append(block)
+        elif replacement["text"] or _is_a_bare_reference(block):
+            kept.append(replacement)
+    return kept
+
+
+def _is_a_bare_reference(block: Block) -> bool:
+    return not block["text"] and not _is_plain_text(block)
+
+
+def _cut_down(texts: list[Block], text: str) -> list[Block]:
+    """Each of `texts`, with only its share of `text`."""
     start = "".join(block["text"] for block in texts).rfind(text)
-    if start < 0:  # Reasoning stood in the middle, so no citation's place is known.
-        shortened = {id(block): block | {"text": ""} for block in texts}
-        shortened[id(texts[-1])] = {"type": "text", "text": text}
-    else:
-        shortened, end = {}, start + len(text)
-        for block in texts:
-            shortened[id(block)] = _slice(block, max(start, 0), max(end, 0))
-            start, end = start - len(block["text"]), end - len(block["text"])
-    # A block with no text is of use only if it came as a bare reference.
-    emptied = {id(each) for each in texts if not shortened[id(each)]["text"]}
-    emptied -= {id(each) for each in texts if not each["text"] and not _is_plain_text(each)}
-    return [shortened.get(id(block), block) for block in blocks if id(block) not in emptied]
+    if start < 0:  # Something was removed from the middle, so no citation's place is known.
+        emptied = [block | {"text": ""} for block in texts[:-1]]
+        return [*emptied, {"type": "text", "text": text}]
+    slices = []
+    for block in texts:
+        slices.append(_slice(block, max(start, 0), max(start + len(text), 0)))
+        start -= len(block["text"])
+    return slices
 
 
 def _slice(block: Block, start: int, end: int) -> Block:
     """Part of a text block, whose annotations still point at the same words."""
     sliced = block | {"type": "text", "text": block["text"][start:end]}
     if start and block.get("annotations"):
-        places = ("start_index", "end_index")
-        sliced["annotations"] = [
-            note | {name: max(0, note[name] - start) for name in places if isinstance(note.get(name), int)}
-            for note in block["annotations"]
-        ]
+        sliced["annotations"] = [_moved_back(annotation, start) for annotation in block["annotations"]]
     return sliced
+
+
+def _moved_back(annotation: dict[str, Any], distance: int) -> dict[str, Any]:
+    places = [name for name in ("start_index", "end_index") if isinstance(annotation.get(name), int)]
+    return annotation | {name: max(0, annotation[name] - distance) for name in places}

@@ -10,7 +10,7 @@ _MAX_PARSED_CODE = 20_000  # Characters. Longer programs compare as text.
 _MAX_LEAD_IN = 200  # Prose this short beside code only introduces it.
 _MAX_SHELL_LEAD_IN = 80
 
-_FENCE_LINE = re.compile(r"^[ \t]{0,8}(`{3,})([^`\n]{0,40})$", re.M)
+_FENCE_LINE = re.compile(r"^[ \t]{0,8}(?P<ticks>`{3,})(?P<language>[^`\n]{0,40})$", re.M)
 _SHELLS = ("bash", "sh", "shell", "console", "zsh", "powershell")
 _NOT_CODE = ("text", "txt", "plain", "plaintext", "markdown", "md", "output", "log", "math", "json")
 # Without a language on its fence, a block is code if a line opens or ends as only a statement does.
@@ -46,19 +46,24 @@ class Block(NamedTuple):
     code: str
 
 
-@lru_cache(maxsize=8)  # Several readers split the same reply.
+@lru_cache(maxsize=8)  # Several rules split the same reply.
 def split_code(text: str) -> tuple[str, tuple[Block, ...]]:
     """The text outside fenced blocks, and the blocks."""
     if "```" not in text:
         return text, ()
-    prose, blocks, position, opener = [], [], 0, None
+    prose = []
+    blocks = []
+    position = 0
+    opener = None
     for fence in _FENCE_LINE.finditer(text):
         if opener is None:
             opener = fence
-        elif len(fence[1]) >= len(opener[1]) and not fence[2].strip():
+        elif len(fence["ticks"]) >= len(opener["ticks"]) and not fence["language"].strip():
             prose.append(text[position : opener.start()])
-            blocks.append(Block(opener[2].strip().lower(), text[opener.end() + 1 : fence.start()].rstrip()))
-            position, opener = fence.end(), None
+            code = text[opener.end() + 1 : fence.start()].rstrip()
+            blocks.append(Block(opener["language"].strip().lower(), code))
+            position = fence.end()
+            opener = None
     return "".join([*prose, text[position:]]), tuple(blocks)
 
 
@@ -84,6 +89,7 @@ def is_bare_sql(text: str) -> bool:
 
 
 def code_key(block: Block) -> str:
+    """Python by its syntax tree, SQL by its tokens, and any other language as it is written."""
     language, code = block
     if len(code) > _MAX_PARSED_CODE:
         return code
@@ -109,10 +115,8 @@ def is_piece(block: Block, prose: str) -> bool:
         return True
     if "sql" in language or is_bare_sql(code.strip()):
         return not _SQL_VERB.search(code)
-    if language.startswith("py") and len(code) <= _MAX_PARSED_CODE:
-        key = _python_key(block)
-        if not key or re.search(r"^return\b", key, re.M):
-            return True
+    if language.startswith("py") and len(code) <= _MAX_PARSED_CODE and not _is_whole_python(code):
+        return True
     # One line beside text is as often the line to change, or a command that ends some advice.
     return bool(prose.strip()) and "\n" not in code
 
@@ -143,6 +147,16 @@ def _python_key(block: Block) -> str | None:
             return ast.unparse(ast.parse(block.code))
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         return None
+
+
+def _is_whole_python(code: str) -> bool:
+    """It is compiled, and never run. Unlike parsing, that also refuses a `return` outside a function."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            compile(code, "<reply>", "exec", flags=ast.PyCF_ALLOW_TOP_LEVEL_AWAIT, dont_inherit=True)
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return False
+    return True
 
 
 def _sql_key(code: str) -> str:

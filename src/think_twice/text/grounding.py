@@ -6,12 +6,13 @@ from decimal import Decimal
 from think_twice.text.notation import plain_forms, tidy
 from think_twice.text.quantities import quantity, with_unit
 from think_twice.text.units import CURRENCIES, SCALE_WORD, SCALES, is_measure
+from think_twice.text.words import caseless
 
-_STEM = 4  # Letters that two forms of a word share. Shorter words only join the others.
+_STEM = 4  # Letters that two forms of a word share. A shorter word, such as "of", is no main word.
 _MIN_IMPLYING_WORDS = 8
 _AFTER = 60  # Characters after a number in which its unit is sought.
 _NUMBER = re.compile(r"(?:\d{1,40}(?:\.\d{1,40})?|\.\d{1,40})(?:e[-+]\d\d?)?")
-_CODE = re.compile(r"0\d{3,}")  # Days, hours and contests' answers are padded to fewer digits.
+_CODE = re.compile(r"0\d{3,}")  # Such as a postcode. A shorter one is only padded, as an hour is.
 _THOUSANDS = re.compile(r"(?<=\d)(?:,|\{,\}|\\,)(?=\d{3})")
 _WORD = re.compile(r"[\u3040-\u30ff\u4e00-\u9fff]|[^\W\d_\u3040-\u30ff\u4e00-\u9fff]+")
 _LATEX_COMMAND = re.compile(r"\\[a-z]+")
@@ -19,36 +20,60 @@ _LATEX_COMMAND = re.compile(r"\\[a-z]+")
 
 def is_drawn_from(value: str, reply: str) -> bool:
     """Whether the reply holds each number of `value`, give or take rounding, and each of its main words."""
-    value, reply = (_LATEX_COMMAND.sub(" ", plain_forms(text)).casefold() for text in (value, reply))
-    numbers, words, said = _numbers(value), _WORD.findall(value), _WORD.findall(reply)
-    if words in (["yes"], ["no"]) and not numbers and len(said) >= _MIN_IMPLYING_WORDS:
+    value = _comparable(value)
+    reply = _comparable(reply)
+    numbers = _numbers(value)
+    words = _WORD.findall(value)
+    said = _WORD.findall(reply)
+    is_yes_or_no = words in (["yes"], ["no"]) and not numbers
+    if is_yes_or_no and len(said) >= _MIN_IMPLYING_WORDS:
         return True  # A sentence can answer a question without either word.
-    if value in reply and not (value.isascii() and (numbers or words)):
-        return True  # Signs alone, or a script in which words may run together.
-    written = _numbers(reply) if numbers else set()
-    written |= {each * size for word, size in SCALES.items() if word in reply for each in written}
-    if not all(any(_rounds_to(each, number) for each in written) for number in numbers):
-        return False
-    main = [word for word in words if len(word) >= _STEM] or ([] if numbers else words)
-    return bool(numbers or words) and {word[:_STEM] for word in main} <= {word[:_STEM] for word in said}
+    if not numbers and not words:  # Signs alone.
+        return value in reply
+    if not value.isascii() and value in reply:  # In some scripts, words run together.
+        return True
+    return _has_numbers(reply, numbers) and _has_main_words(said, words, beside_numbers=bool(numbers))
 
 
 def as_written(value: str, reply: str) -> str:
     """A bare number, with any leading zero, scale word or known unit that the reply last gives it."""
     if not _NUMBER.fullmatch(value.lstrip(f"-{CURRENCIES}").replace(",", "")):
         return value
-    reply, (number, *_) = _THOUSANDS.sub("", plain_forms(reply)), _numbers(value)
-    places = [found for found in _NUMBER.finditer(reply) if Decimal(found[0]) == number]
+    reply = _THOUSANDS.sub("", plain_forms(reply))
+    numbers = _numbers(value)
+    places = [found for found in _NUMBER.finditer(reply) if Decimal(found[0]) in numbers]
     if not places:
         return value
     if value.isdecimal() and all(_CODE.fullmatch(found[0]) for found in places):
         return places[-1][0]
-    longer = with_unit(value, reply[places[-1].end() :][:_AFTER].removeprefix("}"))
+    following = reply[places[-1].end() :][:_AFTER].removeprefix("}")
+    longer = with_unit(value, following)
     measured = quantity(tidy(longer))
-    unit = measured.unit if measured else None
-    if unit and is_measure(unit) and unit[0] not in CURRENCIES:
+    if measured and measured.unit and is_measure(measured.unit) and measured.unit[0] not in CURRENCIES:
         return longer
-    return " ".join([value, *filter(SCALE_WORD.fullmatch, longer.removeprefix(value).split())])
+    scale_words = filter(SCALE_WORD.fullmatch, longer.removeprefix(value).split())
+    return " ".join([value, *scale_words])
+
+
+def _comparable(text: str) -> str:
+    return caseless(_LATEX_COMMAND.sub(" ", plain_forms(text)))
+
+
+def _has_numbers(reply: str, numbers: set[Decimal]) -> bool:
+    if not numbers:
+        return True
+    written = _numbers(reply)
+    sizes = [size for word, size in SCALES.items() if word in reply]
+    written |= {number * size for number in written for size in sizes}
+    return all(any(_rounds_to(each, number) for each in written) for number in numbers)
+
+
+def _has_main_words(said: list[str], words: list[str], *, beside_numbers: bool) -> bool:
+    """Short words are checked only if there is nothing else to check."""
+    main_words = [word for word in words if len(word) >= _STEM]
+    if not main_words and not beside_numbers:
+        main_words = words
+    return {word[:_STEM] for word in main_words} <= {word[:_STEM] for word in said}
 
 
 def _numbers(text: str) -> set[Decimal]:

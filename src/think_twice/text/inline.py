@@ -5,56 +5,23 @@ from bisect import bisect
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from think_twice.text.families import FAMILIES, Family
 from think_twice.text.json_text import bare_json
-
-
-class Format(NamedTuple):
-    """How one family marks its reasoning, as regular expressions."""
-
-    opener: str
-    closer: str
-    # Most chat templates put the opener in the prompt, so a closer alone is enough.
-    needs_opener: bool = False
-
-
-FORMATS = (
-    Format("<think>", "</think>"),  # DeepSeek-R1, QwQ, Qwen3, GLM, Kimi K2, Phi-4, AM, Hunyuan
-    Format("<thinking>", "</thinking>"),
-    Format("<thought>", "</thought>"),  # EXAONE Deep
-    Format("<mm:think>", "</mm:think>"),  # MiniMax-M3
-    Format("<seed:think>", "</seed:think>"),  # Seed-OSS
-    Format(r"\[THINK\]", r"\[/THINK\]"),  # Magistral
-    Format("◁think▷", "◁/think▷"),  # earlier Kimi models
-    Format(r"<\|open\|>think<\|sep\|>", r"<\|close\|>think<\|sep\|>"),  # Kimi K3
-    Format(r"<\|channel>thought", r"<channel\|>"),  # Gemma 4
-    Format(r"<\|begin_of_thought\|>", r"<\|end_of_thought\|>"),  # Sky-T1, OpenThinker
-    Format(  # gpt-oss
-        r"<\|(?:start\|>assistant<\|)?channel\|>(?:analysis|commentary)(?:<\|message\|>)?",
-        r"<\|(?:end\|><\|)?(?:start\|>assistant<\|)?channel\|>final"
-        r"(?: ?<\|constrain\|>\w{1,20})?<\|message\|>",
-    ),
-    Format(r"\Aanalysis(?=(?:We|The|User|I|Need|Let|Okay|This)\b)", "assistantfinal"),  # gpt-oss, no tokens
-    Format(r"\AHere(?: is|['’]s) my thought process:", r"Here(?: is|['’]s) my response:", True),  # Granite
+from think_twice.text.layout import trimmed
+from think_twice.text.mentions import (
+    FENCE,
+    NEARBY,
+    ends_with_a_word,
+    is_quoted,
+    line_after,
+    line_before,
+    sentence_goes_on,
 )
+from think_twice.text.wrappers import without_box_tokens, without_end_tokens
 
-# What some families put around the answer itself.
-WRAPPERS = (
-    ("<answer>", "</answer>"),
-    ("<response>", "</response>"),
-    ("<|begin_of_solution|>", "<|end_of_solution|>"),
-    ("<|open|>response<|sep|>", "<|close|>response<|sep|>"),
-)
-END_OF_TURN = ("<|return|>", "<|end|>", "<|close|>message<|sep|>", "<turn|>")
-
-_PATTERNS = [(family, re.compile(family.opener), re.compile(family.closer)) for family in FORMATS]
-_ANSWER_TAG = re.compile("</?answer>")
-_FENCE = re.compile(r"```+|~~~+")
-_AFTER_A_WORD = re.compile(r"(?:[^\W\d]|,) $|[(/]$")
-_SENTENCE_GOES_ON = re.compile(r" [a-z(]|[.,;:)?!](?:\s|$)")
 _PREAMBLE = re.compile(r"\S*+(?:(?<![:>])\s+)?")  # At most a stray token, or a word that introduces nothing.
 _GEMMA_LABEL = re.compile(r"\Athought\n(?![a-z])")
-_SIDE_BY_SIDE = 5  # Characters between two tags that are named together.
-_NEARBY = 200  # Characters read around a tag; a bound keeps the work linear.
+_SIDE_BY_SIDE = 5  # Characters between two tags that are named together, as in "<think> and </think>".
 
 
 class Split(NamedTuple):
@@ -71,147 +38,133 @@ class _Tag(NamedTuple):
 
 
 def split_inline(text: str) -> Split:
-    """Split `text` at the tags of the family that appears first."""
-    text = text.strip()
-    present = (each for each in _PATTERNS if each[2].search(text) or each[1].search(text))
-    families = [] if bare_json(text) else [tags for pattern in present if (tags := _tags(text, *pattern))]
-    if not families:
-        return Split(_GEMMA_LABEL.sub("", text), "", marked=False)
+    """Split `text` at the tags of the family that appears first, and remove the model's control tokens."""
+    text = without_end_tokens(text)
+    stripped = text.strip()
+    tags = _tags_of_first_family(stripped)
+    if not tags:
+        visible = _GEMMA_LABEL.sub("", trimmed(text))
+        return Split(without_box_tokens(visible), "", marked=False)
+    visible, reasoning = _split_at(tags, stripped)
+    return Split(without_box_tokens(visible), reasoning, marked=True)
 
+
+def _split_at(tags: list[_Tag], text: str) -> tuple[str, str]:
+    """The visible text, and the reasoning."""
     visible: list[str] = []
     reasoning: list[str] = []
-    position, inside = 0, False
-    for tag in min(families, key=lambda tags: tags[0].start):
+    position = 0
+    is_inside = False
+    for tag in tags:
         before = text[position : tag.start]
-        trailing = position > 0 and tag.end == len(text)
-        if inside:
+        is_trailing = position > 0 and tag.end == len(text)
+        if is_inside:
             reasoning.append(before)
-        elif tag.opens or trailing or not before.strip():
+        elif tag.opens or is_trailing or not before.strip():
             visible.append(before)
         else:  # A closer without an opener: all that came before it was still reasoning.
             reasoning += [*visible, before]
             visible = []
-        position, inside = tag.end, tag.opens
-    (reasoning if inside else visible).append(text[position:])
-    return Split(_join(visible), _join(reasoning), marked=True)
+        position = tag.end
+        is_inside = tag.opens
+    if is_inside:
+        reasoning.append(text[position:])
+    else:
+        visible.append(text[position:])
+    return _joined(visible), _joined(reasoning).strip()
 
 
-def unwrap(text: str, *, after_reasoning: bool) -> str:
-    """Remove the markers that enclose the whole of an answer."""
-    if "<" not in text:
-        return text
-    for marker in END_OF_TURN if after_reasoning else ():
-        text = text.removesuffix(marker).rstrip()
-    # Twice, because a model that was shown <answer> tags may copy them inside its own.
-    for opener, closer in WRAPPERS * 2:
-        if not text.startswith(opener):
-            continue
-        inner = text.removeprefix(opener).removesuffix(closer)
-        is_xml = opener == "<response>" and (not after_reasoning or inner.lstrip().startswith("<"))
-        is_mention = not text.endswith(closer) and (closer in inner or _SENTENCE_GOES_ON.match(inner))
-        has_siblings = closer in inner.partition(opener)[0] and opener in inner
-        if not (is_xml or is_mention or has_siblings):
-            text = inner.strip()
-    return text
+def _joined(parts: list[str]) -> str:
+    return "\n\n".join(trimmed(part) for part in parts if part.strip())
 
 
-def without_stray_tags(text: str) -> str:
-    """Remove the `<answer>` tags that a model copied from the re-ask. A reply about them stays whole."""
-    tags = list(_ANSWER_TAG.finditer(text))
-    if [tag[0] for tag in tags] not in (["<answer>"], ["</answer>"], ["<answer>", "</answer>"]):
-        return text
-    if bare_json(text) or len(_FENCE.findall(text, 0, tags[0].start())) % 2:
-        return text
-    before, after = text[: tags[0].start()].rpartition("\n")[2], text[tags[-1].end() :].partition("\n")[0]
-    is_named = _is_quoted(before, after) or (before.strip() and after.strip(". "))
-    if is_named or (len(tags) == 1 and _SENTENCE_GOES_ON.match(after)):
-        return text
-    return _ANSWER_TAG.sub("", text).strip() or text
-
-
-def _tags(text: str, family: Format, opener: re.Pattern[str], closer: re.Pattern[str]) -> list[_Tag]:
-    """The tags of one family that give the text structure, without those that it only talks about."""
-    if family.needs_opener and not opener.match(text):
+def _tags_of_first_family(text: str) -> list[_Tag]:
+    present = [family for family in FAMILIES if family.closer.search(text) or family.opener.search(text)]
+    if not present or bare_json(text):  # In JSON, a tag can only be part of a string.
         return []
-    found = [_Tag(*match.span(), True) for match in opener.finditer(text)]
-    found += [_Tag(*match.span(), False) for match in closer.finditer(text)]
-    found.sort()
-    if family.needs_opener:  # Plain sentences: only the first pair can be trusted.
+    candidates = filter(None, (_tags(text, family) for family in present))
+    return min(candidates, key=lambda tags: tags[0].start, default=[])
+
+
+def _tags(text: str, family: Family) -> list[_Tag]:
+    """The tags of one family that give the text structure, without those that it only talks about."""
+    if family.needs_opener and not family.opener.match(text):
+        return []
+    openers = [_Tag(*match.span(), opens=True) for match in family.opener.finditer(text)]
+    closers = [_Tag(*match.span(), opens=False) for match in family.closer.finditer(text)]
+    found = sorted(openers + closers)
+    if family.needs_opener:  # These tags are plain sentences, so only the first pair can be trusted.
         return found[:2]
     tags = list(_structural(text, found))
+    if not tags:
+        return []
     are_blocks = all(tag.opens for tag in tags[::2])
-    if tags and are_blocks and not _PREAMBLE.fullmatch(text, 0, tags[0].start):
+    if are_blocks and not _PREAMBLE.fullmatch(text, 0, tags[0].start):
         return []  # Reasoning comes first, so these blocks are the answer's own, such as an example.
-    if tags and tags[-1].opens:
-        # An open block must end somewhere, so a doubtful closer is better than a lost answer.
-        doubtful = (tag for tag in reversed(found) if not tag.opens and tag.start > tags[-1].start)
-        last = next(doubtful, None)
-        pads_its_tags = text.startswith(" ", tags[-1].end)
-        if last and (pads_its_tags or not _is_only_named(text, last)):
-            tags.append(last)
+    if tags[-1].opens and closers and _may_close(text, tags[-1], closers[-1]):
+        tags.append(closers[-1])
     return tags
 
 
+def _may_close(text: str, opener: _Tag, closer: _Tag) -> bool:
+    """An open block must end somewhere, so a doubtful closer is better than a lost answer."""
+    if closer.start < opener.start:
+        return False
+    if text.startswith(" ", opener.end):  # This model pads its tags, which makes them look like words.
+        return True
+    before = text[max(0, closer.start - 2) : closer.start]
+    after = text[closer.end : closer.end + 2]
+    is_a_word = ends_with_a_word(before) and sentence_goes_on(after)
+    return not is_a_word and not is_quoted(before[-1:], after[:1])
+
+
 def _structural(text: str, found: list[_Tag]) -> Iterator[_Tag]:
-    fences = [match.start() for match in _FENCE.finditer(text)]
-    position, inside, mentioned_opener = 0, False, -_NEARBY
+    fences = [match.start() for match in FENCE.finditer(text)]
+    position = 0
+    is_inside = False
+    end_of_mentioned_opener = -NEARBY
     for index, tag in enumerate(found):
-        if inside and tag.opens:
+        if is_inside and tag.opens:
             continue
-        before = text[max(position, tag.start - _NEARBY) : tag.start].rpartition("\n")[2]
-        after = text[tag.end : tag.end + _NEARBY].partition("\n")[0]
-        passed = bisect(fences, tag.start)
+        before = line_before(text, tag.start, earliest=position)
+        after = line_after(text, tag.end)
         if tag.start == 0:
-            mention = False
-        elif (passed - bisect(fences, position - 1)) % 2 and (len(fences) - passed) % 2:
-            mention = True  # In a code block. Both sides count, since reasoning often abandons a fence.
+            is_mention = False
+        elif _is_in_a_code_block(tag, fences, position):
+            is_mention = True
         elif tag.opens:
-            to_next = found[index + 1].start - tag.end if index + 1 < len(found) else _NEARBY
-            mention = _mentions_opener(before, after, to_next)
+            to_next_tag = found[index + 1].start - tag.end if index + 1 < len(found) else NEARBY
+            is_mention = _mentions_opener(before, after, to_next_tag)
         else:
-            in_answer = position > 0 and not inside
-            mention = _mentions_closer(before, after, tag.start - mentioned_opener, in_answer)
-        if not mention:
-            position, inside = tag.end, tag.opens
+            is_in_answer = position > 0 and not is_inside
+            is_mention = _mentions_closer(before, after, tag.start - end_of_mentioned_opener, is_in_answer)
+        if not is_mention:
+            position = tag.end
+            is_inside = tag.opens
             yield tag
         elif tag.opens:
-            mentioned_opener = tag.end
+            end_of_mentioned_opener = tag.end
+
+
+def _is_in_a_code_block(tag: _Tag, fences: list[int], since: int) -> bool:
+    """The fences on both sides count, because reasoning often leaves one open."""
+    passed = bisect(fences, tag.start)
+    before = passed - bisect(fences, since - 1)
+    after = len(fences) - passed
+    return before % 2 == 1 and after % 2 == 1
 
 
 def _mentions_opener(before: str, after: str, to_next_tag: int) -> bool:
     if before.strip() and to_next_tag <= _SIDE_BY_SIDE:
         return True
-    return _is_quoted(before, after) or _follows_a_word(before) or bool(_SENTENCE_GOES_ON.match(after))
+    return is_quoted(before, after) or ends_with_a_word(before) or sentence_goes_on(after)
 
 
-def _mentions_closer(before: str, after: str, from_opener: int, in_answer: bool) -> bool:
-    goes_on = bool(_SENTENCE_GOES_ON.match(after))
+def _mentions_closer(before: str, after: str, from_opener: int, is_in_answer: bool) -> bool:
     if from_opener < len(before):  # This line has mentioned the opener.
-        return from_opener <= _SIDE_BY_SIDE or goes_on or _is_quoted(before, after)
+        return from_opener <= _SIDE_BY_SIDE or sentence_goes_on(after) or is_quoted(before, after)
     if before.rstrip().endswith((".", "!", "?", "。")) and not after.startswith(("`", '"')):
         return False
-    return _is_quoted(before, after) or (_follows_a_word(before) and (goes_on or in_answer))
-
-
-def _follows_a_word(before: str) -> bool:
-    return bool(_AFTER_A_WORD.search(before[-2:]))
-
-
-def _is_quoted(before: str, after: str) -> bool:
-    """Whether a line holds the tag in inline code or in a quoted string."""
-    if before.count("`") % 2 and "`" in after:
+    if is_quoted(before, after):
         return True
-    if before.count('"') % 2 and after.count('"') % 2:
-        return True
-    return before.endswith(("'", "“", "‘")) and after.startswith(("'", "”", "’"))
-
-
-def _is_only_named(text: str, tag: _Tag) -> bool:
-    before, after = text[max(0, tag.start - 2) : tag.start], text[tag.end : tag.end + 2]
-    if _follows_a_word(before) and _SENTENCE_GOES_ON.match(after):
-        return True
-    return _is_quoted(before[-1:], after[:1])
-
-
-def _join(parts: list[str]) -> str:
-    return "\n\n".join(filter(None, map(str.strip, parts)))
+    return ends_with_a_word(before) and (sentence_goes_on(after) or is_in_answer)

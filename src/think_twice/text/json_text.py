@@ -35,13 +35,7 @@ def bare_json(text: str) -> Any:
         value = json.loads(text.strip(), parse_float=_number, strict=False)  # Models break lines in strings.
     except (ValueError, RecursionError):
         return None
-    level = [value]
-    for _ in range(_MAX_DEPTH):
-        members = (each.values() if isinstance(each, dict) else each for each in level)
-        level = [member for each in members for member in each if isinstance(member, dict | list)]
-        if not level:
-            return value
-    return None
+    return None if _is_too_deep(value) else value
 
 
 def is_same_shape(earlier: Any, later: Any) -> bool:
@@ -51,8 +45,8 @@ def is_same_shape(earlier: Any, later: Any) -> bool:
     return isinstance(earlier, list) and isinstance(later, list)
 
 
-def canonical_json(value: Any) -> str:
-    """Keys are sorted, `1.0` is `1`, and `true` is not."""
+def canonical_json(value: object) -> str:
+    """One spelling for equal values. Keys are sorted, and `1.0` is written `1`."""
     if isinstance(value, Mapping):
         members = sorted((str(name), canonical_json(member)) for name, member in value.items())
         return "{" + ",".join(f"{canonical_json(name)}:{member}" for name, member in members) + "}"
@@ -63,6 +57,18 @@ def canonical_json(value: Any) -> str:
     if isinstance(value, float) and value.is_integer():
         return str(int(Decimal(str(value))))
     return json.dumps(value, ensure_ascii=False)
+
+
+def _is_too_deep(value: dict[str, object] | list[object]) -> bool:
+    level = [value]
+    for _ in range(_MAX_DEPTH):
+        members: list[object] = []
+        for container in level:
+            members += container.values() if isinstance(container, dict) else container
+        level = [member for member in members if isinstance(member, dict | list)]
+        if not level:
+            return False
+    return True
 
 
 def _number(digits: str) -> float:

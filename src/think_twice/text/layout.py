@@ -1,4 +1,4 @@
-"""Tell whether two texts differ only in their layout."""
+"""Tell a text's layout, which means nothing, from its indentation, which can change a program."""
 
 import re
 
@@ -8,13 +8,23 @@ _INDENTED_LINE = re.compile(r"\n[ \t]++\S")
 
 
 def plain_text(text: str) -> str:
-    """`text` without its spacing and Markdown layout. Indentation stays, since it can change a program."""
+    """`text` without its spacing and Markdown layout. Indentation stays."""
     text = text.strip()
     if "```" in text:  # In code, Markdown's marks mean something too.
         return _without_blank_lines(text)
     text = _BULLET.sub(r"\1- ", text)
     text = _HEADING_OR_BOLD.sub(r"\1", text)
     return _without_blank_lines(text) if is_indented(text) else " ".join(text.split())
+
+
+def trimmed(text: str) -> str:
+    """`text` without the space around it, unless that is the indentation of its first line."""
+    stripped = text.strip()
+    margin = text[: len(text) - len(text.lstrip())].rpartition("\n")[2]
+    # Some models put a space or two before any reply.
+    least = 2 if "\n" in stripped else 4
+    is_indentation = len(margin.expandtabs(4)) >= least
+    return margin + stripped if stripped and is_indentation else stripped
 
 
 def is_indented(text: str) -> bool:

@@ -4,7 +4,7 @@ Only the markers are read. A few other words raise a doubt, which leaves the tex
 """
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from itertools import islice
 
 from think_twice.text.boxes import Box, boxes_in
@@ -18,7 +18,7 @@ _NEARBY = 200  # Characters that are read beside a mark. The bound keeps the wor
 _MARKER = re.compile(
     r"(?=[arо答정<#])(?:"  # Looking at the first letter alone passes over most text quickly.
     r"(?<![^\W_])(?:answer|antwort|respuesta|resposta|réponse|risposta|ответ)(?: finale?)?"
-    r"(?:[*_]{0,2} (?:is|ist|lautet|es|est|é|è)\b(?:[*_]{0,2} ?:)?|[*_]{0,2} ?:|[*_]{0,2}(?=\n))"
+    r"(?:[*_]{0,2} (?:is|ist|lautet|es|est|é|è)\b(?:[*_]{0,2} ?:)?|[*_]{0,2} ?:|(?P<heading>[*_]{0,2})(?=\n))"
     r"|(?:答案|答え|정답)[*_]{0,2}(?:是|为|は|은|:):?"
     r"|<answer>"
     r"|####(?= ?[-$\\\d])(?! ?\d+[.)] \S))",  # The last would be a numbered heading.
@@ -67,7 +67,9 @@ def marked_value(text: str, spell_line: Speller = spell_without_words) -> Value 
         boxes = [box for box in boxes if box.content != boxes[-1].content]
     else:
         value = _closing_line(text, markers[-1], spell_line)
-        rivals = [spell(_stated(text, marker)) for marker in markers[:-1] if not _is_a_heading(text, marker)]
+        rivals = [
+            spell(_stated(text, marker)) for marker in markers[:-1] if not _leads_to_another(text, marker)
+        ]
     if value is None:
         return None
     rivals += [spell(box.content, is_boxed=True) for box in boxes]
@@ -77,21 +79,19 @@ def marked_value(text: str, spell_line: Speller = spell_without_words) -> Value 
 def has_a_mark(text: str) -> bool:
     """Whether `text` has a box or an answer line anywhere, or ends in words like those of one."""
     markers = list(islice(_markers(text), _MOST_MARKS))
-    if any(boxes_in(text)) or any(_lead_in(text, marker) for marker in markers):
+    if any(boxes_in(text)) or any(_opens_its_sentence(text, marker) for marker in markers):
         return True
     return bool(markers and spell_without_words(text[markers[-1].end() :].strip()))
 
 
-def _markers(text: str) -> "filter[re.Match[str]]":
-    """A marker that is the bare word counts only as a heading, and not where a sentence ends in it."""
-    return filter(lambda marker: not _is_bare(marker) or _lead_in(text, marker), _MARKER.finditer(text))
+def _markers(text: str) -> Iterator[re.Match[str]]:
+    for marker in _MARKER.finditer(text):
+        # The bare word is a marker as a heading, but not where a line happens to end in it.
+        if marker["heading"] is None or _opens_its_sentence(text, marker):
+            yield marker
 
 
-def _is_bare(marker: re.Match[str]) -> bool:
-    return marker[0].rstrip("*_").isalpha() and marker[0].isascii()
-
-
-def _is_a_heading(text: str, marker: re.Match[str]) -> bool:
+def _leads_to_another(text: str, marker: re.Match[str]) -> bool:
     """Whether another marker follows at once, as in "Final answer: the answer is 5"."""
     return bool(_MARKER.search(_stated(text, marker)))
 
@@ -127,7 +127,7 @@ def _with_closing_unit(content: str, after: str) -> str:
 
 
 def _closing_line(text: str, marker: re.Match[str], spell_line: Speller) -> Value | None:
-    if not _lead_in(text, marker):
+    if not _opens_its_sentence(text, marker):
         return None
     rest = text[_value_start(text, marker) :].strip().removesuffix("</answer>").strip()
     if rest.startswith(("\\[", "$$")):  # Displayed maths has its delimiters on lines of their own.
@@ -137,7 +137,7 @@ def _closing_line(text: str, marker: re.Match[str], spell_line: Speller) -> Valu
     return spell_line(_without_stray_emphasis(rest))
 
 
-def _lead_in(text: str, marker: re.Match[str]) -> bool:
+def _opens_its_sentence(text: str, marker: re.Match[str]) -> bool:
     """Whether the marker opens its sentence, give or take a word such as "So"."""
     if marker[0].startswith(("<", "#")):
         return True

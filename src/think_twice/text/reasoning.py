@@ -8,14 +8,15 @@ from typing import Any
 from langchain_core.messages import AIMessage, BaseMessage
 
 from think_twice.core.endings import CUT_SHORT, Cause, cause_of
-from think_twice.text.inline import split_inline, unwrap
+from think_twice.text.inline import split_inline
+from think_twice.text.wrappers import unwrap
 
 Block = dict[str, Any]
 
 _REASONING_FIELDS = ("reasoning_content", "reasoning", "thinking", "reasoning_details")
 _REASONING_BLOCKS = ("reasoning", "reasoning_content", "thinking", "redacted_thinking")
 _TEXT_KEYS = ("text", "summary", "content", *_REASONING_FIELDS)
-# The most exact first.
+# Where providers report why a reply ended. The most exact comes first.
 _FINISH_KEYS = ("native_finish_reason", "finish_reason", "done_reason", "stop_reason", "stopReason", "status")
 _TOOL_BLOCK = re.compile(r"(?!image_generation).*(?:tool_use|_call|_result|_output)|executable_code")
 
@@ -49,14 +50,15 @@ def strip_reasoning(message_or_text: BaseMessage | str) -> Reply:
 def read_reply(message: BaseMessage) -> tuple[Reply, str]:
     """The reply, and its text without reasoning but with any wrapper or refusal notice."""
     if isinstance(message.content, str):
-        blocks, text = [], message.content
+        blocks = []
+        text = message.content
     else:
-        blocks = list(map(native, blocks_of(message)))
+        blocks = [native(block) for block in blocks_of(message)]
         text = "".join(block["text"] for block in answer_blocks(blocks))
     inline = split_inline(text)
 
     ending, cause = _ending(message.response_metadata)
-    refusal = message.additional_kwargs.get("refusal") or "".join(b.get("refusal") or "" for b in blocks)
+    refusal = _refusal(message, blocks)
     refused = bool(refusal or cause in (Cause.FILTERED, Cause.REFUSED) or _prompt_was_blocked(message))
     truncated = not refused and cause in CUT_SHORT
 
@@ -64,14 +66,18 @@ def read_reply(message: BaseMessage) -> tuple[Reply, str]:
     reasoning_ended = inline.marked or bool(parts)
     answer = unwrap(inline.visible, after_reasoning=reasoning_ended)
     visible = inline.visible
-    if not reasoning_ended and answer == visible and (truncated or cause is Cause.FILTERED):
-        answer = visible = ""  # With the opener in the prompt, unfinished reasoning has no tag at all.
+    was_stopped = truncated or cause is Cause.FILTERED
+    answer_began = reasoning_ended or answer != visible
+    if was_stopped and not answer_began:
+        # Many templates put the opening tag in the prompt, so this may be reasoning without any tag.
+        answer = ""
+        visible = ""
 
     reasoning = _joined(parts).strip()
     if inline.reasoning not in reasoning:  # Some servers send it both ways.
         reasoning = f"{reasoning}\n\n{inline.reasoning}".strip()
     reply = Reply(None if refused else answer or None, reasoning, truncated, refused, ending)
-    return reply, visible or str(refusal)
+    return reply, visible or refusal
 
 
 def reasoning_apart(message: BaseMessage) -> str:
@@ -79,12 +85,17 @@ def reasoning_apart(message: BaseMessage) -> str:
     return _joined(_reasoning_parts(message, map(native, blocks_of(message))))
 
 
-def _reasoning_parts(message: BaseMessage, blocks: Iterable[Block]) -> list[Any]:
+def _refusal(message: BaseMessage, blocks: list[Block]) -> str:
+    in_blocks = "".join(block.get("refusal") or "" for block in blocks)
+    return str(message.additional_kwargs.get("refusal") or in_blocks)
+
+
+def _reasoning_parts(message: BaseMessage, blocks: Iterable[Block]) -> list[object]:
     fields = list(filter(None, map(message.additional_kwargs.get, _REASONING_FIELDS)))
-    return [*filter(is_reasoning, blocks), *fields[:1]]  # The fields duplicate each other.
+    return [*filter(is_reasoning, blocks), *fields[:1]]  # A provider that fills two fields repeats itself.
 
 
-def _joined(parts: list[Any]) -> str:
+def _joined(parts: list[object]) -> str:
     return "\n\n".join(filter(None, map(_text_of, parts)))
 
 
@@ -102,7 +113,8 @@ def answer_blocks(blocks: list[Block]) -> list[Block]:
             after_tool = True
         elif _is_answer_text(block):
             if after_tool and block["text"].strip():
-                answer, after_tool = [], False
+                answer = []
+                after_tool = False
             answer.append(block)
     return answer
 
@@ -138,12 +150,23 @@ def _text_of(value: object) -> str:
 
 def _ending(metadata: dict[str, Any]) -> tuple[str | None, Cause | None]:
     """The finish reason and its cause. An undocumented reason has no cause, and counts as complete."""
-    reported = [(metadata.get("incomplete_details") or {}).get("reason"), *map(metadata.get, _FINISH_KEYS)]
-    if not str(normalized := metadata.get("normalized_finish_reason")).startswith("other"):
-        reported.append(normalized)  # LangChain's "other" only says that it does not know the reason.
-    causes = {ending: cause_of(ending) for ending in reported if ending and isinstance(ending, str)}
-    unusual = [(ending, cause) for ending, cause in causes.items() if cause is not Cause.ORDINARY]
-    return next((each for each in unusual if each[1]), unusual[0] if unusual else (None, None))
+    undocumented = None
+    for ending in _finish_reasons(metadata):
+        cause = cause_of(ending)
+        if cause is None:
+            undocumented = undocumented or ending
+        elif cause is not Cause.ORDINARY:
+            return ending, cause
+    return undocumented, None
+
+
+def _finish_reasons(metadata: dict[str, Any]) -> list[str]:
+    details = metadata.get("incomplete_details") or {}
+    reported = [details.get("reason"), *map(metadata.get, _FINISH_KEYS)]
+    normalized = metadata.get("normalized_finish_reason")
+    if not str(normalized).startswith("other"):  # That only says that LangChain does not know the reason.
+        reported.append(normalized)
+    return [reason for reason in reported if reason and isinstance(reason, str)]
 
 
 def _prompt_was_blocked(message: BaseMessage) -> bool:

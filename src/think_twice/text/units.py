@@ -26,7 +26,7 @@ _SYMBOLS = {
 }
 SCALES = {"dozen": 12, "hundred": 100, "thousand": 10**3, "million": 10**6, "billion": 10**9}
 SCALES |= {"trillion": 10**12, "lakh": 10**5, "crore": 10**7, "万": 10**4, "亿": 10**8, "億": 10**8}
-# A billón is not a billion, so the words of other languages are kept as they are, and never left out.
+# Other languages' scale words stay in a key as words, because a Spanish billón is not a billion.
 SCALE_WORD = re.compile(
     rf"(?:{'|'.join(SCALES)})s?|(?:m|b|tr)[iy]l+[ijyh]?(?:[oóõãa][nemor]|ão|oen)\w{{0,4}}|mil(?:l?[ea]|a?r?d)?"
     r"|mio|mrd|mln|mld|mds?|[mbt]n|lacs?|tausend|duizend|tys\w*|bin|ribu|juta|triệu|tỷ|nghìn"
@@ -46,14 +46,14 @@ _NOT_COUNTED = re.compile(
     r"|quarters?|\w+[fhnrx]ths?|sqrt|root|below|above|maybe|wrong|percent|\w+illions?"
 )
 _POWERS = {"square": "^2", "sq": "^2", "cubic": "^3"}
-_TERM = re.compile(r"(?:(square|sq|cubic)\.? )?(\D+?)\.?(?:\^?([23²³]))?")
+_POWERS |= {"2": "^2", "²": "^2", "3": "^3", "³": "^3"}
+_TERM = re.compile(r"(?:(?P<prefix>square|sq|cubic)\.? )?(?P<word>\D+?)\.?(?:\^?(?P<exponent>[23²³]))?")
+_TEMPERATURE = re.compile(r"^(?:degrees?|°) ?(?=[CF]|celsius|fahrenheit)(.)\w*")
 
 
 def unit_of(words: str) -> str | None:
     """One spelling of a unit such as `km per hour`, or of a thing counted such as `eggs`."""
-    words = re.sub(
-        r"^(?:degrees?|°) ?(?=[CF]|celsius|fahrenheit)(.)\w*", lambda it: f"°{it[1].upper()}", words
-    )
+    words = _TEMPERATURE.sub(lambda found: f"°{found[1].upper()}", words)
     terms = [_term(term) for term in re.split(r" ?/ ?| per ", words)]
     return None if None in terms else "/".join(filter(None, terms))
 
@@ -72,8 +72,8 @@ def _term(words: str) -> str | None:
     found = _TERM.fullmatch(words)
     if not found:
         return None
-    word = found[2]
-    power = _POWERS.get(found[1]) or (f"^{found[3].translate({178: '2', 179: '3'})}" if found[3] else "")
+    word = found["word"]
+    power = _POWERS.get(found["prefix"] or found["exponent"], "")
     singular = word.lower().removesuffix("s") if len(word) > 2 else word
     if symbol := _SYMBOLS.get(word) or _SYMBOLS.get(singular):
         return symbol + power
