@@ -31,7 +31,11 @@ def test_a_later_middlewares_update_was_saved_with_its_reply(resume):
 
 @pytest.mark.parametrize(
     ("name", "answer", "options"),
-    [("remark", WORKED, {}), ("patch", LETTER, {"max_rounds": 3}), ("endorsed", WORKED, {"converge_after": 3})],
+    [
+        ("remark", WORKED, {}),
+        ("patch", LETTER, {"max_rounds": 3}),
+        ("endorsed", WORKED, {"converge_after": 3}),
+    ],
     ids=["remark", "patch", "endorsed"],
 )
 def test_talk_about_the_answer_does_not_take_its_place(resume, name, answer, options):

@@ -191,7 +191,12 @@ def test_objects_compare_field_by_field(first, opinion, options, disputed, unche
         ({"a": 1, "reason_code": LONG % "one"}, {"a": 1, "reason_code": LONG % "other"}, [], "unknown"),
         ({"a": 1, "why": LONG % "one"}, {"a": 1, "why": LONG % "other"}, [], "unanimous"),
         ({"a": 1, "myReasons": [LONG % "one"]}, {"a": 1, "myReasons": [LONG % "other"]}, [], "unanimous"),
-        ({"a": 1, "why": "ลูกค้าแจ้งว่าพัสดุยังมาไม่ถึง" * 4}, {"a": 1, "why": "การจัดส่งสินค้าที่ล่าช้า" * 5}, [], "unanimous"),
+        (
+            {"a": 1, "why": "ลูกค้าแจ้งว่าพัสดุยังมาไม่ถึง" * 4},
+            {"a": 1, "why": "การจัดส่งสินค้าที่ล่าช้า" * 5},
+            [],
+            "unanimous",
+        ),
     ],
 )
 def test_plain_json_does_too(first, opinion, disputed, agreement):
@@ -300,7 +305,10 @@ def test_where_neither_reply_has_a_label_the_model_is_asked_again():
 def test_the_prompt_shows_where_a_label_with_a_comma_ends():
     model = ScriptedModel(["Label: Toys, Games"])
     record = graph(SYNC, model, labels=["Toys, Games", "Garden"], max_rounds=1)[1]
-    assert (record["key"], model.prompts[0][-1].text.endswith('"Toys, Games", "Garden"')) == ("Toys, Games", True)
+    assert (record["key"], model.prompts[0][-1].text.endswith('"Toys, Games", "Garden"')) == (
+        "Toys, Games",
+        True,
+    )
 
 
 def test_a_block_of_json_is_read_however_long_the_text_before_it():

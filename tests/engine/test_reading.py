@@ -140,7 +140,9 @@ ASKS_BACK = "Which country do you mean, as there are several?"
 @pytest.mark.parametrize("first", [LETTER, ASKS_BACK])
 def test_an_essay_or_a_question_back_costs_one_call_and_one_reading(entry_point, first):
     read = []
-    model = ScriptedModel([first], reading=lambda text: read.append(text) or (text if text == LETTER else None))
+    model = ScriptedModel(
+        [first], reading=lambda text: read.append(text) or (text if text == LETTER else None)
+    )
     text, record = entry_point(SYNC, model)
     assert (text, read) == (first, [first])
     assert (record["agreement"], record["stop_reason"], record["key"]) == ("unknown", "incomparable", None)
@@ -194,7 +196,9 @@ def test_one_guess_does_not_replace_a_reply_that_does_not_know(options, guess):
     assert (text, record["agreement"]) == (ASKS_BACK, "unknown")
 
 
-@pytest.mark.parametrize("options", [{"max_rounds": 3}, {"key": city}, {"verify": lambda a, _: bool(city(a))}])
+@pytest.mark.parametrize(
+    "options", [{"max_rounds": 3}, {"key": city}, {"verify": lambda a, _: bool(city(a))}]
+)
 def test_where_the_user_asks_for_more_an_answer_replaces_a_reply_that_gave_none(options):
     model = ScriptedModel([ASKS_BACK, CANBERRA, AGAIN], reading=city)
     assert graph(SYNC, model, **options)[0] == CANBERRA
@@ -254,7 +258,11 @@ SECRET_QUESTION = "My PIN is 4711. Capital?"
     ("script", "options", "question"),
     [
         ([CANBERRA, AGAIN], dict, SECRET_QUESTION),
-        ([OSError()], lambda: {"second_opinion": guarded(SYDNEY), "escalate_to": guarded(AGAIN)}, SECRET_QUESTION),
+        (
+            [OSError()],
+            lambda: {"second_opinion": guarded(SYDNEY), "escalate_to": guarded(AGAIN)},
+            SECRET_QUESTION,
+        ),
         ([OSError(), CANBERRA, AGAIN], lambda: {"second_opinion": guarded(OSError())}, SECRET_QUESTION),
         ([AGAIN], lambda: {"draft": True}, [("user", SECRET_QUESTION), ("ai", CANBERRA)]),
         ([AGAIN], lambda: {"draft": True}, [("user", "Capital?"), ("ai", f"For PIN 4711: {CANBERRA}")]),
