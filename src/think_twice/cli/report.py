@@ -18,7 +18,7 @@ def report(arguments: Namespace) -> int:
     folder = RunFolder.of_eval(arguments.folder)
     if arguments.regrade:
         with folder.locked(), Grading(folder, sandboxed=not arguments.no_sandbox) as grading:
-            asyncio.run(grading.catch_up(regrade=True))
+            asyncio.run(grading.regrade())
     show(write_report(folder), folder)
     return 0
 

@@ -7,7 +7,8 @@ from typing import Any
 from langchain_core.messages import AIMessage
 
 from think_twice.core.waiting import run
-from think_twice.evaluation.chains import Chains
+from think_twice.evaluation.chains import Chains, StoredChain
+from think_twice.evaluation.results import ChainId
 from think_twice.runs.folder import Output
 from think_twice.text.reasoning import strip_reasoning
 
@@ -22,7 +23,7 @@ def write_corrections(chains: Chains, out: Output) -> Counter[str]:
             results = results[: next((each["round"] for each in results if each["correct"]), None)]
             if not (results and results[-1]["correct"]):
                 counts["never right" if len(results) == folder.plan["rounds"] else "unfinished"] += 1
-            elif (re_ask := run(chains.resumed(id_, len(results) - 1)).re_ask()) is None:
+            elif (re_ask := _re_ask_after(len(results) - 1, id_, chains)) is None:
                 counts["right at once"] += 1  # After only cut-off rounds, it got the plain question.
             elif (reply := _reply_text(folder.replies.at(results[-1]["reply_at"])["message"])) is None:
                 counts["left out because reasoning and answer cannot be told apart"] += 1
@@ -32,6 +33,12 @@ def write_corrections(chains: Chains, out: Output) -> Counter[str]:
                 messages.append({"role": "assistant", "content": reply})
                 file.write(json.dumps({"messages": messages}) + "\n")
     return counts
+
+
+def _re_ask_after(rounds: int, id_: ChainId, chains: Chains) -> str | None:
+    chain = StoredChain(chains, id_, rounds)
+    run(chain.finish())
+    return chain.re_ask()
 
 
 def _reply_text(message: dict[str, Any]) -> str | None:

@@ -8,21 +8,31 @@ from dataclasses import asdict, replace
 from functools import cached_property
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any, BinaryIO, Self, get_args
+from typing import Any, BinaryIO, Self, cast, get_args
 
 from langchain_core.messages import HumanMessage
+from typing_extensions import TypedDict
 
+from think_twice.engine.replies import Outcome
 from think_twice.evaluation.datasets.questions import Question
 from think_twice.evaluation.datasets.reading import Dataset
 from think_twice.evaluation.plan import Command, Plan, Request, name_of
 from think_twice.evaluation.results import ChainId, Result, chain_id
 from think_twice.migrations import run_folder
 from think_twice.rules.conversation import asking_for_a_label
+from think_twice.rules.rounds import StoredReply
 from think_twice.runs.folder import FORMAT, Folder, changed_settings, replacing
 from think_twice.runs.journal import Journal
 from think_twice.runs.prompts import Message, as_messages
 
 _PACKAGES = ("think-twice", "langgraph", "langchain-core", "math-verify")
+
+
+class Texts(TypedDict):
+    """The parts of a round that hold the words which the rules compare."""
+
+    answer: str | None
+    reply: StoredReply
 
 
 class RunFolder(Folder):
@@ -73,10 +83,8 @@ class RunFolder(Folder):
         if old and any(self.replies):
             self.refuse_change(self._changes(old, plan, request))
             self._begin(plan)
-            is_old = any(run_folder.is_old(result) for _, result in self.results)
-            # A lone sample's replies were not read for votes.
-            gains_votes = any(count == 1 < plan["samples"][name] for name, count in old["samples"].items())
-            return is_old or gains_votes or bool(old["grader"] or request.grader or request.functions())
+            is_stale = any(run_folder.is_old(each) or "lacks_reading" in each for _, each in self.results)
+            return is_stale or bool(old["grader"] or request.grader or request.functions())
         with replacing(self._questions.path) as draft:
             with draft.open("wb") as file:
                 _describe_questions(plan, request.datasets, request.limit, copy_to=file)
@@ -124,6 +132,20 @@ class RunFolder(Folder):
         """A stored reply's round, as it was before it was judged."""
         return self.replies.at(reply_at)["record"]
 
+    def outcome(self, reply_at: int) -> Outcome:
+        """A stored reply, as the model call gave it."""
+        row = self.replies.at(reply_at)
+        reply = {name: value for name, value in row.items() if name in StoredReply.__annotations__}
+        reply |= run_folder.origin_of(row)
+        return {"role": "main", "reply": cast(StoredReply, reply), "seconds": row["record"]["seconds"]}
+
+    def texts(self, reply_at: int) -> Texts:
+        row = self.replies.at(reply_at)
+        reply: StoredReply = {"message": {}}
+        if "validated" in row:
+            reply["validated"] = row["validated"]
+        return {"answer": row["record"]["answer"], "reply": reply}
+
     def chains(self) -> dict[ChainId, list[Result]]:
         """Every planned chain, with its finished rounds. All first samples come first."""
         samples = self.plan["samples"]
@@ -134,9 +156,8 @@ class RunFolder(Folder):
             if sample < samples[question.benchmark]
         }
         for _, result in self.results:
-            earlier = chains[chain_id(result)]
-            earlier.append(run_folder.upgraded_result(result, earlier))
-        return chains
+            chains[chain_id(result)].append(result)
+        return {id_: run_folder.upgraded_results(results, self) for id_, results in chains.items()}
 
 
 def _new_plan(request: Request, old: Plan | None) -> Plan:

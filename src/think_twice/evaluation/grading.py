@@ -1,28 +1,42 @@
-"""Grade stored replies into results."""
+"""Grade a chain's rounds into results."""
 
 import asyncio
 import json
 import os
+from collections import defaultdict
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from dataclasses import replace
+from typing import NamedTuple
 
 from think_twice.conclusions.answers import same_answer
 from think_twice.conclusions.finding import find_conclusion
-from think_twice.core.records import WorkingRound
-from think_twice.core.waiting import Waiting, arun, run
-from think_twice.engine.chain import Chain
-from think_twice.evaluation.chains import Chains, add_reply
+from think_twice.core.records import Role
+from think_twice.core.waiting import Waiting, arun, call, run
+from think_twice.engine.consulting import users_agreement
+from think_twice.engine.job import Job
+from think_twice.engine.reading import with_reading
+from think_twice.engine.replies import restore
+from think_twice.evaluation.chains import Chains, StoredChain
 from think_twice.evaluation.datasets.dates import settled_dates
 from think_twice.evaluation.datasets.questions import Question
 from think_twice.evaluation.folder import RunFolder
 from think_twice.evaluation.graders import Grader
 from think_twice.evaluation.graders.sandbox import Sandbox
 from think_twice.evaluation.plan import Request
-from think_twice.evaluation.results import ChainId, Result, make_result
-from think_twice.rules.agreement import shown_key
+from think_twice.evaluation.readings import NO_MODEL, ReadingFailedError
+from think_twice.evaluation.results import ChainId, QuestionId, Result, ungraded_result
+from think_twice.rules.course import Course, Judged
+from think_twice.rules.rounds import StoredRound, key_of
 from think_twice.runs.folder import replacing
 from think_twice.runs.runner import Runner
+
+
+class Grade(NamedTuple):
+    is_correct: bool
+    is_unread: bool = False
+    """The grader found nothing in the reply to grade."""
 
 
 class Grading(AbstractContextManager["Grading"]):
@@ -32,99 +46,149 @@ class Grading(AbstractContextManager["Grading"]):
             raise ValueError(
                 f"{folder.path} was made with your own functions. Call evaluate() to regrade it."
             )
-        self.folder, self.chains = folder, Chains(folder, request)
-        self.grader, self.own_grader = Grader(Sandbox(isolated=sandboxed)), request and request.grader
+        self.folder = folder
+        self.chains = Chains(folder, request)
+        self._grader = Grader(Sandbox(isolated=sandboxed))
+        self._own_grader = request.grader if request else None
         if any(question.kind == "code" for question in folder.questions()):
-            self.grader.sandbox.check()
+            self._grader.sandbox.check()
         self._dates = {
             name: settled_dates(each.answer for each in folder.questions() if each.benchmark == name)
             for name in folder.plan["datasets"]
         }
         # The user's grader may wait for a model, and ours only compute.
         self._at_once = request.concurrency if request and request.grader else os.cpu_count() or 1
-        self.threads = ThreadPoolExecutor(self._at_once)
+        self._threads = ThreadPoolExecutor(self._at_once)
+
+        self._distinct_replies: dict[QuestionId, list[int]] = defaultdict(list)
+        """Where each question's answers are that the user's `agree` has told apart."""
+        self._turns: dict[QuestionId, asyncio.Lock] = defaultdict(asyncio.Lock)
 
     def __exit__(self, *_: object) -> None:
-        self.grader.sandbox.close()
-        self.threads.shutdown(cancel_futures=True)
-        self.grader.maths.close()
+        self._grader.sandbox.close()
+        self._threads.shutdown(cancel_futures=True)
+        self._grader.maths.close()
 
-    async def catch_up(self, *, regrade: bool) -> None:
-        """Grade the replies that a stopped run had only saved, or with `regrade` all of them."""
-        graded = {id_: [] for id_ in self.chains.stored} if regrade else self.folder.chains()
-        ungraded = [id_ for id_, stored in self.chains.stored.items() if len(stored) > len(graded[id_])]
+    async def regrade(self) -> None:
+        """Read and grade every stored reply again, and replace the results."""
+        results: list[Result] = []
 
         async def work(id_: ChainId) -> None:
-            chain = await arun(self.chains.resumed(id_, len(graded[id_])))
-            while len(graded[id_]) < len(self.chains.stored[id_]):
-                graded[id_].append(await self.grade_next(id_, chain, graded[id_]))
+            chain = GradedChain(self, id_, len(self.chains.stored[id_]), [], results.append)
+            with suppress(ReadingFailedError):  # The run tries it again, and reports it.
+                await arun(chain.finish())
 
-        if ungraded:
-            await Runner(self.folder.path, self._at_once, has_worked=True).run(ungraded, work)
-            results = sorted((each for row in graded.values() for each in row), key=lambda r: r["reply_at"])
-            with replacing(self.folder.results.path) as draft, draft.open("w") as file:
-                file.writelines(json.dumps(result) + "\n" for result in results)
+        await Runner(self.folder.path, self._at_once, has_worked=True).run(list(self.chains.stored), work)
+        results.sort(key=lambda result: result["reply_at"])
+        with replacing(self.folder.results.path) as draft, draft.open("w") as file:
+            file.writelines(json.dumps(result) + "\n" for result in results)
 
-    async def grade_next(self, id_: ChainId, chain: Chain, earlier: list[Result]) -> Result:
-        """Add the next of its stored replies to `chain`."""
-        reply_at = self.chains.stored[id_][len(earlier)]
-        reply, unread = self.folder.replies.at(reply_at), list(filter(_is_unread, chain.rounds))
-        new = await arun(add_reply(chain, reply))
-        keyed = await arun(self._keyed_for_votes(id_, chain))
-        read = [each for each in (*unread, new) if "reader" in each] + [keyed] * (keyed is not new)
-        result = make_result(reply, reply_at, chain.rounds, keyed, read)
-        if chain.job.options["agree"] and new["answer"]:
-            result["like"] = await self.chains.first_like(id_, chain, reply_at)
-        if new["status"] == "complete":
-            check = self.threads.submit(self._check, id_, chain)
-            result["correct"], result["unread"] = await asyncio.wrap_future(check)
-        elif new["status"] == "remark":  # It leaves the answer that it is about.
-            result["correct"] = earlier[new["standing"] or 0]["correct"]
+    async def result_of_last_round(self, chain: "GradedChain") -> Result:
+        judged = chain.course.judged[-1]
+        reply_at = chain.stored[len(chain.facts) - 1]
+        message = restore(self.folder.outcome(reply_at)["reply"])
+        result = ungraded_result(chain.id, judged, message, reply_at)
+        if "reading" not in result:
+            return result
+
+        if "reader" in result and result["reader"].get("error") == NO_MODEL:
+            del result["reader"]
+            result["lacks_reading"] = True
+        if "like" in result["reading"]:
+            like = await self._first_like(chain, reply_at)
+            result["reading"] = {**result["reading"], "like": str(like)}
+
+        standing = chain.course.answer
+        if standing and _only_remarks(judged):  # It leaves the answer that it is about.
+            result["correct"] = chain.results[standing["round"] - 1]["correct"]
+        else:
+            grading = self._threads.submit(self._grade, chain.id, judged.round, chain.job)
+            result["correct"], result["unread"] = await asyncio.wrap_future(grading)
         return result
 
-    def _keyed_for_votes(self, id_: ChainId, chain: Chain) -> Waiting[WorkingRound]:
-        """The last round, or a copy with the key that its chain has not needed but a replay may."""
-        if not _is_unread(chain.rounds[-1]) or not chain.kind.compares_for_free:
-            return chain.rounds[-1]
-        copy, plan = chain.rounds[-1].copy(), self.folder.plan
-        copy["key"] = shown_key(copy) if chain.job.models.reader else None
-        if plan["command"] == "eval" and plan["samples"][id_.benchmark] > 1:
-            yield from chain.kind.read(copy)
-        return copy
+    async def _first_like(self, chain: StoredChain, reply_at: int) -> int:
+        """As in a vote, the chain's last answer joins the first of its question's that `agree` accepts."""
+        agree = chain.job.options["agree"]
+        assert agree is not None
+        new = chain.course.rounds[-1]
+        async with self._turns[chain.id.question]:
+            distinct = self._distinct_replies[chain.id.question]
+            for earlier_at in distinct:
+                earlier: StoredRound = {**new, **self.folder.texts(earlier_at)}
+                if await arun(users_agreement(agree, earlier, new, chain.job)):
+                    return earlier_at
+            distinct.append(reply_at)
+        return reply_at
 
-    def _check(self, id_: ChainId, chain: Chain) -> tuple[bool, bool]:
-        """Whether the last answer is right, and whether the grader found nothing in it to grade."""
-        question, new = self.folder.question(id_, with_tests=True), chain.rounds[-1]
-        answer, key = new["answer"] or "", new["key"]
-        if self.own_grader:
-            verdict = self.own_grader(answer, question.reference)
+    def _grade(self, id_: ChainId, round_: StoredRound, job: Job) -> Grade:
+        question = self.folder.question(id_, with_tests=True)
+        if self._own_grader:
+            verdict = self._own_grader(round_["answer"] or "", question.reference)
             if verdict not in (True, False):
                 raise TypeError(f"The grader must return True or False, not {verdict!r}.")
-            return bool(verdict), False
+            return Grade(bool(verdict))
 
-        # Under `key` or `labels`, only the part of an answer that the loop compares is graded.
-        has_key = (chain.job.options["key"] or chain.job.options["labels"]) and question.kind != "code"
-        if has_key and key is None:
-            return False, True
-        if has_key:
-            answer = f"\\boxed{{{key}}}" if question.kind == "math" else f"Answer: {key}"
-
-        def is_correct(each: Question) -> bool | None:
-            if not each.expects_json:
-                return self.grader.is_correct(each, answer)
-            if not has_key:
-                return same_answer(each.answer, answer) or (False if is_json else None)
-            reference = new | {"answer": each.answer}
-            run(chain.kind.give_key(reference))
-            return reference["key"] == key
-
-        is_json = question.expects_json and find_conclusion(answer).source == "json"
         references = [question.answer, *question.alternatives]
         if day := self._dates[id_.benchmark].get(question.answer):
             references.insert(0, day)
-        verdicts = [is_correct(replace(question, answer=each)) for each in references]
-        return any(verdicts), not (has_key or any(verdicts)) and verdicts[0] is None
+        variants = [replace(question, answer=reference) for reference in references]
+
+        # Under `key` or `labels`, only the part of an answer that the loop compares is graded.
+        if (job.options["key"] or job.options["labels"]) and question.kind != "code":
+            if key_of(round_) is None:
+                return Grade(is_correct=False, is_unread=True)
+            return Grade(any(self._has_right_key(each, round_, job) for each in variants))
+
+        verdicts = [self._is_right(each, round_["answer"] or "") for each in variants]
+        return Grade(any(verdicts), is_unread=not any(verdicts) and verdicts[0] is None)
+
+    def _has_right_key(self, question: Question, round_: StoredRound, job: Job) -> bool:
+        key = key_of(round_)
+        if question.expects_json and job.options["key"]:
+            reference: StoredRound = {**round_, "answer": question.answer, "reply": {"message": {}}}
+            return key_of(run(with_reading(reference, Course(), job))) == key
+        stated = f"\\boxed{{{key}}}" if question.kind == "math" else f"Answer: {key}"
+        return bool(self._grader.is_correct(question, stated))
+
+    def _is_right(self, question: Question, answer: str) -> bool | None:
+        """`None` if `answer` holds nothing to compare with the reference."""
+        if not question.expects_json:
+            return self._grader.is_correct(question, answer)
+        if same_answer(question.answer, answer):
+            return True
+        return False if find_conclusion(answer).source == "json" else None
 
 
-def _is_unread(round_: WorkingRound) -> bool:
-    return round_["status"] == "complete" and round_["key"] is None and "no_key" not in round_
+class GradedChain(StoredChain):
+    """Adds to `results` those that it lacks, and tells `on_result` of each."""
+
+    def __init__(
+        self,
+        grading: Grading,
+        id_: ChainId,
+        rounds: int,
+        results: list[Result],
+        on_result: Callable[[Result], None],
+    ) -> None:
+        super().__init__(grading.chains, id_, rounds)
+        self.results = results
+        self._grading = grading
+        self._on_result = on_result
+
+    def take_round(self, role: Role) -> Waiting[None]:
+        yield from super().take_round(role)
+        if len(self.results) >= len(self.facts):
+            return
+        new = self.course.rounds[-1]
+        failure = new["reader"].get("error") if "reader" in new else None
+        if failure not in (None, NO_MODEL):
+            raise ReadingFailedError(f"The reader failed: {failure}")
+        result: Result = yield from call(self._grading.result_of_last_round, self)
+        self.results.append(result)
+        self._on_result(result)
+
+
+def _only_remarks(judged: Judged) -> bool:
+    """A weak reader finds a value in any remark, so only one that a rule read has an answer of its own."""
+    reading = judged.round["reading"]
+    return judged.status == "remark" and (reading["kind"] != "value" or reading["source"] == "reader")

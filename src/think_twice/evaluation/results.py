@@ -1,16 +1,16 @@
-"""What a run stores about each round: the reply, and the small graded result that analysis reads."""
+"""The small graded result that a run stores for each round. Analysis reads these, and seldom a reply."""
 
 import hashlib
 import re
-from collections.abc import Sequence
-from typing import Any, NamedTuple, NotRequired, cast
+from collections.abc import Mapping
+from typing import NamedTuple, NotRequired
 
 from langchain_core.messages import AIMessage
 from typing_extensions import TypedDict
 
-from think_twice.conclusions.answers import is_sentence
-from think_twice.core.records import Status, WorkingRound
-from think_twice.rules.policy import spending
+from think_twice.core.records import Cost, Status
+from think_twice.rules.course import Judged
+from think_twice.rules.rounds import Reading, StoredRound, compared_text, key_of
 from think_twice.text.json_text import object_in
 from think_twice.text.reasoning import strip_reasoning
 
@@ -18,7 +18,9 @@ WORDS = ("but", "wait", "maybe", "therefore")
 # Each pattern opens with its word, which is sought many times faster than a word boundary.
 _PATTERNS = {word: re.compile(rf"{word}\b(?<!\w{word})") for word in WORDS}
 _LONGEST_KEY = 100
-_COPIED = ("round", "status", "group", "standing", "input_tokens", "output_tokens", "seconds")
+
+QuestionId = tuple[str, str]
+"""Its benchmark, and its id there."""
 
 
 class ChainId(NamedTuple):
@@ -27,7 +29,7 @@ class ChainId(NamedTuple):
     sample: int
 
     @property
-    def question(self) -> tuple[str, str]:
+    def question(self) -> QuestionId:
         return self.benchmark, self.id
 
 
@@ -37,59 +39,80 @@ class Result(TypedDict):
     sample: int
     round: int
     status: Status
-    group: int | None
-    standing: int | None
     key: str | None
-    no_key: NotRequired[str]
-    like: NotRequired[int]
-    """Under the user's `agree`, the answers to a question that agree share this."""
-    readings: dict[str, dict[str, Any]]
-    """The keys that were sought in this round, and their cost, by the round that they are of."""
+    reading: NotRequired[Reading]
+    """Under the user's `agree`, its `like` holds across all the samples of the question."""
+    reader: NotRequired[Cost]
+    lacks_reading: NotRequired[bool]
+    """It needs the reader, but was graded when no model was at hand."""
     correct: bool
     unread: NotRequired[bool]
     """The reply is complete, but the grader found no answer in it. Older runs do not say."""
     input_tokens: int
+    cached_tokens: NotRequired[int]
     output_tokens: int
-    spent_tokens: int
-    """The loop's output tokens so far, the reader's too."""
     estimated: bool
     seconds: float
+    fallback: NotRequired[bool]
     is_plain: NotRequired[bool]
-    """A replay needs nothing else from the reply, as it does from prose, an object or a fallback's answer."""
+    """The rules need only its key, and none of its text."""
     words: dict[str, int] | None
     """`None` where the provider hid the reasoning."""
     reply_at: int
+
+
+ResultsByChain = Mapping[ChainId, list[Result]]
 
 
 def chain_id(row: Result) -> ChainId:
     return ChainId(row["benchmark"], row["id"], row["sample"])
 
 
-def make_result(
-    reply: Any, reply_at: int, rounds: Sequence[WorkingRound], new: Any, read: Sequence[WorkingRound]
-) -> Result:
-    """Not yet graded. `new` is the last of `rounds` with its key, and `read` those that were just read."""
-    answer = new["answer"] or ""
-    is_worded = answer and (read or not new["key"] or is_sentence(answer) or object_in(answer) is not None)
-    result: Any = chain_id(reply)._asdict() | {name: new[name] for name in _COPIED} | _key_of(new)
-    result |= {
-        "readings": {str(each["round"]): _key_of(each, "reader") for each in read},
+def ungraded_result(id_: ChainId, judged: Judged, message: AIMessage, reply_at: int) -> Result:
+    """`message` is the reply with its reasoning."""
+    round_ = judged.round
+    key = _shortened(key_of(round_))
+    result: Result = {
+        "benchmark": id_.benchmark,
+        "id": id_.id,
+        "sample": id_.sample,
+        "round": round_["round"],
+        "status": judged.status,
+        "key": key,
         "correct": False,
         "unread": False,
-        "spent_tokens": spending(rounds)[0],
-        "estimated": new.get("estimated", False),
-        "is_plain": not is_worded and "fallback" not in new,
-        "words": _count_words(AIMessage(**reply["message"])),
+        "input_tokens": round_["input_tokens"],
+        "output_tokens": round_["output_tokens"],
+        "estimated": round_.get("estimated", False),
+        "seconds": round_["seconds"],
+        "is_plain": _is_plain(round_),
+        "words": _count_words(message),
         "reply_at": reply_at,
     }
-    return cast(Result, result)
+    if "reading" in round_:
+        result["reading"] = {**round_["reading"], "key": key}
+    if "reader" in round_:
+        result["reader"] = round_["reader"]
+    if "cached_tokens" in round_:
+        result["cached_tokens"] = round_["cached_tokens"]
+    if "fallback" in round_:
+        result["fallback"] = True
+    return result
 
 
-def _key_of(round_: Any, *more: str) -> dict[str, Any]:
+def _shortened(key: str | None) -> str | None:
     """A program is kept as its hash, so that memory does not grow with a run's text."""
-    if len(key := round_["key"] or "") > _LONGEST_KEY:
-        round_ = round_ | {"key": f"sha256:{hashlib.sha256(key.encode(errors='replace')).hexdigest()[:32]}"}
-    return {name: round_[name] for name in ("key", "no_key", *more) if name in round_}
+    if key is None or len(key) <= _LONGEST_KEY:
+        return key
+    return f"sha256:{hashlib.sha256(key.encode(errors='replace')).hexdigest()[:32]}"
+
+
+def _is_plain(round_: StoredRound) -> bool:
+    if "reading" not in round_:
+        return True
+    reading = round_["reading"]
+    is_sure_value = reading["kind"] == "value" and reading["source"] != "reader"
+    return is_sure_value and object_in(compared_text(round_)) is None
 
 
 def _count_words(message: AIMessage) -> dict[str, int] | None:

@@ -1,18 +1,23 @@
-"""Take a run's chains through the engine's steps, saving each reply before anything else is done with it."""
+"""Run an evaluation's chains, saving each reply before anything else is done with it."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from think_twice.core.errors import MistakeError
-from think_twice.core.options import check_options
-from think_twice.core.records import published
-from think_twice.core.waiting import arun
-from think_twice.engine.replies import read_round
+from think_twice.core.options import VoteOptions, check_options
+from think_twice.core.records import Role, StopReason
+from think_twice.core.waiting import Waiting, arun
+from think_twice.engine.replies import Outcome, round_of
 from think_twice.evaluation.folder import RunFolder
-from think_twice.evaluation.grading import Grading
+from think_twice.evaluation.grading import GradedChain, Grading
 from think_twice.evaluation.plan import Request
+from think_twice.evaluation.readings import ReadingFailedError
 from think_twice.evaluation.results import ChainId, Result
+from think_twice.rules.policy import Action
+from think_twice.rules.reporting import published
 from think_twice.runs.runner import Runner, most_common
+
+_READER = "the reader"
 
 
 @contextmanager
@@ -27,13 +32,17 @@ def opened(folder: RunFolder, request: Request) -> Iterator["Run"]:
 
 class Run:
     def __init__(self, folder: RunFolder, request: Request, grading: Grading, needs_regrading: bool) -> None:
-        self.folder, self.request, self.chains = folder, request, grading.chains
-        self._grading, self._needs_regrading = grading, needs_regrading
+        self.folder = folder
+        self.request = request
+        self.grading = grading
+        self.chains = grading.chains
         self.results: dict[ChainId, list[Result]] = {}
+        self._needs_regrading = needs_regrading
 
     async def catch_up(self) -> None:
-        """Grade what the folder holds already."""
-        await self._grading.catch_up(regrade=self._needs_regrading)
+        """Load the results that the folder holds, once any that are out of date have been made again."""
+        if self._needs_regrading:
+            await self.grading.regrade()
         self.folder.write_plan(self.folder.plan)
         self.results = self.folder.chains()
 
@@ -47,9 +56,19 @@ class Run:
         runner = Runner(self.folder.path, self.request.concurrency, has_worked=any(self.results.values()))
         self.chains.readings.save = runner.save
 
+        def save(result: Result) -> None:
+            runner.save(self.folder.results, result)
+            if "reader" in result:
+                runner.call_worked(_READER)
+            on_result(result)
+
         async def work(id_: ChainId) -> None:
             try:
-                await self._advance(runner, id_, on_result)
+                await arun(_LiveChain(self, id_, runner, save).finish())
+            except _RoundFailedError as failure:
+                runner.call_failed(failure.error)
+            except ReadingFailedError as error:
+                runner.call_failed(error, _READER)
             except Exception as error:  # The other chains' calls are paid for, so they may finish.
                 runner.stop(error)
 
@@ -58,24 +77,38 @@ class Run:
         total = [f"{count} model calls failed, and were not scored:"] if count else []
         return [*total, *most_common(runner.failures), *filter(None, [runner.halted])]
 
-    async def _advance(self, runner: Runner, id_: ChainId, on_result: Callable[[Result], None]) -> None:
-        results = self.results[id_]
-        chain = await arun(self.chains.resumed(id_, len(results)))
-        while not runner.halted and self.rounds_left(id_):
-            re_ask = chain.re_ask()
-            try:
-                outcome = await arun(chain.think("main", re_ask))
-            except MistakeError:
-                raise
-            except Exception as error:  # That says nothing about the model's answer, so nothing is scored.
-                runner.call_failed(error)
-                return
-            runner.call_worked()
-            record = published(read_round(outcome, "main", len(results) + 1, chain.job.question, re_ask))
-            record.pop("reasoning")  # The message holds it.
-            reply = {**id_._asdict(), "record": record, **outcome["reply"]}
-            self.chains.stored[id_].append(runner.save(self.folder.replies, reply))
-            result = await self._grading.grade_next(id_, chain, results)  # Or else the next start does.
-            runner.save(self.folder.results, result)
-            results.append(result)
-            on_result(result)
+
+class _RoundFailedError(Exception):
+    """That says nothing about the model's answer, so nothing is scored."""
+
+    def __init__(self, error: Exception) -> None:
+        self.error = error
+
+
+class _LiveChain(GradedChain):
+    """Asks the model for the rounds that are not stored yet."""
+
+    def __init__(self, run: Run, id_: ChainId, runner: Runner, on_result: Callable[[Result], None]) -> None:
+        super().__init__(run.grading, id_, run.folder.plan["rounds"], run.results[id_], on_result)
+        self._run = run
+        self._runner = runner
+
+    def next_step(self, options: VoteOptions) -> Action | StopReason:
+        if self._runner.halted or not self._run.rounds_left(self.id):
+            return "cancelled"
+        return super().next_step(options)
+
+    def think(self, role: Role, re_ask: str | None = None) -> Waiting[Outcome]:
+        if len(self.facts) < len(self.stored):
+            return (yield from super().think(role, re_ask))
+        try:
+            outcome = yield from super().think(role, re_ask)
+        except MistakeError:
+            raise
+        except Exception as error:
+            raise _RoundFailedError(error) from error
+        self._runner.call_worked()
+        record = published(round_of(outcome, len(self.facts) + 1, self.job.question, re_ask=re_ask))
+        reply = {**self.id._asdict(), "record": record, **outcome["reply"]}
+        self.stored.append(self._runner.save(self.folder.replies, reply))
+        return outcome

@@ -1,6 +1,7 @@
-"""The folders of `eval` and `corrections`, as releases 0.1 (format 1) and 0.2 (format 2) wrote them.
+"""The folders of `eval` and `corrections`, as releases 0.1 (format 1), 0.2 and 0.3 (format 2) wrote them.
 
-Both marked each round that `agrees` with the one before, and had no reader. The plan of format 1 lacks some
+Releases 0.1 and 0.2 marked each round that `agrees` with the one before, and had no reader. Release 0.3 read
+a reply only once it had to, and noted that in the `readings` of a later result. The plan of format 1 lacks some
 entries. Its questions were made from fewer columns, so today's reading of the same file gives other prompts,
 and cannot be checked against them by a hash.
 """
@@ -11,17 +12,21 @@ import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from itertools import islice
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
-from think_twice.conclusions.answers import is_short, reading_key
-from think_twice.engine.reader import GIVES_NO_ANSWER
+from think_twice.engine.reader import GIVES_NO_ANSWER, ReadersCall
+from think_twice.rules.rounds import ReadingKind
 from think_twice.runs.layouts import Fields, cell_text
+from think_twice.text.values import is_long, value_copied
 
 if TYPE_CHECKING:
     from think_twice.evaluation.datasets.questions import Question
     from think_twice.evaluation.datasets.reading import Dataset
+    from think_twice.evaluation.folder import RunFolder
     from think_twice.evaluation.plan import Plan
+    from think_twice.evaluation.results import Result
 
+_KINDS_WITHOUT_A_KEY: dict[str | None, ReadingKind] = {"no answer": "no answer", "too long": "long"}
 _QUESTION_COLUMNS = ("question", "problem", "question_content", "prompt")
 _ANSWER_COLUMNS = ("answer", "correct answer", "gold", "target")
 _ID_COLUMNS = ("id", "question_id", "unique_id", "record id", "problem_id")
@@ -36,39 +41,81 @@ _PROMPTS = {
 }
 
 
-def is_old(row: Mapping[str, Any]) -> bool:
-    """Of a result, or of a stored reply's record."""
-    return "agrees" in row
+def is_old(result: Mapping[str, Any]) -> bool:
+    return "agrees" in result or "readings" in result
 
 
-def upgraded_result(old: Any, earlier: Sequence[Any]) -> Any:
-    """Judged as it was then, when the last complete answer stood."""
-    if not is_old(old):
-        return old
-    standing = earlier[-1]["standing"] if earlier else None
-    spent = old["output_tokens"] + (earlier[-1]["spent_tokens"] if earlier else 0)
-    new = old | {"group": None, "standing": standing, "spent_tokens": spent, "readings": {}}
-    if old["status"] == "patch":
-        new |= {"status": "remark", "no_key": "no answer"}
-    if old["status"] == "complete":
-        group = earlier[standing]["group"] if old["agrees"] and standing is not None else len(earlier)
-        value, _, is_key, *unit = old["compared_as"]
-        new |= {"group": group, "standing": len(earlier), "like": value}
-        if is_key:
-            new["key"] = " ".join(filter(None, [value, *unit]))
-        else:
-            new["readings"] = {str(old["round"]): {"no_key": "too long"}}
-    return new
+def upgraded_results(results: list[Result], folder: RunFolder) -> list[Result]:
+    """One chain's results. Old ones keep their grades, and their keys become readings."""
+    if not any(map(is_old, results)):
+        return results
+    old_results = cast(list[dict[str, Any]], results)
+    read_later = {
+        int(number): found for each in old_results for number, found in each.get("readings", {}).items()
+    }
+    return [_upgraded(old, read_later.get(old["round"], {}), folder) for old in old_results]
 
 
-def old_reading(record: Mapping[str, Any], answer: str) -> str | None:
-    """What that release made of a reply, as the reader would put it. `None` if the reply is today's."""
-    if not is_old(record):
+def origin_of(stored_reply: Mapping[str, Any]) -> dict[str, Any]:
+    """Who gave a reply. Before 0.3, only its record said so."""
+    record = stored_reply["record"]
+    return {name: record[name] for name in ("model", "fallback") if name in record}
+
+
+def old_reading(record: Mapping[str, Any], answer: str) -> ReadersCall | None:
+    """What release 0.1 or 0.2 made of a reply, as the reader would put it. `None` for a later reply."""
+    if "agrees" not in record:
         return None
+    key = record["key"]
     if record["status"] == "patch" or record.keys() & {"said", "endorsed"}:
-        return GIVES_NO_ANSWER
-    key = record["key"] or ""
-    return key if not is_short(answer) and reading_key(key, answer) else answer
+        copy = GIVES_NO_ANSWER
+    elif key and is_long(answer) and value_copied(key, answer):
+        copy = key
+    else:
+        copy = answer
+    return {"reading": copy, "cost": {"input_tokens": 0, "output_tokens": 0, "seconds": 0}}
+
+
+def _upgraded(old: dict[str, Any], read_later: Mapping[str, Any], folder: RunFolder) -> Result:
+    found = _key_before_0_3(old) if "agrees" in old else old | dict(read_later)
+    new = old | {"key": found["key"], "status": "remark" if old["status"] == "patch" else old["status"]}
+    if "reader" in found:
+        new["reader"] = found["reader"]
+    if not old.get("is_plain"):
+        record = folder.record(old["reply_at"])
+        new |= {name: record[name] for name in ("fallback", "cached_tokens") if name in record}
+        if record["answer"] is None:
+            return cast("Result", new)
+    if new["status"] in ("complete", "remark", "dissent"):
+        new["reading"] = _reading(found, folder.plan["settings"], is_remark=new["status"] == "remark")
+    return cast("Result", new)
+
+
+def _key_before_0_3(old: Mapping[str, Any]) -> dict[str, Any]:
+    if old["status"] != "complete":
+        return {"key": None}
+    value, _, is_key, *unit = old["compared_as"]
+    if not is_key:
+        return {"key": None, "no_key": "too long", "like": value}
+    return {"key": " ".join(filter(None, [value, *unit])), "like": value}
+
+
+def _reading(found: Mapping[str, Any], settings: Mapping[str, Any], *, is_remark: bool) -> dict[str, Any]:
+    functions = settings.get("functions", {})
+    is_declared = "key" in functions or settings.get("key") or settings.get("labels")
+    has_key = found["key"] is not None and not is_remark
+    if has_key:
+        kind: ReadingKind = "value"
+    elif is_remark or is_declared:
+        kind = "no answer"
+    else:
+        kind = _KINDS_WITHOUT_A_KEY.get(found.get("no_key"), "unread")
+    needed_the_reader = "reader" in found or not has_key
+    source = "declaration" if is_declared else "reader" if needed_the_reader else "rule"
+    reading = {"kind": kind, "source": source, "key": found["key"] if has_key else None}
+    if "agree" in functions and "like" in found:
+        return reading | {"kind": "value" if has_key else "long", "like": str(found["like"])}
+    return reading
 
 
 def completed(stored: Any, questions: Sequence[Question]) -> Plan:

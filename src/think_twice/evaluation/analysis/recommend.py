@@ -7,7 +7,7 @@ from typing import NamedTuple, get_args
 
 from think_twice.core.records import Agreement
 from think_twice.evaluation.analysis.program import program
-from think_twice.evaluation.analysis.replay import Chains, Recording, Rounds, Samples, samples_by_question
+from think_twice.evaluation.analysis.replay import Recording, Replays, Sample
 from think_twice.evaluation.analysis.rounds import Json
 from think_twice.evaluation.analysis.settings import ONE_CALL, Setting, settings
 from think_twice.evaluation.analysis.statistics import (
@@ -18,9 +18,9 @@ from think_twice.evaluation.analysis.statistics import (
     difference,
     minus,
 )
-from think_twice.evaluation.analysis.votes import Outcome, expected
+from think_twice.evaluation.analysis.votes import Expectation, expected
+from think_twice.evaluation.results import QuestionId
 
-Question = tuple[str, str]
 FOLDS = 5
 # The best of many settings beats the cheapest by luck too often at 95%.
 _CONFIDENCE_TO_SPEND = 0.99
@@ -28,9 +28,9 @@ _CONFIDENCE_TO_SPEND = 0.99
 
 class Trial(NamedTuple):
     setting: Setting
-    outcomes: dict[Question, Outcome]
+    outcomes: dict[QuestionId, Expectation]
 
-    def on(self, questions: list[Question]) -> "Trial":
+    def on(self, questions: list[QuestionId]) -> "Trial":
         return Trial(self.setting, {question: self.outcomes[question] for question in questions})
 
     def each(self, measure: str) -> ByQuestion:
@@ -43,10 +43,10 @@ class Trial(NamedTuple):
         return difference(minus(self.each("correct"), other.each("correct")), confidence)
 
 
-def recommend(chains: Chains, recording: Recording, budget: int | None, seconds: float | None) -> Json | None:
+def recommend(recording: Recording, budget: int | None, seconds: float | None) -> Json | None:
     """`None` if no chain has all its rounds. The limits are on a question's mean tokens and time."""
     rounds = recording.folder.plan["rounds"]
-    samples = _finished(chains, rounds)
+    samples = _finished(recording, rounds)
     if not samples:
         return None
     one_call, *others = trials = _replay_all(samples, rounds, recording)
@@ -70,9 +70,9 @@ def recommend(chains: Chains, recording: Recording, budget: int | None, seconds:
     }
 
 
-def _finished(chains: Chains, rounds: int) -> dict[Question, Samples]:
+def _finished(recording: Recording, rounds: int) -> dict[QuestionId, list[Sample]]:
     """The chains with all their rounds. A question with few of those would rule out the larger votes."""
-    samples = samples_by_question({chain: each for chain, each in chains.items() if len(each) == rounds})
+    samples = recording.reaching(rounds)
     usual = {
         name: median_low(len(each) for question, each in samples.items() if question[0] == name)
         for name in {name for name, _ in samples}
@@ -80,13 +80,13 @@ def _finished(chains: Chains, rounds: int) -> dict[Question, Samples]:
     return {question: each for question, each in samples.items() if len(each) >= usual[question[0]]}
 
 
-def _replay_all(samples: Mapping[Question, Samples], rounds: int, recording: Recording) -> list[Trial]:
+def _replay_all(samples: Mapping[QuestionId, list[Sample]], rounds: int, recording: Recording) -> list[Trial]:
     trials = [Trial(setting, {}) for setting in settings(rounds, min(map(len, samples.values())))]
     options = [recording.options(trial.setting.arguments()) for trial in trials]
     for question, each in samples.items():
-        recorded = Rounds(each, recording)
+        replays = Replays(each)
         for trial, its_options in zip(trials, options, strict=True):
-            trial.outcomes[question] = expected(recorded, its_options, len(samples))
+            trial.outcomes[question] = expected(replays, its_options, len(samples))
     return trials
 
 
@@ -129,7 +129,7 @@ def _held_out(trials: list[Trial], one_call: Trial) -> Json:
     """Score each question under the setting that was chosen without it."""
     questions = list(one_call.outcomes)
     shuffled = sorted(random.Random(0).sample(questions, len(questions)), key=lambda question: question[0])
-    outcomes: dict[Question, Outcome] = {}
+    outcomes: dict[QuestionId, Expectation] = {}
     for fold in range(FOLDS):
         rest = [each for index, each in enumerate(shuffled) if index % FOLDS != fold]
         seen = [trial.on(rest) for trial in trials]

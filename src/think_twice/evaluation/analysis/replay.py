@@ -1,119 +1,158 @@
-"""What the loop would have done with a question's recorded rounds. The rules are the product's own."""
+"""What the loop would have done with a question's recorded rounds. The engine's own `Chain` runs them."""
 
 from collections.abc import Hashable, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 from think_twice.core.options import VoteOptions, check_vote_options
-from think_twice.core.records import StopReason, WorkingRound, main_rounds
+from think_twice.core.records import Role, StopReason, costs
 from think_twice.core.waiting import Waiting, at_hand, run
+from think_twice.engine.chain import Chain
 from think_twice.engine.choosing import Models
 from think_twice.engine.job import Job
-from think_twice.engine.judging import judge
-from think_twice.engine.kinds import Text
 from think_twice.engine.samplers import Sampler
 from think_twice.evaluation.analysis.statistics import grouped
 from think_twice.evaluation.folder import RunFolder
-from think_twice.evaluation.results import ChainId, Result
-from think_twice.rules.policy import is_role, next_step, spending
+from think_twice.evaluation.results import QuestionId, Result, ResultsByChain
+from think_twice.rules.course import Course
+from think_twice.rules.policy import is_worth_reading
+from think_twice.rules.rounds import UNREAD, Fact, StoredRound
 
-Chains = Mapping[ChainId, Sequence[Result]]
-Samples = Sequence[Sequence[Result]]
-"""The chains of one question."""
+_NO_MODELS = Models([], [], None, False)
+_ANY_TEXT = "0"
+
+
+class GradedRound(StoredRound):
+    correct: bool
+
+
+class Sample(NamedTuple):
+    """One recorded chain."""
+
+    results: Sequence[Result]
+    rounds: Sequence[GradedRound]
 
 
 class Replayed(NamedTuple):
     """A chain, up to where the loop would have stopped."""
 
-    rounds: list[WorkingRound]
+    course: Course
     reason: StopReason
-    calls: list[tuple[int, float, WorkingRound]]
-    """Each round, after the tokens and the seconds that were spent before it."""
 
     def tokens_after(self, seconds: float) -> float:
-        """What it has written by then, if each round writes at a steady pace."""
-        for tokens, start, round_ in self.calls:
-            if seconds < start + round_["seconds"]:
-                return tokens + round_["output_tokens"] * max(seconds - start, 0) / (round_["seconds"] or 1)
-        return spending(self.rounds)[0]
+        """What it has written by then, if each call writes at a steady pace."""
+        tokens = 0.0
+        for round_ in self.course.rounds:
+            for call in costs([round_]):
+                if seconds < call["seconds"]:
+                    return tokens + call["output_tokens"] * max(seconds, 0) / (call["seconds"] or 1)
+                tokens += call["output_tokens"]
+                seconds -= call["seconds"]
+        return tokens
 
 
-class Recording(Text):
-    """The kind of answer in a replay: the keys, the readings and the user's verdicts are those of a run."""
+class Recording:
+    """A run's rounds, ready to replay."""
 
-    def __init__(self, folder: RunFolder) -> None:
-        self.folder, functions = folder, folder.plan["settings"].get("functions", {})
-        # The rules ask only whether there is such a function.
-        self._given = folder.options() | dict.fromkeys(functions, str)
-        self.compares_for_free = "agree" not in functions
-        super().__init__(Job([], self.options({}), Models([], [], None, False), Sampler(), {}))
+    def __init__(self, folder: RunFolder, chains: ResultsByChain) -> None:
+        self.folder = folder
+        by_question = grouped((id_.question, results) for id_, results in chains.items())
+        self.samples = {question: self._samples(each) for question, each in by_question.items()}
 
     def options(self, arguments: Mapping[str, Any]) -> VoteOptions:
-        return check_vote_options({**self._given, **arguments})
+        # The rules ask only whether there is such a function, as its results are in the readings.
+        functions = dict.fromkeys(self.folder.plan["settings"].get("functions", {}), str)
+        return check_vote_options({**self.folder.options(), **functions, **arguments})
 
-    def give_key(self, new: WorkingRound) -> Waiting[None]:
-        return at_hand(None)
+    def reaching(self, rounds: int, benchmark: str | None = None) -> dict[QuestionId, list[Sample]]:
+        """Each question's samples that have at least so many rounds."""
+        return grouped(
+            (question, sample)
+            for question, samples in self.samples.items()
+            for sample in samples
+            if len(sample.rounds) >= rounds and benchmark in (None, question[0])
+        )
 
-    def agree(self, earlier: Any, new: Any) -> Waiting[bool | None]:
-        if not self.compares_for_free:
-            return at_hand(earlier.get("like") == new.get("like"))
-        abstains = self._given.keys() & {"key", "labels"} and None in (earlier["key"], new["key"])
-        return at_hand(None) if abstains else super().agree(earlier, new)
+    def _samples(self, chains: Sequence[Sequence[Result]]) -> list[Sample]:
+        """Replies are loaded only where a comparison or a tie may turn on their words."""
+        are_plain = all(result.get("is_plain") for results in chains for result in results)
+        return [Sample(results, [self._round(each, are_plain) for each in results]) for results in chains]
 
-    def read(self, round_: Any) -> Waiting[None]:
-        if round_["key"] is None and "no_key" not in round_:
-            round_ |= round_.get("reading") or {"no_key": "not read"}
-        return at_hand(None)
-
-    def is_whole(self, new: Any, standing: WorkingRound) -> bool:
-        return not new["was_remark"]
+    def _round(self, result: Result, is_plain: bool) -> GradedRound:
+        texts = {"answer": _ANY_TEXT} if is_plain else self.folder.texts(result["reply_at"])
+        round_ = {**result, **texts, "verified": None, "model": None, "log_name": ""}
+        if result["status"] in ("remark", "dissent"):  # These depend on the rounds before it.
+            round_["status"] = "complete" if "reading" in result else "tool_call"
+        return cast(GradedRound, round_)
 
 
-class Rounds:
-    """One question's samples, as they were before they were judged."""
+class Replays:
+    """The chains that one question's samples can stand in for. Settings that run one alike share it."""
 
-    def __init__(self, samples: Samples, recording: Recording) -> None:
-        self.kind, self.count = recording, len(samples)
-        results = [result for chain in samples for result in chain]
-        self._are_plain = all(result.get("is_plain") for result in results)
-        self._samples = [[self._unjudged(result, chain) for result in chain] for chain in samples]
-        # A vote writes its readings into a chain's rounds. Without any, settings can share a chain.
-        self._are_shared = not any(result["readings"] for result in results)
+    def __init__(self, samples: Sequence[Sample]) -> None:
+        self.samples = samples
         self._known: dict[Hashable, Replayed] = {}
 
     def chain(
-        self, sample: int, options: VoteOptions, so_far: Replayed | None = None, *, halts: bool = False
+        self, sample: int, options: VoteOptions, *, in_a_vote: bool = False, halts: bool = False
     ) -> Replayed:
         """One that `halts` stops after its first round. The next sample's first is the second opinion."""
-        loop = sample, halts, options["max_rounds"], options["converge_after"], options["second_opinion"]
-        if self._are_shared and loop in self._known:
-            return self._known[loop]
-        rounds, calls = ([*so_far.rounds], [*so_far.calls]) if so_far else ([], [])
-
-        def add(new: Any) -> None:
-            calls.append((*spending(rounds), new))
-            run(judge(new, rounds, self.kind))
-            rounds.append(new)
-
-        if options["second_opinion"]:
-            add(self._samples[sample][0].copy())
-            add(self._samples[(sample + 1) % self.count][0] | {"role": "second_opinion"})
-        while is_role(step := next_step(rounds, options)) and not (halts and rounds):
-            add(self._samples[sample][len(main_rounds(rounds))].copy())
-        self._known[loop] = Replayed(rounds, "max_rounds" if is_role(step) else step, calls)
-        return self._known[loop]
-
-    def _unjudged(self, result: Result, chain: Sequence[Result]) -> Any:
-        """Replies are loaded only where a comparison or a tie may turn on their words."""
-        record = {"answer": "0"} if self._are_plain else self.kind.folder.record(result["reply_at"])
-        round_ = {**record, **result, "verified": None, "group": None}
-        round_["was_remark"] = result["status"] == "remark"
-        if result["status"] in ("remark", "dissent"):
-            round_["status"] = "complete"
-        for reading in filter(None, (each["readings"].get(str(result["round"])) for each in chain)):
-            round_.pop("no_key", None)
-            round_ |= {"key": None, "reading": reading}
-        return round_
+        rules = (options["max_rounds"], options["converge_after"], options["second_opinion"])
+        name = (sample, in_a_vote, halts, rules)
+        if name not in self._known:
+            opinion = self.samples[(sample + 1) % len(self.samples)].rounds[0]
+            chain = ReplayedChain(options, self.samples[sample].rounds, opinion, in_a_vote=in_a_vote)
+            self._known[name] = chain.replayed(halts=halts)
+        return self._known[name]
 
 
-def samples_by_question(chains: Chains) -> dict[tuple[str, str], list[Sequence[Result]]]:
-    return grouped((chain.question, results) for chain, results in chains.items())
+class ReplayedChain(Chain):
+    """Takes recorded rounds in place of model calls."""
+
+    def __init__(
+        self,
+        options: VoteOptions,
+        own: Sequence[GradedRound],
+        opinion: GradedRound | None = None,
+        *,
+        in_a_vote: bool = False,
+    ) -> None:
+        super().__init__(Job([], options, _NO_MODELS, Sampler(), {}), 1 if in_a_vote else None)
+        self._own = iter(own)
+        self._opinion = opinion
+
+    def replayed(self, *, halts: bool = False) -> Replayed:
+        reason = run(self.run(self.job.options, first_round_only=halts))
+        return Replayed(self.course, reason)
+
+    def take_round(self, role: Role) -> Waiting[None]:
+        if role == "main":
+            new: StoredRound = next(self._own)
+        else:
+            assert self._opinion is not None
+            new = {**self._opinion, "role": role}
+        self.add(self._as_paid_for(new))
+        return at_hand(None)
+
+    def take_opening_rounds(self) -> Waiting[None]:
+        yield from self.take_round("main")
+        yield from self.take_round("second_opinion")
+
+    def add(self, fact: Fact) -> None:
+        """No reply is read here, so there is nothing to note for the reader."""
+        self.facts.append(fact)
+        self.course = self.course.after(fact)
+
+    def _as_paid_for(self, new: StoredRound) -> StoredRound:
+        """An evaluation has every reply read. The loop leaves one unread if that could change nothing."""
+        options = self.job.options
+        if "reading" not in new or new["reading"]["source"] != "reader" or options["agree"]:
+            return new
+        if is_worth_reading(new, self.course, options, in_a_vote=self.number is not None):
+            return new
+        unread = {name: value for name, value in new.items() if name != "reader"}
+        return cast(StoredRound, unread | {"reading": UNREAD})
+
+
+def is_correct(returned: StoredRound | None) -> bool:
+    """Of a round that a replay returned."""
+    return returned is not None and cast(GradedRound, returned)["correct"]

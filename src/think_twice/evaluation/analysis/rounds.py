@@ -1,72 +1,96 @@
 """The paper's tables and figures for one run, and what the paper leaves out. Rates run from 0 to 1."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from math import ceil, floor
 from statistics import fmean
-from typing import Any
+from typing import Any, NamedTuple
 
-from think_twice.core.options import MOST_CHAINS
-from think_twice.evaluation.analysis.replay import Chains, Recording, Rounds, samples_by_question
+from think_twice.core.options import MOST_CHAINS, VoteOptions
+from think_twice.evaluation.analysis.replay import Recording, ReplayedChain, Replays, Sample, is_correct
 from think_twice.evaluation.analysis.statistics import ByQuestion, average, difference, minus
 from think_twice.evaluation.analysis.votes import expected
-from think_twice.evaluation.results import WORDS, Result
+from think_twice.evaluation.results import WORDS, QuestionId, Result
+from think_twice.rules.rounds import tokens_written
 
 Json = dict[str, Any]
 TRAJECTORIES = ("C-C", "C-I", "I-C", "I-I")
 
 
-def analyse(chains: Chains, rounds: int, recording: Recording) -> Json:
-    """The figures of one benchmark's chains, or the global average of several."""
-    reached = [
-        {chain: each[:n] for chain, each in chains.items() if len(each) >= n} for n in range(1, rounds + 1)
-    ]
+class _Progress(NamedTuple):
+    """A chain after some round."""
+
+    first: Result
+    previous: Result
+    last: Result
+    is_kept_correct: bool
+    """Whether the reply that the loop would return by then is right."""
+    tokens: int
+    """What the loop would have written by then, the reader's tokens too."""
+
+
+def analyse(recording: Recording, benchmark: str | None = None) -> Json:
+    """The figures of one benchmark, or the global average of them all."""
+    numbers = range(1, recording.folder.plan["rounds"] + 1)
+    reached = {number: recording.reaching(number, benchmark) for number in numbers}
     return {
-        "questions": len(samples_by_question(chains)),
-        "rounds": [_round(number, part, recording) for number, part in enumerate(reached, 1) if part],
+        "questions": len(recording.reaching(0, benchmark)),
+        "rounds": [_round(number, samples, recording) for number, samples in reached.items() if samples],
     }
 
 
-def _round(number: int, chains: Chains, recording: Recording) -> Json:
-    """`chains` end with this round. A failed call left no round, so it is in no figure."""
-    samples = samples_by_question(chains)
+def _round(number: int, samples: Mapping[QuestionId, Sequence[Sample]], recording: Recording) -> Json:
+    """A failed call left no round, so it is in no figure."""
+    options = recording.options({"max_rounds": number, "converge_after": None})
+    by_question = {
+        question: [_progress(sample, number, options) for sample in some]
+        for question, some in samples.items()
+    }
+    chains = [chain for some in by_question.values() for chain in some]
 
-    def each(measure: Callable[[Any], float]) -> ByQuestion:
-        return {question: fmean(map(measure, some)) for question, some in samples.items()}
+    def each(measure: Callable[[_Progress], float]) -> ByQuestion:
+        return {question: fmean(map(measure, some)) for question, some in by_question.items()}
 
-    spent = average(each(lambda results: results[-1]["spent_tokens"])) or 0
-    is_counted = all("unread" in results[-1] for results in chains.values())
+    spent = average(each(lambda chain: chain.tokens)) or 0
+    is_counted = all("unread" in chain.last for chain in chains)
     figures: Json = {
         "round": number,
         "replies": len(chains),
-        "pass_at_1": average(each(lambda results: results[-1]["correct"])),
-        "kept_accuracy": average(each(_is_kept_correct)),
-        "mean_output_tokens": average(each(lambda results: results[-1]["output_tokens"])),
+        "pass_at_1": average(each(lambda chain: chain.last["correct"])),
+        "kept_accuracy": average(each(lambda chain: chain.is_kept_correct)),
+        "mean_output_tokens": average(each(lambda chain: chain.last["output_tokens"])),
         "cumulative_output_tokens": spent,
-        "truncation_rate": average(each(lambda results: results[-1]["status"] == "truncated")),
-        "unread": sum(results[-1]["unread"] for results in chains.values()) if is_counted else None,
-        "unread_rate": average(each(lambda results: results[-1]["unread"])) if is_counted else None,
-        "words": _words([results[-1] for results in chains.values()]),
+        "truncation_rate": average(each(lambda chain: chain.last["status"] == "truncated")),
+        "unread": sum(chain.last["unread"] for chain in chains) if is_counted else None,
+        "unread_rate": average(each(lambda chain: chain.last["unread"])) if is_counted else None,
+        "words": _words([chain.last for chain in chains]),
     }
     if number == 1:
         return figures
-    steps = {name: [r[-2:] for r in chains.values() if _trajectory(*r[-2:]) == name] for name in TRAJECTORIES}
-    price = average(each(lambda results: results[0]["output_tokens"]))
-    vote = _vote(chains, max(spent / price, 1) if price else 1, recording)
+
+    pairs = [(chain.previous, chain.last) for chain in chains]
+    steps = {name: [pair for pair in pairs if _trajectory(*pair) == name] for name in TRAJECTORIES}
+    one_call = average(each(lambda chain: chain.first["output_tokens"]))
+    vote = _vote(samples, max(spent / one_call, 1) if one_call else 1, recording)
     return figures | {
-        "gain": difference(each(lambda results: results[-1]["correct"] - results[0]["correct"])),
-        "kept_gain": difference(each(lambda results: _is_kept_correct(results) - results[0]["correct"])),
+        "gain": difference(each(lambda chain: chain.last["correct"] - chain.first["correct"])),
+        "kept_gain": difference(each(lambda chain: chain.is_kept_correct - chain.first["correct"])),
         "fix_rate": _share(len(steps["I-C"]), len(steps["I-I"])),
         "break_rate": _share(len(steps["C-I"]), len(steps["C-C"])),
         "vote_at_equal_tokens": average(vote),
-        "vote_gain": difference(minus(vote, each(lambda results: results[0]["correct"]))),
+        "vote_gain": difference(minus(vote, each(lambda chain: chain.first["correct"]))),
         "trajectories": {name: _before_and_after(pairs) for name, pairs in steps.items()},
     }
 
 
-def _is_kept_correct(results: list[Result]) -> bool:
-    standing = results[-1]["standing"]
-    has_ended = any(each["standing"] is None and each["status"] == "refused" for each in results)
-    return standing is not None and results[standing]["correct"] and not has_ended
+def _progress(sample: Sample, number: int, options: VoteOptions) -> _Progress:
+    course = ReplayedChain(options, sample.rounds).replayed().course
+    return _Progress(
+        first=sample.results[0],
+        previous=sample.results[max(number - 2, 0)],
+        last=sample.results[number - 1],
+        is_kept_correct=is_correct(course.answer),
+        tokens=tokens_written(course.rounds),
+    )
 
 
 def _trajectory(before: Result, after: Result) -> str:
@@ -77,7 +101,7 @@ def _share(some: int, others: int) -> float | None:
     return some / (some + others) if some + others else None
 
 
-def _before_and_after(pairs: list[Any]) -> Json:
+def _before_and_after(pairs: list[tuple[Result, Result]]) -> Json:
     sides = [[pair[side] for pair in pairs] for side in (0, 1)]
     lengths = [fmean(result["output_tokens"] for result in side) if side else None for side in sides]
     return {"count": len(pairs), "mean_output_tokens": lengths, "words": list(map(_words, sides))}
@@ -91,9 +115,8 @@ def _words(results: list[Result]) -> dict[str, float] | None:
     return {word: sum(counts[word] for counts in shown) / len(shown) for word in WORDS}
 
 
-def _vote(chains: Chains, size: float, recording: Recording) -> ByQuestion:
+def _vote(samples: Mapping[QuestionId, Sequence[Sample]], size: float, recording: Recording) -> ByQuestion:
     """The accuracy of a majority of `size` first rounds, interpolated. Empty if there are fewer."""
-    samples = samples_by_question({chain: results[:1] for chain, results in chains.items()})
     if ceil(size) > min(MOST_CHAINS, *map(len, samples.values())):
         return {}
     fewer, more = (
@@ -102,7 +125,7 @@ def _vote(chains: Chains, size: float, recording: Recording) -> ByQuestion:
     )
     accuracy = {}
     for question, each in samples.items():
-        rounds = Rounds(each, recording)
-        low, high = (expected(rounds, options, len(samples)).correct for options in (fewer, more))
+        replays = Replays(each)
+        low, high = (expected(replays, options, len(samples)).correct for options in (fewer, more))
         accuracy[question] = low + (size % 1) * (high - low)
     return accuracy

@@ -1,33 +1,29 @@
 """All of a run's figures, as summary.json holds them."""
 
 from think_twice.evaluation.analysis.recommend import recommend
-from think_twice.evaluation.analysis.replay import Chains, Recording
+from think_twice.evaluation.analysis.replay import Recording
 from think_twice.evaluation.analysis.rounds import Json, analyse
 from think_twice.evaluation.analysis.statistics import Difference
-from think_twice.evaluation.folder import RunFolder
 
 _SMALL_GAIN = 0.02
 
 
-def summarise(folder: RunFolder, chains: Chains, budget: int | None, seconds: float | None) -> Json:
-    plan, recording = folder.plan, Recording(folder)
-    rounds = plan["rounds"]
-    benchmarks = {
-        name: analyse({id_: each for id_, each in chains.items() if id_.benchmark == name}, rounds, recording)
-        for name in plan["datasets"]
-    }
-    overall = analyse(chains, rounds, recording) if len(benchmarks) > 1 else dict(*benchmarks.values())
+def summarise(recording: Recording, budget: int | None, seconds: float | None) -> Json:
+    plan = recording.folder.plan
+    chains = [sample.results for samples in recording.samples.values() for sample in samples]
+    benchmarks = {name: analyse(recording, name) for name in plan["datasets"]}
+    overall = analyse(recording) if len(benchmarks) > 1 else dict(*benchmarks.values())
     # An average over fewer benchmarks in a later round would look like a change in accuracy.
     reached = min((len(each["rounds"]) for each in benchmarks.values() if each["rounds"]), default=0)
     overall["rounds"] = overall["rounds"][:reached]
     return {
         "model": plan["settings"]["model"],
         "verdict": _verdict(overall["rounds"]),
-        "missing_rounds": sum(rounds - len(results) for results in chains.values()),
-        "tokens_are_estimated": any(result["estimated"] for results in chains.values() for result in results),
+        "missing_rounds": sum(plan["rounds"] - len(results) for results in chains),
+        "tokens_are_estimated": any(result["estimated"] for results in chains for result in results),
         "benchmarks": benchmarks,
         "average": overall,
-        "recommendation": recommend(chains, recording, budget, seconds),
+        "recommendation": recommend(recording, budget, seconds),
     }
 
 

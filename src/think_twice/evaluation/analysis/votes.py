@@ -3,26 +3,33 @@
 from collections import Counter
 from heapq import heappop, heappush
 from statistics import fmean
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from think_twice.core.options import VoteOptions, votes
-from think_twice.core.records import Agreement, standing_round
-from think_twice.core.waiting import run
-from think_twice.engine.vote import group_of
-from think_twice.evaluation.analysis.replay import Replayed, Rounds
+from think_twice.core.records import Agreement
+from think_twice.evaluation.analysis.replay import Replayed, Replays, is_correct
 from think_twice.rules.agreement import chain_agreement
-from think_twice.rules.policy import spending
-from think_twice.rules.voting import Ended, Poll
+from think_twice.rules.rounds import seconds_waited, tokens_written
+from think_twice.rules.tally import Ended
+from think_twice.rules.voting import Poll
 
 # A large run tries fewer orders of each question's samples, so that its replay stays quick.
 _CHAINS_PER_SETTING = 8000
 _USUAL_CHAINS_IN_A_VOTE = 4
 
-_Run = tuple[Any, Agreement, float, float]
-"""The round that is returned, its label, and the tokens and seconds spent."""
+
+class _Answer(NamedTuple):
+    """What came of a question in one order of its samples."""
+
+    is_correct: bool
+    agreement: Agreement
+    tokens: float
+    seconds: float
 
 
-class Outcome(NamedTuple):
+class Expectation(NamedTuple):
+    """The means over those orders."""
+
     correct: float
     tokens: float
     seconds: float
@@ -30,36 +37,47 @@ class Outcome(NamedTuple):
     """How often each label came with a right answer, and with a wrong one."""
 
 
-def expected(rounds: Rounds, options: VoteOptions, questions: int) -> Outcome:
+def expected(replays: Replays, options: VoteOptions, questions: int) -> Expectation:
     """Each sample comes first in turn, or evenly spaced ones do."""
-    replay, orders = _chain, rounds.count
+    samples = len(replays.samples)
+    orders = samples
     if votes(options):
         chains = questions * max(options["parallel"] or 0, _USUAL_CHAINS_IN_A_VOTE)
-        replay, orders = _vote, min(orders, max(_CHAINS_PER_SETTING // chains, 1))
-    runs = [replay(rounds, turn * rounds.count // orders, options) for turn in range(orders)]
-    answers, labels, tokens, seconds = zip(*runs, strict=True)
-    grades = [bool(answer and answer["correct"]) for answer in answers]
-    return Outcome(fmean(grades), fmean(tokens), fmean(seconds), Counter(zip(labels, grades, strict=True)))
+        orders = min(samples, max(_CHAINS_PER_SETTING // chains, 1))
+    replay = _vote if votes(options) else _chain
+    answers = [replay(replays, turn * samples // orders, options) for turn in range(orders)]
+    return Expectation(
+        correct=fmean([answer.is_correct for answer in answers]),
+        tokens=fmean([answer.tokens for answer in answers]),
+        seconds=fmean([answer.seconds for answer in answers]),
+        endings=Counter((answer.agreement, answer.is_correct) for answer in answers),
+    )
 
 
-def _chain(recorded: Rounds, first: int, options: VoteOptions) -> _Run:
-    rounds, reason, _ = recorded.chain(first, options)
-    return standing_round(rounds), chain_agreement(rounds, reason, options), *spending(rounds)
+def _chain(replays: Replays, first: int, options: VoteOptions) -> _Answer:
+    course, reason = replays.chain(first, options)
+    agreement = chain_agreement(course, reason, options)
+    rounds = course.rounds
+    return _Answer(is_correct(course.answer), agreement, tokens_written(rounds), seconds_waited(rounds))
 
 
-def _vote(recorded: Rounds, first: int, options: VoteOptions) -> _Run:
+def _vote(replays: Replays, first: int, options: VoteOptions) -> _Answer:
     """Each chain turns out as the next sample did, and takes as long."""
-    poll, chains = Poll(options), dict[int, Replayed]()
+    poll = Poll(options)
+    chains: dict[int, Replayed] = {}
     due: list[tuple[float, int, bool]] = []
-    while not poll.stop_reason():
+    while not (reason := poll.stop_reason()):
         for number in poll.start():
-            sample, halts = (first + number - 1) % recorded.count, poll.is_opening
-            chains[number] = recorded.chain(sample, options, chains.get(number), halts=halts)
-            heappush(due, (poll.running[number] + spending(chains[number].rounds)[1], number, halts))
-        _, number, halts = heappop(due)
-        rounds, ending, _ = chains[number]
-        group = (answer := standing_round(rounds)) and run(group_of(answer, poll, recorded.kind))
-        poll.finish(number, Ended(rounds, ending), group or None, is_halted=halts)
+            sample = (first + number - 1) % len(replays.samples)
+            chains[number] = replays.chain(sample, options, in_a_vote=True, halts=poll.is_opening)
+            ends_at = poll.running[number] + seconds_waited(chains[number].course.rounds)
+            heappush(due, (ends_at, number, poll.is_opening))
+        _, number, is_halted = heappop(due)
+        answer = chains[number].course.answer
+        group = poll.tally.group_for(answer) if answer else None
+        poll.finish(number, Ended(*chains[number]), group, is_halted=is_halted)
+
     cancelled = sum(chains[n].tokens_after(poll.seconds - start) for n, start in poll.running.items())
-    winner = poll.winner()
-    return poll.answers.get(winner or 0), poll.agreement(winner), poll.tokens() + cancelled, poll.seconds
+    verdict = poll.verdict(reason)
+    returned = poll.tally.answers[verdict.winner] if verdict.winner else None
+    return _Answer(is_correct(returned), verdict.agreement, poll.tokens() + cancelled, poll.seconds)
