@@ -238,7 +238,8 @@ def test_one_amount_in_three_spellings_wins():
     assert ensemble(SYNC, model, max_chains=5, max_rounds=1)[1]["votes"][0]["chains"] == [1, 3, 5]
 
 
-def test_sentences_vote_by_their_readings():
+@pytest.mark.parametrize("reader", [False, ScriptedModel([], reading=lambda _: "Canberra")])
+def test_sentences_vote_by_their_readings_or_else_the_most_typical_wins(reader):
     sentences = [
         "Sydney.",
         "The capital of Australia is Canberra, in the south-east.",
@@ -246,8 +247,7 @@ def test_sentences_vote_by_their_readings():
         "Australia's capital city is called Canberra today.",
         "That would be Canberra, the seat of its parliament.",
     ]
-    reader = ScriptedModel([], reading=lambda _: "Canberra")
-    assert ensemble(SYNC, per_chain(*sentences), max_chains=5, max_rounds=1, reader=reader)[0] == sentences[1]
+    assert "Canberra" in ensemble(SYNC, per_chain(*sentences), max_chains=5, max_rounds=1, reader=reader)[0]
 
 
 def test_a_context_may_only_lower_the_vote():

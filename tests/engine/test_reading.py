@@ -317,6 +317,8 @@ def test_a_correction_and_a_completed_patch_are_returned():
     for case in (each for each in CASES if each["kind"] in ("correction", "patch", "restates")):
 
         def reading(text, case=case):
+            if city(text):
+                return city(text)
             if text != case["later"]:
                 return text
             return {"correction": case.get("value"), "restates": case["first"]}.get(case["kind"])

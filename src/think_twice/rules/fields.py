@@ -1,11 +1,10 @@
 """Compare objects field by field. A field's path is its names and indexes, joined by dots."""
 
 import re
-from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from think_twice.text.json_text import canonical_json, object_in
+from think_twice.text.json_text import canonical_json
 from think_twice.text.words import word_count
 
 ABSENT = object()
@@ -60,16 +59,6 @@ def is_explanation(path: str) -> bool:
         if words and words[-1].lower() in _EXPLANATION_WORDS:
             return True
     return False
-
-
-def shared_values(answers: Sequence[str]) -> list[int] | None:
-    """For each object, how often its values come in the others. `None` unless most answers are objects."""
-    objects = list(map(object_in, answers))
-    if 2 * objects.count(None) >= len(objects):
-        return None
-    values = [{(path, canonical_json(leaf)) for path, leaf in leaves(each)} for each in objects]
-    counts = Counter(value for each in values for value in each)
-    return [sum(counts[value] - 1 for value in each) for each in values]
 
 
 def leaves(value: Any, path: tuple[Any, ...] = ()) -> Iterator[tuple[tuple[Any, ...], Any]]:

@@ -1,6 +1,6 @@
 """The count of a vote: who leads, who wins, and how far to trust the winner."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
@@ -9,8 +9,11 @@ from think_twice.core.records import Agreement, StopReason
 from think_twice.rules.agreement import differ_in_long_text, undisputed_agreement
 from think_twice.rules.comparing import compare, keeps_form
 from think_twice.rules.course import Course
-from think_twice.rules.fields import shared_values
+from think_twice.rules.overlap import shared_values, shared_words
 from think_twice.rules.rounds import StoredRound, compared_text, has_value
+from think_twice.text.words import word_count
+
+_MOST_WORDS_OF_A_SENTENCE = 20
 
 Group = list[int]
 """The numbers of chains that agree with each other."""
@@ -38,6 +41,7 @@ class Tally:
             if chain.course.standing and chain.reason != "cancelled"
         }
 
+        self._is_between_sentences = self._are_most(_is_unread_sentence)
         self._voting = self._groups_that_vote()
         self._candidates = [group for group in self._voting if self._may_win(group)]
         self._leader = max(self._candidates, key=len, default=[])
@@ -58,8 +62,8 @@ class Tally:
         return self.answers[group[0]]
 
     def is_mostly_incomparable(self) -> bool:
-        without_value = sum(not has_value(answer) for answer in self.answers.values())
-        return 2 * without_value > len(self.answers)
+        """Whether most are essays or give no answer, so that more chains would be paid for in vain."""
+        return self._are_most(lambda answer: not has_value(answer) and not _is_unread_sentence(answer))
 
     @cached_property
     def winner(self) -> int | None:
@@ -74,9 +78,10 @@ class Tally:
 
         def rank(number: int) -> tuple[object, ...]:
             answer = self.answers[number]
-            # Between answers that tie, the one that took fewer tokens is right more often.
-            fewest_tokens = min(tokens[each] for each in group_of[number])
-            return not answer["verified"], -support[number], fewest_tokens, "fallback" in answer, number
+            votes, overlap = support[number]
+            # Between values that tie, the one that took fewer tokens is right more often.
+            fewest_tokens = min(tokens[each] for each in group_of[number]) if has_value(answer) else 0
+            return not answer["verified"], -votes, -overlap, fewest_tokens, "fallback" in answer, number
 
         return min(group_of, key=rank)
 
@@ -125,7 +130,8 @@ class Tally:
         answer = self.voice(group)
         if any(self.answers[number]["verified"] for number in group):
             return True
-        return has_value(answer) and keeps_form(answer, self.answers[self._first])
+        can_be_compared = has_value(answer) or self._is_between_sentences
+        return can_be_compared and keeps_form(answer, self.answers[self._first])
 
     def _count_tool_callers(self) -> int:
         """The chains that wanted a tool before they would answer. They count as one more group."""
@@ -154,25 +160,26 @@ class Tally:
         """One chain's value does not replace a first reply that is an essay, or that gives no answer."""
         first = self.answers[self._first]
         is_declared = first["reading"]["source"] == "declaration"
-        if has_value(first) or is_declared or self.decision == "verified":
+        if has_value(first) or is_declared or self._is_between_sentences or self.decision == "verified":
             return False
         return len(self._leader) < 2
 
-    def _support(self, group_of: Mapping[int, Group]) -> dict[int, int]:
-        """Each chain's votes. Objects seldom match in every field, so without a lead their fields vote."""
-        votes = {number: len(group) for number, group in group_of.items()}
-        if self.decision or len(self._candidates) < 2:
-            return votes
-        shared = shared_values([compared_text(self.answers[number]) for number in group_of])
-        if shared is None:
-            return votes
-        if not self.options["key"]:
-            return dict(zip(group_of, shared, strict=True))
-        # With `key`, the votes come first, and the shared fields only break a tie.
-        weight = max(shared) + 1
-        return {
-            number: votes[number] * weight + count for number, count in zip(group_of, shared, strict=True)
-        }
+    def _support(self, group_of: Mapping[int, Group]) -> dict[int, tuple[int, float]]:
+        """Each chain's votes and, where none has the lead, how much it shares with the others."""
+        votes = [len(group) for group in group_of.values()]
+        overlaps = [0.0] * len(votes)
+        if not self.decision and len(self._candidates) > 1:
+            texts = [compared_text(self.answers[number]) for number in group_of]
+            if values := shared_values(texts):
+                overlaps = values
+                if not self.options["key"]:  # Whole objects seldom match, so only their fields vote.
+                    votes = [0] * len(votes)
+            elif self._is_between_sentences:
+                overlaps = shared_words(texts)
+        return dict(zip(group_of, zip(votes, overlaps, strict=True), strict=True))
+
+    def _are_most(self, holds_for: Callable[[StoredRound], bool]) -> bool:
+        return 2 * sum(map(holds_for, self.answers.values())) > len(self.answers)
 
     def _has_outrun_the_others(self, group: Group) -> bool:
         """Whether it has the lead even if every reply that could not be compared held one rival answer."""
@@ -199,3 +206,9 @@ class Tally:
 
     def _tokens_of(self, number: int) -> int:
         return sum(round_["output_tokens"] for round_ in self.chains[number].course.rounds)
+
+
+def _is_unread_sentence(answer: StoredRound) -> bool:
+    """Without a reader, such answers can still be told apart by the words that they share."""
+    is_unread = answer["reading"]["kind"] == "unread"
+    return is_unread and word_count(compared_text(answer)) <= _MOST_WORDS_OF_A_SENTENCE
