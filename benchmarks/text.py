@@ -4,7 +4,8 @@ import time
 
 from benchmarks.tools import judge
 from think_twice import same_answer, strip_reasoning
-from think_twice.conclusions.answers import label_key, reading_key, sure_key
+from think_twice.text.labels import label_copied, labels_stated
+from think_twice.text.values import is_long, value_by_rule, value_copied
 from think_twice.text.wrappers import without_stray_tags
 
 PIECES = [
@@ -38,6 +39,10 @@ PIECES += [
     "１",
     "正确",
     "1 km per ",
+    "<|begin_of_box|>",
+    "answer\n",
+    "a, b or (",
+    "Label: a, ",
 ]
 SURROUNDINGS = [
     ("", ""),
@@ -54,9 +59,11 @@ def seconds(text: str) -> float:
     started = time.perf_counter()
     answer = strip_reasoning(text).answer or text
     same_answer(answer, f"{answer}.")
-    sure_key(without_stray_tags(answer))
-    label_key(answer, ["billing", "shipping"])
-    reading_key("1.5", answer)
+    value_by_rule(without_stray_tags(answer), "Which is it?")
+    labels_stated(answer, ["billing", "shipping"])
+    label_copied("billing", answer, ["billing", "shipping"])
+    is_long("take breaks", answer)
+    value_copied("1.5", answer)
     return time.perf_counter() - started
 
 
@@ -64,7 +71,7 @@ def microseconds_to_read(reply: str, count: int = 5000) -> float:
     replies = [reply % number for number in range(count)]  # All different, so that none is in the cache.
     started = time.process_time()
     for each in replies:
-        sure_key(each)
+        value_by_rule(each, "")
     return (time.process_time() - started) / count * 1e6
 
 

@@ -10,8 +10,9 @@ import pytest
 
 from helpers import data
 from think_twice import with_think_twice
-from think_twice.conclusions.answers import plain_text, sure_key
 from think_twice.testing import ScriptedModel
+from think_twice.text.layout import plain_text
+from think_twice.text.values import value_by_rule
 
 pytestmark = pytest.mark.live
 FILES = [f"tasks/{name}" for name in ("classify_error", "yes_no_facts", "judge_score", "react_choice")]
@@ -36,7 +37,7 @@ def pairs(name, are_equal):
             if (first == second) == are_equal
             and max(len(a), len(b)) <= LONGEST
             and plain_text(a) != plain_text(b)
-            and None in (sure_key(a), sure_key(b))
+            and None in (value_by_rule(a, ""), value_by_rule(b, ""))
         ]
         found += usable[:1]
     return random.Random(0).sample(found, min(PAIRS_OF_A_KIND, len(found)))

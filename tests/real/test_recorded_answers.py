@@ -8,7 +8,7 @@ import pytest
 from eval_runs import grades
 from helpers import boxed, data, reply
 from think_twice import same_answer, strip_reasoning
-from think_twice.conclusions.answers import sure_key
+from think_twice.text.values import value_by_rule
 
 pytestmark = pytest.mark.real
 
@@ -18,6 +18,11 @@ def without_markers(text):
     text = re.sub(r"(?i)\n[^\n]{0,6}final answer\W*:[^\n]*\Z", "", text.rstrip())
     text = re.sub(r"(?<=[.\n])\s*(?:Answer: *)?####[^\n]*(?:\nThe answer is:[^\n]*)?\s*\Z", "", text)
     return re.sub("#### ?", "", text)
+
+
+def key_by_rule(text):
+    value = value_by_rule(text, "")
+    return value and value.key
 
 
 def fenced(text):
@@ -54,20 +59,21 @@ def test_no_false_match_on_real_answer_pairs():
     assert [pair for pair in matched if not pair["correct"]] == []
 
 
-def test_sure_keys_make_no_false_match_on_real_answer_pairs():
+def test_the_loops_rules_make_no_false_match_on_real_answer_pairs():
     pairs = data("answer_pairs_math500.jsonl")
-    keys = [(pair, sure_key(boxed(pair["gold"])), sure_key(boxed(pair["answer"]))) for pair in pairs]
+    keys = [(pair, key_by_rule(boxed(pair["gold"])), key_by_rule(boxed(pair["answer"]))) for pair in pairs]
     matched = [pair for pair, a, b in keys if a and a == b]
-    print(f"{len(matched)} true matches by sure keys")
+    print(f"{len(matched)} true matches by rule")
     assert len(matched) >= 180
     assert [pair for pair in matched if not pair["correct"]] == []
 
 
-def test_maths_replies_seldom_need_the_reader():
+@pytest.mark.parametrize("half", [0, 1], ids=["tuned on", "held back"])
+def test_maths_replies_seldom_need_the_reader(half):
     rows = [row for name in ("aime", "math500") for row in data(f"replies_{name}.jsonl.gz")]
     finished = [row["reply"] for row in rows if row["has_think_close"] or "s1.1" in row["model"]]
-    keys = [sure_key(strip_reasoning(each).answer or "") for each in finished]
-    print(f"{keys.count(None)} of {len(keys)} maths replies have no sure key")
+    keys = [key_by_rule(strip_reasoning(each).answer or "") for each in finished[half::2]]
+    print(f"{keys.count(None)} of {len(keys)} maths replies need the reader")
     assert keys.count(None) < 0.05 * len(keys)
 
 

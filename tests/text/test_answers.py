@@ -1,19 +1,11 @@
-import json
-
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from helpers import ROOT, boxed, read_rows
 from think_twice import answer_key, same_answer, strip_reasoning
-from think_twice.conclusions.answers import (
-    Comparable,
-    comparable,
-    is_sentence,
-    label_key,
-    reading_key,
-    sure_key,
-)
+from think_twice.conclusions.answers import is_sentence
+from think_twice.text.labels import label_copied, labels_stated
 from think_twice.text.values import value_by_rule, value_copied
 
 ESSAY = " It depends on the size of the team, on the budget, and on how long the system has to last."
@@ -78,6 +70,8 @@ def test_different_answers(a, b):
         ('{"b": 1.0, "a": "\\\\boxed{2}"}', '{"a":"\\\\boxed{2}","b":1}'),
         (f"{boxed(3)} or rather \\boxed{{4" + ESSAY, None),
         ("**Label:** Billing", "billing"),
+        ("The reference answer is 42. The pupil left out the unit.\nVerdict: incorrect", "incorrect"),
+        ("grade: \u200bc", "C"),
         ("$1,200.00", "1200"),
         ("It is $19.99.", "19.99"),
         (f"About {boxed(3)} million people", "3000000"),
@@ -92,13 +86,6 @@ def test_different_answers(a, b):
 )
 def test_keys(text, key):
     assert answer_key(text) == key
-
-
-def test_a_stored_reading_compares_like_a_fresh_one():
-    stored = Comparable(*json.loads(json.dumps(comparable("5 km"))))
-    assert stored.matches(comparable("5 kilometres"))
-    assert not stored.matches(comparable("5 m"))
-    assert Comparable(*["5", None, True]).matches(stored)
 
 
 def test_sentences_are_told_from_values():
@@ -136,8 +123,10 @@ def test_markdown_layout_is_no_part_of_prose(a, b, same):
 def test_any_text_can_be_read_and_equality_is_reflexive_and_symmetric(a, b):
     assert same_answer(a, a)
     assert same_answer(a, b) == same_answer(b, a)
-    assert "" not in (sure_key(a), reading_key(a, b), reading_key(a, a))
-    assert label_key(a, [b]) in (b, None)
+    values = [value_by_rule(a, b), value_copied(a, b), value_copied(a, a)]
+    assert all(value.key for value in values if value)
+    assert labels_stated(a, [b]) in ([b], [])
+    assert label_copied(a, a, [b]) in (b, None)
 
 
 @pytest.mark.parametrize(

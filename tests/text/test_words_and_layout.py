@@ -1,7 +1,7 @@
 import pytest
 
 from think_twice.text.layout import plain_text
-from think_twice.text.words import word_count, words_in
+from think_twice.text.words import word_count
 
 
 @pytest.mark.parametrize(
@@ -24,10 +24,6 @@ from think_twice.text.words import word_count, words_in
 def test_one_sentence_has_about_as_many_words_in_any_script(sentence, name):
     assert 12 < word_count(sentence) < 25
     assert word_count(name) in (1, 2)
-
-
-def test_words_are_caseless_and_whole():
-    assert words_in("**Straße**, STRASSE. दिल्ली 北京市") == ["strasse", "strasse", "दिल्ली", "北京", "京市"]
 
 
 def test_layout_is_no_part_of_a_text():

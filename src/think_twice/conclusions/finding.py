@@ -1,7 +1,4 @@
-"""Find what a reply concludes, as it is written, and say whether that is sure.
-
-Only a sure conclusion is a key in the loop. The graders and `answer_key` call no model, and so use the rest.
-"""
+"""Find what a reply concludes, as it is written."""
 
 import re
 from collections.abc import Callable
@@ -10,9 +7,10 @@ from itertools import takewhile
 from typing import Literal, NamedTuple
 
 from think_twice.conclusions.figures import closing_figure
+from think_twice.conclusions.programs import is_substance
 from think_twice.conclusions.spelling import choice_letter, is_bare_value, is_plain_value
-from think_twice.conclusions.statements import MAX_PHRASE, are_sure, final_claims
-from think_twice.text.code import Block, code_key, is_bare_sql, is_fragment, is_substance, split_code
+from think_twice.conclusions.statements import MAX_PHRASE, final_claims
+from think_twice.text.code import Block, code_key, is_bare_sql, split_code
 from think_twice.text.json_text import bare_json, canonical_json
 from think_twice.text.notation import plain_forms, undecorate
 
@@ -31,8 +29,6 @@ _FIELD = re.compile(r"[-*#_ ]{0,6}([^\W\d_][\w ]{0,24}?)[*_]{0,2} ?:[*_]{0,2} *(
 _JUDGES = "verdict|judge?ment|grade|rating|score|decision|winner"
 _NAMES_A_VERDICT = re.compile(rf"(?:\w+ )?(?:{_JUDGES}|label|category|class|classification|sentiment)")
 _BEFORE_A_VERDICT = re.compile(rf"(?<=[.!]) (?=\**(?:final )?(?:{_JUDGES})\**:)", re.I)
-_OPENS_WITH_A_VERDICT = re.compile(r"\W{0,3}(yes|no|true|false|(?:in)?correct|wrong)\**[.,:!\n]", re.I)
-# A remark on an earlier answer can have these names too, as in "Status: unchanged".
 _NAMES_A_FINDING = re.compile(
     rf"{_NAMES_A_VERDICT.pattern}|(?:\w+ )?(?:result|outcome|conclusion|recommendation|intent|topic|type"
     r"|status|language|prediction|diagnosis|priority|severity|urgency|risk|choice|option|route|team|queue"
@@ -56,11 +52,11 @@ class Conclusion(NamedTuple):
     source: Source
     parts: tuple[str, ...] = ()
     """Each value, as it is written; for code and JSON, in one spelling. Prose has none."""
-    is_sure: bool = False
-    is_verdict: bool = False
 
 
-class Reply:
+class Page:
+    """A reply's text, in the pieces that the rules look at."""
+
     def __init__(self, text: str) -> None:
         self.text = text
         prose, self.blocks = split_code(text)
@@ -74,76 +70,81 @@ def _lines(text: str) -> list[str]:
     return [line.strip() for line in lines if line.strip()] or [""]
 
 
-def _bare_json_or_sql(reply: Reply) -> Conclusion | None:
-    if (value := bare_json(reply.text)) is not None:
-        return Conclusion("json", (canonical_json(value),), is_sure=True)
-    if not reply.blocks and is_bare_sql(reply.text):
-        query = Block("sql", reply.text)
-        return Conclusion("code", (code_key(query),), is_sure=not is_fragment(query, ""))
+def _bare_json_or_sql(page: Page) -> Conclusion | None:
+    if (value := bare_json(page.text)) is not None:
+        return Conclusion("json", (canonical_json(value),))
+    if not page.blocks and is_bare_sql(page.text):
+        return Conclusion("code", (code_key(Block("sql", page.text)),))
     return None
 
 
-def _verdict(reply: Reply) -> Conclusion | None:
-    """A judge's verdict outranks the answer or the code that it quotes. Where they differ, none is sure."""
-    marks = list(_VERDICT_MARK.finditer(reply.prose))
-    lines = _lines(reply.prose[:_EDGE])[:1] + reply.closing_lines if ":" in reply.prose else []
-    names = [name for name, _ in filter(None, map(_field, lines)) if _NAMES_A_VERDICT.fullmatch(name)]
-    if not marks and not names:
-        return None
-    if marks and not reply.prose[marks[-1].end() :].strip("*_`\"'. "):
-        values = [undecorate(mark[1] or mark[2]) for mark in marks]
-        verdict, outranks = Conclusion("stated", (values[-1],), len(set(values)) == 1), True
-    else:
-        closing = {field[0] for field in takewhile(bool, map(_field, reply.closing_lines)) if field}
-        verdict = _labelled_lines(reply) or Conclusion("prose")
+def _verdict(page: Page) -> Conclusion | None:
+    """A judge's verdict outranks the answer or the code that it quotes. A mere label does not."""
+    marks = list(_VERDICT_MARK.finditer(page.prose))
+    if marks and not page.prose[marks[-1].end() :].strip("*_`\"'. "):
+        verdict = Conclusion("stated", (undecorate(marks[-1][1] or marks[-1][2]),))
+        outranks = True
+    elif (names := _verdict_names(page)) or marks:
+        verdict = _labelled_lines(page) or Conclusion("prose")
         outranks = len(verdict.parts) == 1 and bool(re.search(_JUDGES, " ".join(names)))
-        verdict = verdict._replace(is_sure=len(verdict.parts) == 1 and bool(closing.intersection(names)))
-    rival = _declared(reply) or _fenced_code(reply)
+    else:
+        return None
+    rival = _declared(page) or _fenced_code(page)
     if rival and rival.parts != verdict.parts:
-        return (verdict if outranks else rival)._replace(is_sure=False)
-    return verdict._replace(is_verdict=outranks) if verdict.parts else None
+        return verdict if outranks else rival
+    return verdict if verdict.parts else None
 
 
-def _declared(reply: Reply) -> Conclusion | None:
-    claims = final_claims(reply.prose)
+def _verdict_names(page: Page) -> list[str]:
+    """The names, such as "grade", of the fields on the first line and on the closing ones."""
+    if ":" not in page.prose:
+        return []
+    lines = _lines(page.prose[:_EDGE])[:1] + page.closing_lines
+    fields = filter(None, map(_field, lines))
+    return [name for name, _ in fields if _NAMES_A_VERDICT.fullmatch(name)]
+
+
+def _declared(page: Page) -> Conclusion | None:
+    claims = final_claims(page.prose)
     if claims is None:
         return Conclusion("prose")
     if not claims:
         return None
-    last, values = claims[-1], tuple(claim.value for claim in claims)
-    code = _fenced_code(reply)
-    opening = _OPENS_WITH_A_VERDICT.match(reply.prose)
-    is_judged = opening and opening[1].lower() != last.value.lower()
-    is_sure = not code and not is_judged and are_sure(reply.prose, claims)
+    last = claims[-1]
+    values = tuple(claim.value for claim in claims)
     if last.is_boxed:
-        return Conclusion("boxed", values, is_sure)
+        return Conclusion("boxed", values)
     # "For an empty list the answer is 0" only describes a program, so there both must agree.
-    leads = _LEADS_A_SENTENCE.search(reply.prose[max(0, last.start - 40) : last.start])
+    code = _fenced_code(page)
+    leads = _LEADS_A_SENTENCE.search(page.prose[max(0, last.start - 40) : last.start])
     if code and not (leads and is_plain_value(last.value)):
         return code._replace(parts=code.parts + values) if code.source == "code" else code
     is_a_sentence = len(values) == 1 and last.value.count(" ") > 3 and not is_plain_value(last.value)
-    return (is_a_sentence and _closing_figure(reply)) or Conclusion("stated", values, is_sure)
+    figure = _closing_figure(page) if is_a_sentence else None
+    return figure or Conclusion("stated", values)
 
 
-def _fenced_code(reply: Reply) -> Conclusion | None:
-    if not reply.blocks or not is_substance(reply.blocks, reply.prose):
+def _fenced_code(page: Page) -> Conclusion | None:
+    if not page.blocks or not is_substance(page.blocks, page.prose):
         return None
-    values = [bare_json(code) if language in ("", "json") else None for language, code in reply.blocks]
-    keys = [
-        code_key(block) if value is None else canonical_json(value)
-        for block, value in zip(reply.blocks, values, strict=True)
-    ]
-    if len(values) == 1 and values[0] is not None:
-        return Conclusion("json", (*keys,), is_sure=True)
-    is_whole = not is_fragment(max(reply.blocks, key=lambda block: len(block.code)), reply.prose)
-    return Conclusion("code", (*keys, *_REPORTS_OUTPUT.findall(reply.prose[-_EDGE:])), is_whole)
+    json_keys = [_json_key(block) for block in page.blocks]
+    if len(json_keys) == 1 and json_keys[0]:
+        return Conclusion("json", (json_keys[0],))
+    keys = [key or code_key(block) for key, block in zip(json_keys, page.blocks, strict=True)]
+    outputs = _REPORTS_OUTPUT.findall(page.prose[-_EDGE:])
+    return Conclusion("code", (*keys, *outputs))
 
 
-def _labelled_lines(reply: Reply) -> Conclusion | None:
+def _json_key(block: Block) -> str | None:
+    value = bare_json(block.code) if block.language in ("", "json") else None
+    return None if value is None else canonical_json(value)
+
+
+def _labelled_lines(page: Page) -> Conclusion | None:
     """As in "Category: billing", at either end. The fields beside it count too, and others like it."""
-    if ":" not in reply.prose or len(reply.prose) > _MAX_LABELLED:
+    if ":" not in page.prose or len(page.prose) > _MAX_LABELLED:
         return None
-    fields = list(map(_field, _lines(reply.prose)))
+    fields = list(map(_field, _lines(page.prose)))
     at_an_end = {field for field in (*takewhile(bool, fields), *takewhile(bool, fields[::-1])) if field}
     counted = [
         field
@@ -168,68 +169,70 @@ def _field(line: str) -> tuple[str, str] | None:
     return found[1].lower(), value.upper() if len(value) == 1 else value  # A grade has no case.
 
 
-def _value_on_the_last_line(reply: Reply) -> Conclusion | None:
-    last, *earlier = reply.closing_lines
+def _value_on_the_last_line(page: Page) -> Conclusion | None:
+    last, *earlier = page.closing_lines
     if not earlier or len(last) > MAX_PHRASE or last.startswith("- "):
         return None
     value = undecorate(last)
-    is_marked = last.startswith(("**", "__")) or reply.prose.endswith(f"\n\n{last}")
+    is_marked = last.startswith(("**", "__")) or page.prose.endswith(f"\n\n{last}")
     stands_apart = is_marked or re.search(r"[.:!]\W{0,2}$|=", earlier[0])
     is_one_of_several = is_plain_value(earlier[0]) or (len(value) > 3 and _OPTION_LINE.match(earlier[0]))
     is_a_value = is_plain_value(value) or value.lower() in ("yes", "no", "true", "false")
     return Conclusion("stated", (value,)) if is_a_value and stands_apart and not is_one_of_several else None
 
 
-def _opening_choice(reply: Reply) -> Conclusion | None:
+def _opening_choice(page: Page) -> Conclusion | None:
     """As in "(B) Mitochondria. They make…", unless the reply goes through the options."""
-    line = _lines(reply.prose[:_EDGE])[0].replace("**", "")
+    line = _lines(page.prose[:_EDGE])[0].replace("**", "")
     letter = choice_letter(line)
-    if letter and (len(reply.prose) > MAX_PHRASE or "\n" in reply.prose):
+    if letter and (len(page.prose) > MAX_PHRASE or "\n" in page.prose):
         is_dismissed = re.search(r"\b(?:is|are) (?:wrong|incorrect)|\bwait\b", line[:80], re.I)
-        if not is_dismissed and set(_OPTION_LINE.findall(reply.prose)) <= {letter}:
+        if not is_dismissed and set(_OPTION_LINE.findall(page.prose)) <= {letter}:
             return Conclusion("stated", (letter,))
     return None
 
 
-def _closing_figure(reply: Reply) -> Conclusion | None:
-    figure = closing_figure(reply.prose)
+def _closing_figure(page: Page) -> Conclusion | None:
+    figure = closing_figure(page.prose)
     return Conclusion("figure", (figure,)) if figure else None
 
 
-def _closing_pick(reply: Reply) -> Conclusion | None:
+def _closing_pick(page: Page) -> Conclusion | None:
     """As in "So option C is correct."."""
-    line = reply.closing_lines[0]
-    options = {"".join(found) for found in _PICKS_AN_OPTION.findall(reply.prose)}
+    line = page.closing_lines[0]
+    options = {"".join(found) for found in _PICKS_AN_OPTION.findall(page.prose)}
     if len(options) == 1 and _PICKS_AN_OPTION.search(line) and not _HEDGES.search(line.rpartition(". ")[2]):
         return Conclusion("stated", (*options,))
     return None
 
 
-def _opening_label(reply: Reply) -> Conclusion | None:
+def _opening_label(page: Page) -> Conclusion | None:
     """A word with a capital is more likely a title, unless it is yes or no."""
-    found = _LABEL_LINE.match(reply.text)
-    if not found or _CHANGES_ITS_MIND.search(reply.text[:_MAX_LABELLED]):
+    found = _LABEL_LINE.match(page.text)
+    if not found or _CHANGES_ITS_MIND.search(page.text[:_MAX_LABELLED]):
         return None
     return Conclusion("stated", (found[1],))
 
 
-def _short_reply(reply: Reply) -> Conclusion | None:
-    """Sure only as a number or an option. A word is not, as "Correct." may be an answer or a remark."""
-    if not reply.text or len(reply.text) > MAX_PHRASE or "\n" in reply.text:
+def _short_reply(page: Page) -> Conclusion | None:
+    if not page.text or len(page.text) > MAX_PHRASE or "\n" in page.text:
         return None
-    rest = _IT_IS.sub("", reply.prose)
-    return Conclusion("whole", (rest if is_plain_value(rest) else reply.prose,), is_bare_value(reply.prose))
+    rest = _IT_IS.sub("", page.prose)
+    return Conclusion("whole", (rest if is_plain_value(rest) else page.prose,))
 
 
-def _bare_value(reply: Reply) -> Conclusion | None:
-    found = _short_reply(reply)
-    return found if found and found.is_sure else None
+def _bare_value(page: Page) -> Conclusion | None:
+    found = _short_reply(page)
+    return found if found and is_bare_value(page.prose) else None
 
 
 # The first rule that finds a conclusion decides. Each must take time linear in the text.
-Rule = Callable[[Reply], Conclusion | None]
-RULES: tuple[Rule, ...] = (_bare_json_or_sql, _verdict, _declared, _fenced_code, _bare_value)
-GUESSES: tuple[Rule, ...] = (
+_RULES: tuple[Callable[[Page], Conclusion | None], ...] = (
+    _bare_json_or_sql,
+    _verdict,
+    _declared,
+    _fenced_code,
+    _bare_value,
     _labelled_lines,
     _value_on_the_last_line,
     _opening_choice,
@@ -240,8 +243,10 @@ GUESSES: tuple[Rule, ...] = (
 )
 
 
-@lru_cache(maxsize=32)
-def find_conclusion(text: str, *, may_guess: bool = True) -> Conclusion:
-    reply = Reply(text.strip())
-    found = (rule(reply) for rule in (RULES + GUESSES if may_guess else RULES))
-    return next(filter(None, found), Conclusion("prose"))
+@lru_cache(maxsize=32)  # A grader asks about the same reply several times.
+def find_conclusion(text: str) -> Conclusion:
+    page = Page(text.strip())
+    for rule in _RULES:
+        if found := rule(page):
+            return found
+    return Conclusion("prose")

@@ -1,15 +1,13 @@
 r"""Find the values that a reply declares: in a `\boxed{}`, or after words such as "The answer is"."""
 
 import re
-from collections.abc import Iterator
 from itertools import islice
 from typing import NamedTuple
 
-from think_twice.conclusions.figures import QUALIFIES
-from think_twice.conclusions.spelling import choice_letter, is_plain_value, normalise
+from think_twice.conclusions.spelling import choice_letter, is_plain_value
+from think_twice.text.boxes import boxes_in
 from think_twice.text.notation import undecorate
 from think_twice.text.quantities import with_unit
-from think_twice.text.units import is_grammar
 
 MAX_PHRASE = 60  # Characters. Anything longer is prose, unless it is set apart as the answer.
 _MAX_LINE = 200
@@ -17,7 +15,6 @@ _MAX_GAP = 20_000  # Characters beside a claim in which a change of mind is soug
 _MAX_CLAIMS = 300  # A reply with more is stuck in a loop.
 
 _VERDICTS = ("yes", "no", "true", "false")
-_BOX_OR_BRACE = re.compile(r"(\\(?:boxed|fbox) ?\{)|\\[\\{}]|(\{)|(\})")
 _BEFORE_BOX = re.compile(
     r"(?:(?<![-+*/^\\_])(?<![-+*/] )\b([a-zA-Z] ?[=<>≤≥] ?)|(\\\$|[€£¥₹]|-(?=\\)))(?:\$|\\\()?(?=\\[bf]\Z)"
 )
@@ -62,10 +59,6 @@ _PART_LABEL = re.compile(
     r"|^[ *#]{0,6}(?:([a-h])[.)]|\(?(\d{1,2})[.)] (?=[^\n]{0,200}\Z))",
     re.M,
 )
-_NAMES_ONE_PART = re.compile(r"(?<!\S)\(?[a-h]\)|\b(?i:part|question|problem|item|q) ?\(?(?:\d|[b-h]\b)")
-_WORD = re.compile(r"(?<![\\\w])(?<!</)(?<!\\end\{)[^\W_]+|[?%]")
-_ONE_WORD = re.compile(r"[\w.+#/-]+")
-_REST_OF_SENTENCE = re.compile(r"[$*\\)]{0,4}(?: [A-Za-z'-]{1,20}){1,12}\.?")
 _SUBJECT = re.compile(r"(\w+)(?:\**(?: is| are| ?=|:)[\s$*\\(\[]{0,8}|,? the (?:correct )?)\Z")
 _REPLACES = re.compile(r"\b(?:final|corrected|revised|wrong|mistake|recheck\w*|wait|actually)\b", re.I)
 _CONCLUDES = re.compile(r"\b(?:so|thus|therefore|hence|finally|answer|correct)\b", re.I)
@@ -80,7 +73,7 @@ class Claim(NamedTuple):
 
 def final_claims(text: str) -> list[Claim] | None:
     """Each part of the declared answer. `None` means that a box was left empty or unfinished."""
-    boxes = list(islice(_boxes(text), _MAX_CLAIMS + 1))
+    boxes = [Claim(*box, is_boxed=True) for box in islice(boxes_in(text), _MAX_CLAIMS + 1)]
     if len(boxes) > _MAX_CLAIMS or (boxes and not boxes[-1].value):
         return None
     after_boxes = boxes[-1].end if boxes else 0
@@ -95,54 +88,6 @@ def final_claims(text: str) -> list[Claim] | None:
     if not claims or _WITHDRAWS.search(text, claims[-1].end, claims[-1].end + _MAX_GAP):
         return []
     return _parts(text, claims) if len(claims) > 1 else claims
-
-
-def are_sure(text: str, claims: list[Claim]) -> bool:
-    """Whether the claims close the reply, are all of its answer, and leave out nothing that may matter."""
-    lead_in = text[max(0, claims[0].start - _MAX_LINE) : claims[0].start]
-    if len(claims) == 1 and _NAMES_ONE_PART.search(lead_in.rstrip("\\[$ \n").rpartition("\n")[2]):
-        return False
-    last = claims[-1]
-    if last.is_boxed:
-        return _only_ends_the_sentence(last.value, text[last.end :])
-    opener, _, rest = text[last.start :].partition(last.value)
-    # "The answer is correct" and "Answer: same as before" only have the shape of an answer.
-    is_set_apart = opener.rstrip("*_$\\[ \n").endswith((":", ">", "#")) and _ONE_WORD.fullmatch(last.value)
-    is_a_value = is_plain_value(last.value) or last.value.istitle() or last.value.lower() in _VERDICTS
-    rivals = list(_boxes(text))[-1:] if len(claims) == 1 else []
-    is_alone = all(normalise(box.value).spelling == normalise(last.value).spelling for box in rivals)
-    return bool(is_a_value or is_set_apart) and last.value in text and is_alone and not _WORD.search(rest)
-
-
-def _only_ends_the_sentence(value: str, rest: str) -> bool:
-    """Whether the words after a box are its unit, and then a few that do not change its value."""
-    words = _WORD.findall(rest)
-    unit = _WORD.findall(with_unit("1", rest[:MAX_PHRASE])[1:])
-    if _WORD.findall(value)[-len(unit) :] != unit:  # The key has no place for it.
-        unit = []
-    if words == unit:
-        return True
-    is_read = unit or is_grammar(words[0])
-    return bool(is_read and _REST_OF_SENTENCE.fullmatch(rest)) and not QUALIFIES.search(rest)
-
-
-def _boxes(text: str) -> Iterator[Claim]:
-    """Each outermost box. One that never closes is empty."""
-    if "\\boxed" not in text and "\\fbox" not in text:
-        return
-    depth = start = content_start = 0
-    for token in _BOX_OR_BRACE.finditer(text):
-        if not depth:
-            if token[1]:
-                depth, start, content_start = 1, token.start(), token.end()
-        elif token[3]:
-            depth -= 1
-            if not depth:
-                yield Claim(start, token.end(), text[content_start : token.start()].strip(), True)
-        elif token[1] or token[2]:
-            depth += 1
-    if depth:
-        yield Claim(start, len(text), "", True)
 
 
 def _is_rejected(text: str, box: Claim) -> bool:
@@ -188,7 +133,7 @@ def _statement(text: str, opener: re.Match[str]) -> Claim | None:
     value = _without_stray_marks(_REASON.split(sentence, maxsplit=1)[0])
     if opener[0] == "####" and not is_plain_value(value):
         value = value.partition(" ")[0]
-    claim = Claim(opener.start(), start + len(sentence), value, False)
+    claim = Claim(opener.start(), start + len(sentence), value, is_boxed=False)
     if is_plain_value(value):
         is_a_figure = not value[0].isalpha() and value[0] != "("
         return None if is_a_figure and opener[0] != "####" and _HESITATES.search("".join(more)) else claim
@@ -225,7 +170,8 @@ def _is_firm(text: str, statement: Claim) -> bool:
 def _parts(text: str, claims: list[Claim]) -> list[Claim]:
     """Drop the claims that a later one repeats or replaces. All the others count."""
     parts: dict[str, dict[object, Claim]] = {}
-    label, earlier = "", Claim(0, 0, "", False)
+    label = ""
+    earlier = Claim(0, 0, "", is_boxed=False)
     for claim in claims:
         gap = text[earlier.end : claim.start][-_MAX_GAP:]
         if labels := _PART_LABEL.findall(gap):
@@ -234,7 +180,8 @@ def _parts(text: str, claims: list[Claim]) -> list[Claim]:
             parts.pop(label, None)
         is_next_in_a_list = gap.strip("$ ") in (",", ";")  # There a value may well come twice.
         identity = claim.start if is_next_in_a_list else (_subject(text, claim), claim.value)
-        parts.setdefault(label, {})[identity] = earlier = claim
+        parts.setdefault(label, {})[identity] = claim
+        earlier = claim
     if len(parts) > 1:
         parts.pop("", None)
     found = [claim for part in parts.values() for claim in part.values()]

@@ -13,9 +13,9 @@ from collections.abc import Mapping, Sequence
 from itertools import islice
 from typing import TYPE_CHECKING, Any
 
-from think_twice.conclusions.answers import is_short, reading_key
 from think_twice.engine.reader import GIVES_NO_ANSWER
 from think_twice.runs.layouts import Fields, cell_text
+from think_twice.text.values import is_long, value_copied
 
 if TYPE_CHECKING:
     from think_twice.evaluation.datasets.questions import Question
@@ -68,7 +68,7 @@ def old_reading(record: Mapping[str, Any], answer: str) -> str | None:
     if record["status"] == "patch" or record.keys() & {"said", "endorsed"}:
         return GIVES_NO_ANSWER
     key = record["key"] or ""
-    return key if not is_short(answer) and reading_key(key, answer) else answer
+    return key if is_long(answer) and value_copied(key, answer) else answer
 
 
 def completed(stored: Any, questions: Sequence[Question]) -> Plan:

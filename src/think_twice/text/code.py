@@ -7,21 +7,13 @@ from functools import lru_cache
 from typing import NamedTuple
 
 _MAX_PARSED_CODE = 20_000  # Characters. Longer programs compare as text.
-_MAX_LEAD_IN = 200  # Prose this short beside code only introduces it.
-_MAX_SHELL_LEAD_IN = 80
 
 _FENCE_LINE = re.compile(r"^[ \t]{0,8}(?P<ticks>`{3,})(?P<language>[^`\n]{0,40})$", re.M)
-_SHELLS = ("bash", "sh", "shell", "console", "zsh", "powershell")
 _NOT_CODE = ("text", "txt", "plain", "plaintext", "markdown", "md", "output", "log", "math", "json")
 # Without a language on its fence, a block is code if a line opens or ends as only a statement does.
 _STATEMENT = re.compile(r"^(?:def|class|import|from \S+ import|#include) |(?:[;{]|\):)$", re.M)
 _DIFF_HEADER = re.compile(r"^@@ .{0,80}@@", re.M)
 _SQL_VERB = re.compile(r"\b(?:select|insert|update|delete|create|alter|drop)\b", re.I)
-_PRESENTS_CODE = re.compile(
-    r"\b(?:this|the following|here(?: is|['’]s) (?:the|a|an|my)|the (?=\w+ (?:above|below)))"
-    r" ?(?:\w+ ){0,2}(?:query|code|function|script|program|implementation|statement|json|object)\b",
-    re.I,
-)
 # Dots that stand for what is left out: alone, opening a line of words, or at either end of a comment.
 _ELISION = re.compile(
     r"(?:^|#|//|--|/\*)[ \t]{0,40}[(\[]?(?:\.{3}|…)(?![\w.\[(]{1,80}+(?! [a-z]))"
@@ -67,19 +59,6 @@ def split_code(text: str) -> tuple[str, tuple[Block, ...]]:
     return "".join([*prose, text[position:]]), tuple(blocks)
 
 
-def is_substance(blocks: tuple[Block, ...], prose: str) -> bool:
-    """Whether the code is the answer, and the prose only presents it."""
-    code = "\n".join(block.code for block in blocks)
-    words = len(prose.strip())
-    if not code.strip():
-        return False
-    if all(block.language in _SHELLS for block in blocks):  # Commands often end a piece of advice.
-        return len(code) >= 2 * words or words <= _MAX_SHELL_LEAD_IN
-    if words <= max(_MAX_LEAD_IN, len(code)):
-        return True
-    return words <= 8 * len(code) and (code.count("\n") >= 8 or bool(_PRESENTS_CODE.search(prose)))
-
-
 def is_bare_sql(text: str) -> bool:
     """Whether unfenced text is a query, and not a sentence such as "Select a file from the menu."."""
     opening = _SQL_OPENING.match(text)
@@ -119,24 +98,6 @@ def is_piece(block: Block, prose: str) -> bool:
         return True
     # One line beside text is as often the line to change, or a command that ends some advice.
     return bool(prose.strip()) and "\n" not in code
-
-
-def is_fragment(block: Block, prose: str) -> bool:
-    """Whether the code's shape shows that it is only a part of a program, or a change to one."""
-    language, code = block
-    if (
-        language in ("diff", "patch")
-        or code.lstrip("\n")[:1].isspace()
-        or _ELISION.search(f"{code}\n{prose}")
-    ):
-        return True
-    if language.startswith("py") and len(code) <= _MAX_PARSED_CODE:
-        key = _python_key(block)
-        if not key or re.search(r"^return\b", key, re.M):
-            return True
-    if "sql" in language:
-        return not re.search(r"\b(?:select|insert|update|delete|create|alter|drop)\b", code, re.I)
-    return bool(prose) and "\n" not in code
 
 
 def _python_key(block: Block) -> str | None:

@@ -35,14 +35,15 @@ SCALE_WORD = re.compile(
 )
 CURRENCIES = "$€£¥₹"
 
-_GRAMMAR = re.compile(
+# After a number, these only go on with the sentence.
+_GRAMMAR = (
     r"th(?:an|at|e[mnyr]e?|is|ose)|w(?:ith|h[eio])\w*|will|were|would|have|from|into|after|before|each|every"
     r"|since|because|left|remain\w*|total|altogether|overall|today|only|during|until|about|again|given"
     r"|different|of|is|are|in|to|for|as|at|on"
 )
-# After a number, these change its value, and so name nothing that is counted.
+# Nor do these name a thing that is counted: they change the number's value.
 _NOT_COUNTED = re.compile(
-    rf"{_GRAMMAR.pattern}|over|under|more|less|fewer|plus|minus|\w+(?:ed|ly)|factorial|halves|half|thirds?"
+    rf"{_GRAMMAR}|over|under|more|less|fewer|plus|minus|\w+(?:ed|ly)|factorial|halves|half|thirds?"
     r"|quarters?|\w+[fhnrx]ths?|sqrt|root|below|above|maybe|wrong|percent|\w+illions?"
 )
 _POWERS = {"square": "^2", "sq": "^2", "cubic": "^3"}
@@ -56,11 +57,6 @@ def unit_of(words: str) -> str | None:
     words = _TEMPERATURE.sub(lambda found: f"°{found[1].upper()}", words)
     terms = [_term(term) for term in re.split(r" ?/ ?| per ", words)]
     return None if None in terms else "/".join(filter(None, terms))
-
-
-def is_grammar(word: str) -> bool:
-    """Whether a word after a number only goes on with the sentence."""
-    return bool(_GRAMMAR.fullmatch(word))
 
 
 def is_measure(unit: str) -> bool:
