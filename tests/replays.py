@@ -77,8 +77,7 @@ def as_slow_as_long(out):
     """A scripted model's own times are noise, which would decide the races."""
     timed = [each | {"seconds": each["output_tokens"] / TOKENS_A_SECOND} for each in results(out)]
     for each in timed:
-        for reading in each["readings"].values():
-            reading.get("reader", {})["seconds"] = 0
+        each.get("reader", {})["seconds"] = 0
     write_rows(out / "results.jsonl", timed)
     return out
 

@@ -76,7 +76,9 @@ class StoredChain(Chain):
         self._rounds = rounds
 
     def finish(self) -> Waiting[StopReason]:
-        return self.run(self.job.options)
+        while self.next_step(self.job.options) == "main":
+            yield from self.take_round("main")
+        return "max_rounds"
 
     def next_step(self, options: VoteOptions) -> Action | StopReason:
         return "main" if len(self.facts) < self._rounds else "max_rounds"

@@ -13,7 +13,7 @@ from typing import NamedTuple
 from think_twice.conclusions.answers import same_answer
 from think_twice.conclusions.finding import find_conclusion
 from think_twice.core.records import Role
-from think_twice.core.waiting import Waiting, arun, call, run
+from think_twice.core.waiting import Waiting, arun, run, wait
 from think_twice.engine.consulting import users_agreement
 from think_twice.engine.job import Job
 from think_twice.engine.reading import with_reading
@@ -183,9 +183,13 @@ class GradedChain(StoredChain):
         failure = new["reader"].get("error") if "reader" in new else None
         if failure not in (None, NO_MODEL):
             raise ReadingFailedError(f"The reader failed: {failure}")
-        result: Result = yield from call(self._grading.result_of_last_round, self)
+        result = yield from self._result_of_last_round()
         self.results.append(result)
         self._on_result(result)
+
+    def _result_of_last_round(self) -> Waiting[Result]:
+        work = self._grading.result_of_last_round
+        return wait(lambda chain: asyncio.run(work(chain)), work, self)
 
 
 def _only_remarks(judged: Judged) -> bool:

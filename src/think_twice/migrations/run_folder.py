@@ -1,9 +1,10 @@
 """The folders of `eval` and `corrections`, as releases 0.1 (format 1), 0.2 and 0.3 (format 2) wrote them.
 
 Releases 0.1 and 0.2 marked each round that `agrees` with the one before, and had no reader. Release 0.3 read
-a reply only once it had to, and noted that in the `readings` of a later result. The plan of format 1 lacks some
-entries. Its questions were made from fewer columns, so today's reading of the same file gives other prompts,
-and cannot be checked against them by a hash.
+a reply only once it had to, and noted that in the `readings` of a later result.
+
+The plan of format 1 lacks some entries. Its questions were made from fewer columns, so today's reading of the
+same file gives other prompts, and cannot be checked against them by a hash.
 """
 
 from __future__ import annotations

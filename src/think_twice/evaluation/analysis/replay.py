@@ -129,7 +129,8 @@ class ReplayedChain(Chain):
             new: StoredRound = next(self._own)
         else:
             assert self._opinion is not None
-            new = {**self._opinion, "role": role}
+            new = self._opinion.copy()
+            new["role"] = role
         self.add(self._as_paid_for(new))
         return at_hand(None)
 
