@@ -1,4 +1,4 @@
-"""Count words and ignore case, in any script."""
+"""Count and list the words of a text, in scripts with spaces and without."""
 
 import math
 import re
@@ -17,16 +17,27 @@ _CHARACTERS_IN_A_WORD = (
     (re.compile(f"[{_KATAKANA}{_THAI_LAO_BURMESE_KHMER}]+"), 5),
 )
 _UNSPACED_RUN = re.compile(f"[{UNSPACED}]+")
-_LETTER_OR_DIGIT = re.compile(r"\w")
+# `\w` leaves out accents and vowel signs, and would cut a Hindi or Arabic word at each of them.
+_MARKS = "".join(chr(code) for code in range(0x300, 0xE00) if unicodedata.category(chr(code))[0] == "M")
+_WORD = re.compile(rf"[\w{_MARKS}]+")
 
 
 def word_count(text: str) -> int:
     """How many words `text` has. In a script without spaces, that is an estimate."""
     spaced = _UNSPACED_RUN.sub(" ", text).split()
-    count = sum(1 for token in spaced if _LETTER_OR_DIGIT.search(token))
+    count = sum(1 for token in spaced if _WORD.search(token))
     for script, length in _CHARACTERS_IN_A_WORD:
         count += sum(math.ceil(len(run) / length) for run in script.findall(text))
     return count
+
+
+def words_in(text: str) -> list[str]:
+    """The caseless words of `text`. In a script without spaces, each pair of neighbours counts as a word."""
+    text = caseless(text)
+    words: list[str] = _WORD.findall(_UNSPACED_RUN.sub(" ", text))
+    for run in _UNSPACED_RUN.findall(text):
+        words += [run[start : start + 2] for start in range(max(len(run) - 1, 1))]
+    return words
 
 
 def caseless(text: str) -> str:
