@@ -37,11 +37,7 @@ def pairs(name, are_equal):
             if (first == second) == are_equal
             and max(len(a), len(b)) <= LONGEST
             and plain_text(a) != plain_text(b)
-<<<<<<< HEAD
             and None in (value_by_rule(a, row["question"]), value_by_rule(b, row["question"]))
-=======
-            and None in (value_by_rule(a, ""), value_by_rule(b, ""))
->>>>>>> text
         ]
         found += usable[:1]
     return random.Random(0).sample(found, min(PAIRS_OF_A_KIND, len(found)))

@@ -14,14 +14,9 @@ from think_twice.rules.conversation import asks_for_answer_tags
 from think_twice.rules.rounds import StoredReply, StoredRound
 from think_twice.text.cleaning import clean_copy, clean_fields, has_media
 from think_twice.text.code import split_code
-<<<<<<< HEAD
 from think_twice.text.json_text import bare_json
 from think_twice.text.reasoning import Reply, read_reply
-=======
->>>>>>> text
 from think_twice.text.wrappers import without_stray_tags
-from think_twice.text.json_text import bare_json
-from think_twice.text.reasoning import Reply, read_reply
 
 _METADATA = ("response_metadata", "usage_metadata")
 
