@@ -8,6 +8,7 @@ from statistics import mean
 import pytest
 
 from helpers import chain_of, read_rows, round_of, write_rows
+from released import reply_to_read
 from think_twice.settings import Settings
 from think_twice.testing import ScriptedModel
 
@@ -67,7 +68,7 @@ def grades(command, wire, folder, rows, replies, *flags):
     for index, row in enumerate(rows):
         column = "question_content" if "question_content" in row else "question"
         numbered.append({**row, "id": index, column: f"Q{index} {row.get(column, '')}"})
-    wire.play(lambda prompt: replies[number_of(prompt)])
+    wire.play(lambda prompt: reply_to_read(prompt) or replies[number_of(prompt)])
     dataset, out = write_rows(folder / "quiz.jsonl", numbered), folder / "run"
     with without_report():
         result = command("eval", dataset, "--out", out, "--rounds", 1, "--samples", 1, *wire.flags, *flags)

@@ -16,6 +16,7 @@ from think_twice.evaluation import evaluate
 from think_twice.testing import ScriptedModel
 
 TOKENS_A_SECOND = 64  # A power of two, so that sums of times are exact.
+LONGEST_FREE_READING = 200
 SENTENCES = [
     "It was the red fox from the hill farm.",
     "The red fox from the hill took it.",
@@ -38,6 +39,8 @@ def varied(kinds):
     def script(question, sample, round_):
         chance = random.Random(f"{question} {sample} {round_}")
         text, tokens = chance.choice(REPLIES[kinds[question]]), chance.randint(1, 8000)
+        if text and len(text) > LONGEST_FREE_READING:  # A replay bills the reading of a repeated text again.
+            text += f"Take {sample}{round_}."
         return cut(tokens=tokens) if text is None else reply(text, tokens)
 
     return script
@@ -50,15 +53,15 @@ def is_right(answer, _reference=None):
 
 
 class Model(ScriptedModel):
-    """Only its readings of long replies cost tokens, as a run does not pay to have a bare value read."""
+    """Only its readings of long replies cost tokens, which keeps the sums easy to follow."""
 
     def _reply(self, messages, settings):
         text = messages[-1].response_metadata.get(READS_KEY)
         if text is None:
             return super()._reply(messages, settings)
-        if len(text) <= 200:
+        if len(text) <= LONGEST_FREE_READING:
             return reply(text, 0)
-        return reply("[[EMPTY]]" if text in REMARK else "[[LONG]]" if "Nobody" in text else "fox", 7)
+        return reply("[[EMPTY]]" if REMARK in text else "[[LONG]]" if "Nobody" in text else "fox", 7)
 
 
 def timed_run(out, script, count, *, wrap=lambda make: make(), **options):

@@ -1,6 +1,7 @@
 """`evaluate()`, the way to run an evaluation from Python."""
 
 import json
+import re
 
 import pytest
 
@@ -68,8 +69,8 @@ def test_a_key_field_is_what_is_compared_and_graded(run, tmp_path):
     ]
     model = ScriptedModel(replies)
     assert run(model, [{"question": "Which team?", "answer": "Billing"}], key="team", rounds=3) == [0, 1, 1]
-    keys = [(each["key"], each["standing"]) for each in results(tmp_path)]
-    assert (keys, model.prompts[0][0].text) == ([("sales", 0), ("billing", 1), ("billing", 1)], "Which team?")
+    keys = [each["key"] for each in results(tmp_path)]
+    assert (keys, model.prompts[0][0].text) == (["sales", "billing", "billing"], "Which team?")
 
 
 def test_several_key_fields_are_graded_against_an_object(run):
@@ -84,9 +85,8 @@ def test_results_say_which_answers_agree_by_the_users_rule(run, tmp_path):
 
     model = ScriptedModel(lambda prompt: ["2", "4", "7", "6"][2 * chain_of(prompt) + round_of(prompt) - 3])
     run(model, samples=2, agree=same_parity, concurrency=1)
-    two, four, seven, six = (each["like"] for each in results(tmp_path))
+    two, four, seven, six = (each["reading"]["like"] for each in results(tmp_path))
     assert two == four == six != seven
-    assert [each["standing"] for each in results(tmp_path)] == [0, 0, 0, 1]
 
 
 def test_a_broken_key_raises_and_loses_no_reply(run):
@@ -131,12 +131,11 @@ def test_without_a_reader_the_first_of_two_sentences_is_what_is_graded(tmp_path)
     assert "reader=False" in found["recommendation"]["code"]
 
 
-def test_a_long_reply_is_read_for_votes_and_never_twice(run, command, tmp_path):
+def test_a_long_reply_is_read_once_and_never_again(run, command, tmp_path):
     long, read = "Travellers fly into Lima and then they go on to the hills. " * 9, []
     model = ScriptedModel(lambda prompt: long if chain_of(prompt) == 1 else "Cusco")
     options = {"rounds": 1, "reader": counting_reader(read)}
     run(model, **options)
-    assert read == []
     run(model, samples=2, **options)
     assert (read, len(model.prompts)) == ([long.strip()], 2)
 
@@ -147,6 +146,22 @@ def test_a_long_reply_is_read_for_votes_and_never_twice(run, command, tmp_path):
         assert command("report", tmp_path, "--regrade").returncode == 0
     assert (results(tmp_path), len(read), len(model.prompts)) == (before, 1, 2)
     assert "message" not in json.dumps(read_rows(tmp_path / "replies.jsonl")[0]["record"])
+
+
+def test_a_failed_reading_is_not_scored_and_is_tried_again(run, command, tmp_path):
+    model = ScriptedModel(["I make it 3, I think.", "On reflection it is 2."])
+
+    def limited(reply):
+        raise ConnectionError("429")
+
+    with pytest.raises(RuntimeError, match="The reader failed.*429"):
+        run(model, reader=ScriptedModel([], reading=limited))
+    assert (results(tmp_path), len(model.prompts)) == ([], 1)
+
+    with without_report():
+        assert command("report", tmp_path, "--regrade").returncode == 0
+    run(model, reader=ScriptedModel([], reading=lambda reply: re.search(r"\d", reply)[0]))
+    assert [each["key"] for each in results(tmp_path)] == ["3", "2"]
 
 
 def test_a_model_object_is_recorded_without_its_key_and_may_not_change(run, wire, tmp_path):

@@ -67,11 +67,7 @@ def test_regrading_compares_as_today(command, stored):
     (stored / "eval/results.jsonl").write_text("".join(json.dumps(each) + "\n" for each in stale))
     assert command("report", "eval", "--regrade").returncode == 0
     first, endorsement, *_ = results(stored / "eval")
-    assert (first["key"], endorsement["status"], endorsement["standing"]) == (
-        answer_key(boxed(2.5)),
-        "remark",
-        0,
-    )
+    assert (first["key"], endorsement["status"]) == (answer_key(boxed(2.5)), "remark")
 
 
 def test_its_set_up_gives_its_prompts(stored):

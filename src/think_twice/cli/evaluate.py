@@ -43,7 +43,7 @@ def corrections(arguments: Namespace) -> int:
     out.refuse_anothers()
     with opened(folder, request) as run:
         problems = _finish(run)
-        counts = write_corrections(run.chains, out)
+        counts = write_corrections(run.grading, out)
     outcomes = ", ".join(f"{count} {outcome}" for outcome, count in counts.items())
     print(printable(f"{outcomes}. Wrote {out.path}."))
     return exit_status(problems)

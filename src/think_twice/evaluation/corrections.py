@@ -7,23 +7,23 @@ from typing import Any
 from langchain_core.messages import AIMessage
 
 from think_twice.core.waiting import run
-from think_twice.evaluation.chains import Chains, StoredChain
-from think_twice.evaluation.results import ChainId
+from think_twice.evaluation.grading import GradedChain, Grading
+from think_twice.evaluation.results import ChainId, Result
 from think_twice.runs.folder import Output
 from think_twice.text.reasoning import strip_reasoning
 
 
-def write_corrections(chains: Chains, out: Output) -> Counter[str]:
+def write_corrections(grading: Grading, out: Output) -> Counter[str]:
     """Writes one row for each corrected chain, and counts the chains by what became of them."""
     counts = Counter(dict.fromkeys(("corrected", "right at once", "never right"), 0))
-    folder = chains.folder
+    folder = grading.folder
     with out.replacing() as draft, draft.open("w", encoding="utf-8", errors="replace") as file:
         for id_, results in folder.chains().items():
             # After a regrading, a chain may have gone on past an answer that now counts as right.
             results = results[: next((each["round"] for each in results if each["correct"]), None)]
             if not (results and results[-1]["correct"]):
                 counts["never right" if len(results) == folder.plan["rounds"] else "unfinished"] += 1
-            elif (re_ask := _re_ask_after(len(results) - 1, id_, chains)) is None:
+            elif (re_ask := _re_ask_after(results[:-1], id_, grading)) is None:
                 counts["right at once"] += 1  # After only cut-off rounds, it got the plain question.
             elif (reply := _reply_text(folder.replies.at(results[-1]["reply_at"])["message"])) is None:
                 counts["left out because reasoning and answer cannot be told apart"] += 1
@@ -35,8 +35,8 @@ def write_corrections(chains: Chains, out: Output) -> Counter[str]:
     return counts
 
 
-def _re_ask_after(rounds: int, id_: ChainId, chains: Chains) -> str | None:
-    chain = StoredChain(chains, id_, rounds)
+def _re_ask_after(results: list[Result], id_: ChainId, grading: Grading) -> str | None:
+    chain = GradedChain(grading, id_, len(results), results)
     run(chain.finish())
     return chain.re_ask()
 

@@ -5,7 +5,7 @@ import json
 import os
 from collections import defaultdict
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager, suppress
 from dataclasses import replace
 from typing import NamedTuple
@@ -102,9 +102,11 @@ class Grading(AbstractContextManager["Grading"]):
         if standing and _only_remarks(judged):  # It leaves the answer that it is about.
             result["correct"] = chain.results[standing["round"] - 1]["correct"]
         else:
-            grading = self._threads.submit(self._grade, chain.id, judged.round, chain.job)
-            result["correct"], result["unread"] = await asyncio.wrap_future(grading)
+            result["correct"], result["unread"] = await asyncio.wrap_future(chain.grade(judged.round))
         return result
+
+    def start_grading(self, id_: ChainId, round_: StoredRound, job: Job) -> Future[Grade]:
+        return self._threads.submit(self._grade, id_, round_, job)
 
     async def _first_like(self, chain: StoredChain, reply_at: int) -> int:
         """As in a vote, the chain's last answer joins the first of its question's that `agree` accepts."""
@@ -145,8 +147,7 @@ class Grading(AbstractContextManager["Grading"]):
     def _has_right_key(self, question: Question, round_: StoredRound, job: Job) -> bool:
         key = key_of(round_)
         if question.expects_json and job.options["key"]:
-            reference: StoredRound = {**round_, "answer": question.answer, "reply": {"message": {}}}
-            return key_of(run(with_reading(reference, Course(), job))) == key
+            return key_of(run(with_reading(_round_with(question.answer), Course(), job))) == key
         stated = f"\\boxed{{{key}}}" if question.kind == "math" else f"Answer: {key}"
         return bool(self._grader.is_correct(question, stated))
 
@@ -168,12 +169,24 @@ class GradedChain(StoredChain):
         id_: ChainId,
         rounds: int,
         results: list[Result],
-        on_result: Callable[[Result], None],
+        on_result: Callable[[Result], None] = lambda _: None,
     ) -> None:
         super().__init__(grading.chains, id_, rounds)
         self.results = results
         self._grading = grading
         self._on_result = on_result
+        self._grades: dict[str | None, Future[Grade]] = {}
+
+        is_declared = self.job.options["key"] or self.job.options["labels"]
+        if self.folder.plan["command"] == "corrections" and not is_declared:
+            # The loop pays for no reading of an answer that its verifier has accepted.
+            self.job.options = self.job.options | {"verify": self._is_right}
+
+    def grade(self, round_: StoredRound) -> Future[Grade]:
+        """A chain's equal answers are graded once."""
+        if round_["answer"] not in self._grades:
+            self._grades[round_["answer"]] = self._grading.start_grading(self.id, round_, self.job)
+        return self._grades[round_["answer"]]
 
     def take_round(self, role: Role) -> Waiting[None]:
         yield from super().take_round(role)
@@ -187,9 +200,28 @@ class GradedChain(StoredChain):
         self.results.append(result)
         self._on_result(result)
 
+    def _is_right(self, answer: str, _question: object) -> bool:
+        if len(self.facts) < len(self.results):
+            return self.results[len(self.facts)]["correct"]
+        return self.grade(_round_with(answer)).result().is_correct
+
     def _result_of_last_round(self) -> Waiting[Result]:
         work = self._grading.result_of_last_round
         return wait(lambda chain: asyncio.run(work(chain)), work, self)
+
+
+def _round_with(answer: str) -> StoredRound:
+    return {
+        "round": 1,
+        "status": "complete",
+        "answer": answer,
+        "verified": None,
+        "model": None,
+        "input_tokens": 0,
+        "output_tokens": 0,
+        "seconds": 0,
+        "log_name": "",
+    }
 
 
 def _only_remarks(judged: Judged) -> bool:

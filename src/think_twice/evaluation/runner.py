@@ -35,7 +35,6 @@ class Run:
         self.folder = folder
         self.request = request
         self.grading = grading
-        self.chains = grading.chains
         self.results: dict[ChainId, list[Result]] = {}
         self._needs_regrading = needs_regrading
 
@@ -54,7 +53,7 @@ class Run:
     async def finish(self, on_result: Callable[[Result], None] = lambda _: None) -> list[str]:
         """Ask for every round that the folder lacks. Returns what went wrong."""
         runner = Runner(self.folder.path, self.request.concurrency, has_worked=any(self.results.values()))
-        self.chains.readings.save = runner.save
+        self.grading.chains.readings.save = runner.save
 
         def save(result: Result) -> None:
             runner.save(self.folder.results, result)
