@@ -345,9 +345,7 @@ def several_models(command, by_model, tmp_path):
     return run
 
 
-@pytest.mark.parametrize(
-    ("model", "asked"), [("other", ["other", "small", "small"]), ("small", ["small"] * 2)]
-)
+@pytest.mark.parametrize(("model", "asked"), [("other", ["other", "small"]), ("small", ["small"] * 2)])
 def test_a_retry_repeats_a_failed_opinion_or_reading_alone(several_models, wire, tmp_path, model, asked):
     assert several_models(1, **{model: Status(500)}).returncode == 1
     assert several_models(1).returncode == 0

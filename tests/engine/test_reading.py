@@ -442,10 +442,11 @@ def test_a_verifiers_acceptance_outranks_the_rest():
     assert (text, record["agreement"]) == ("Friday.", "settled")
 
 
-def test_a_rejected_essay_makes_way_for_its_revision():
+@pytest.mark.parametrize("reader", [None, False])
+def test_a_rejected_essay_makes_way_for_its_revision(reader):
     drafts = [LETTER, LETTER.replace("Friday", "Thursday"), LETTER.replace("Friday", "Wednesday")]
     model = ScriptedModel(drafts)
-    assert graph(SYNC, model, verify=lambda answer, _: "Wednesday" in answer)[0] == drafts[2]
+    assert graph(SYNC, model, reader=reader, verify=lambda answer, _: "Wednesday" in answer)[0] == drafts[2]
     assert model.prompts[2][-1].text == "Q" + re_ask(drafts[1])
 
 

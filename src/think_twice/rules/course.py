@@ -121,7 +121,7 @@ class Course(NamedTuple):
     def _after_re_ask(self, new: StoredRound, standing: Judged) -> Self:
         """A whole reply with another answer replaces the standing one. Nothing else does."""
         comparison = compare(standing.round, new)
-        is_whole_reply = is_whole(new, standing.round)
+        is_whole_reply = is_whole(new, standing.round) or _is_unread_revision(new, standing.round)
         if comparison == "same":
             return self._after_repeat(Judged(new, "complete", standing.group), is_whole_reply)
         if _is_remark(new, standing.round):
@@ -188,6 +188,11 @@ def _is_remark(new: StoredRound, standing: StoredRound) -> bool:
             drops_a_block = standing["reading"].get("form") in ("json", "code")
             return drops_a_block or not is_long_enough(new, standing)
     return not is_whole(new, standing)
+
+
+def _is_unread_revision(new: StoredRound, standing: StoredRound) -> bool:
+    """A verifier's feedback must follow the latest attempt, even one that nobody could read."""
+    return standing["verified"] is False and new["reading"]["kind"] == "unread"
 
 
 def _may_be_revised(standing: StoredRound) -> bool:

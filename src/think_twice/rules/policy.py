@@ -53,8 +53,10 @@ def is_worth_reading(new: StoredRound, course: Course, options: Options, *, in_a
         return True
     if new["verified"]:
         return False
-    is_the_only_answer = course.standing is None and new["round"] >= round_limit(options)
-    return in_a_vote or not is_the_only_answer
+    if in_a_vote or course.standing is not None:
+        return True
+    # A first answer needs no reading if no other will follow, or if any other will replace it.
+    return new["round"] < round_limit(options) and new["verified"] is None
 
 
 def wants_second_opinion(options: Options) -> bool:
