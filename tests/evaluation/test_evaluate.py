@@ -154,7 +154,7 @@ def test_a_failed_reading_is_not_scored_and_is_tried_again(run, command, tmp_pat
     def limited(reply):
         raise ConnectionError("429")
 
-    with pytest.raises(RuntimeError, match="The reader failed.*429"):
+    with pytest.raises(RuntimeError, match=r"The reader failed.*429"):
         run(model, reader=ScriptedModel([], reading=limited))
     assert (results(tmp_path), len(model.prompts)) == ([], 1)
 

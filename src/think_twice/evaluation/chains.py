@@ -76,9 +76,7 @@ class StoredChain(Chain):
         self._rounds = rounds
 
     def finish(self) -> Waiting[StopReason]:
-        while self.next_step(self.job.options) == "main":
-            yield from self.take_round("main")
-        return "max_rounds"
+        return self.run(self.job.options)
 
     def next_step(self, options: VoteOptions) -> Action | StopReason:
         return "main" if len(self.facts) < self._rounds else "max_rounds"
