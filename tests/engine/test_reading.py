@@ -172,6 +172,15 @@ def test_a_re_ask_shows_the_latest_whole_reply_and_the_earliest_is_returned(entr
     assert all(re_ask(each) in prompt[-1].text for each, prompt in zip(shown, model.prompts[1:], strict=True))
 
 
+def test_the_sentence_that_closes_some_working_is_a_value_but_one_that_opens_an_essay_is_not():
+    verdict = "So the claim has no support."
+    model = ScriptedModel([f"The source names another year, and another town too. {verdict}", verdict])
+    record = graph(SYNC, model, reader=ScriptedModel([], reading=lambda _: verdict))[1]
+    assert (record["agreement"], "reader" in record["rounds"][1]) == ("repeated", False)
+    model = ScriptedModel([f"{verdict} The source names another year, and another town too."])
+    assert graph(SYNC, model, reader=ScriptedModel([], reading=lambda _: verdict))[1]["key"] is None
+
+
 def test_a_text_is_read_once():
     read = []
     model = ScriptedModel([CANBERRA, f"  {CANBERRA}\n"], reading=lambda text: read.append(text) or city(text))

@@ -30,6 +30,7 @@ from think_twice.text.labels import label_copied, labels_stated
 from think_twice.text.layout import plain_text
 from think_twice.text.values import Value, is_long, value_by_rule, value_copied, value_of_bare_words
 
+_LONGEST_REPEATED_VALUE = 200  # Characters.
 _WHICH_LABEL = "Which one of these labels does the reply choose? "
 
 
@@ -122,11 +123,17 @@ def _by_rule(new: StoredRound, course: Course, job: Job) -> Reading | None:
 
 
 def _bare_words(new: StoredRound, course: Course) -> Value | None:
-    """After a re-ask, "Correct." may be a remark. There a word counts only if it was an answer before."""
-    value = value_of_bare_words(compared_text(new))
-    if value is None or is_blind(new) or course.shown is None:
+    """A blind word or two is an answer. After a re-ask, "Correct." may be a remark, so the reader decides.
+
+    Neither is the reader needed for a reply that only says what an earlier one was read as.
+    """
+    text = compared_text(new)
+    is_re_asked = course.shown is not None and not is_blind(new)
+    value = None if is_re_asked else value_of_bare_words(text)
+    if value is not None or not course.judged or len(text) > _LONGEST_REPEATED_VALUE:
         return value
-    return value if value.key in map(key_of, course.rounds) else None
+    value = value_copied(text, text)
+    return value if value and value.key in map(key_of, course.rounds) else None
 
 
 def _reading_of_object(text: str, source: ReadingSource) -> Reading:

@@ -35,6 +35,13 @@ def is_prose(text: str) -> bool:
     return any(_is_a_clause(item, has_a_stop) for item in _BETWEEN_ITEMS.split(words))
 
 
+def is_one_statement(text: str) -> bool:
+    """Whether `text` is one short sentence, and neither a question nor an exclamation."""
+    is_short = len(text) <= _MOST_CHARACTERS and word_count(text) <= _MOST_WORDS
+    has_one_line = "\n" not in text and not _SECOND_SENTENCE.search(text)
+    return is_short and has_one_line and not text.rstrip(_CLOSING_MARKUP).endswith(("?", "؟", "!"))
+
+
 def _is_a_clause(item: str, has_a_stop: bool) -> bool:
     """A name or a title has capitals on its main words. Any other value has few words."""
     main_words = [word for word in item.split() if _is_a_main_word_without_a_capital(word)]

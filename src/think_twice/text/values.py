@@ -11,7 +11,7 @@ from think_twice.text.grounding import as_written, is_drawn_from
 from think_twice.text.json_text import bare_json, canonical_json
 from think_twice.text.marks import has_a_mark, marked_value
 from think_twice.text.notation import plain_forms
-from think_twice.text.sentences import is_prose
+from think_twice.text.sentences import is_one_statement, is_prose
 from think_twice.text.spelling import Form, Value, drops_unit, spell, spell_without_words
 from think_twice.text.words import caseless, word_count
 
@@ -49,9 +49,15 @@ def value_of_bare_words(reply: str) -> Value | None:
 
 
 def is_long(copy: str, reply: str = "") -> bool:
-    """Whether the reader copied out a sentence or more, or only the start of the reply's list."""
+    """Whether the reader copied out a sentence or more, or only the start of the reply's list.
+
+    A reader that meets an essay copies from its start. One that picks out the last sentence has found what
+    the working concludes, and that counts as a value.
+    """
     copy = plain_forms(copy).strip()
     if bare_json(copy) is not None or marked_value(copy, _short_value):
+        return False
+    if is_one_statement(copy) and _closes_longer_reply(copy, reply):
         return False
     return is_prose(copy) or _only_opens_a_list(copy, reply)
 
@@ -111,6 +117,11 @@ def _unboxed(text: str) -> str:
             pieces += [text[position : box.start], box.content]
             position = box.end
     return "".join([*pieces, text[position:]])
+
+
+def _closes_longer_reply(copy: str, reply: str) -> bool:
+    reply = plain_forms(reply).strip()
+    return len(reply) >= 2 * len(copy) and reply.endswith(copy)
 
 
 def _only_opens_a_list(copy: str, reply: str) -> bool:
