@@ -7,7 +7,7 @@ from typing import NamedTuple, get_args
 
 from think_twice.core.records import Agreement
 from think_twice.evaluation.analysis.program import program
-from think_twice.evaluation.analysis.replay import Recording, Replays, Sample
+from think_twice.evaluation.analysis.replay import Recording, Sample
 from think_twice.evaluation.analysis.rounds import Json
 from think_twice.evaluation.analysis.settings import ONE_CALL, Setting, settings
 from think_twice.evaluation.analysis.statistics import (
@@ -18,7 +18,7 @@ from think_twice.evaluation.analysis.statistics import (
     difference,
     minus,
 )
-from think_twice.evaluation.analysis.votes import Expectation, expected
+from think_twice.evaluation.analysis.votes import Expectation, Trials
 from think_twice.evaluation.results import QuestionId
 
 FOLDS = 5
@@ -82,11 +82,12 @@ def _finished(recording: Recording, rounds: int) -> dict[QuestionId, list[Sample
 
 def _replay_all(samples: Mapping[QuestionId, list[Sample]], rounds: int, recording: Recording) -> list[Trial]:
     trials = [Trial(setting, {}) for setting in settings(rounds, min(map(len, samples.values())))]
-    options = [recording.options(trial.setting.arguments()) for trial in trials]
+    largest_first = sorted(trials, key=lambda trial: -trial.setting.max_chains)
+    options = [recording.options(trial.setting.arguments()) for trial in largest_first]
     for question, each in samples.items():
-        replays = Replays(each)
-        for trial, its_options in zip(trials, options, strict=True):
-            trial.outcomes[question] = expected(replays, its_options, len(samples))
+        on_question = Trials(each, len(samples))
+        for trial, its_options in zip(largest_first, options, strict=True):
+            trial.outcomes[question] = on_question.expected(its_options)
     return trials
 
 

@@ -6,9 +6,9 @@ from statistics import fmean
 from typing import Any, NamedTuple
 
 from think_twice.core.options import MOST_CHAINS, VoteOptions
-from think_twice.evaluation.analysis.replay import Recording, ReplayedChain, Replays, Sample, is_correct
+from think_twice.evaluation.analysis.replay import Recording, ReplayedChain, Sample, is_correct
 from think_twice.evaluation.analysis.statistics import ByQuestion, average, difference, minus
-from think_twice.evaluation.analysis.votes import expected
+from think_twice.evaluation.analysis.votes import Trials
 from think_twice.evaluation.results import WORDS, QuestionId, Result
 from think_twice.rules.rounds import tokens_written
 
@@ -125,7 +125,7 @@ def _vote(samples: Mapping[QuestionId, Sequence[Sample]], size: float, recording
     )
     accuracy = {}
     for question, each in samples.items():
-        replays = Replays(each)
-        low, high = (expected(replays, options, len(samples)).correct for options in (fewer, more))
+        trials = Trials(each, len(samples))
+        low, high = (trials.expected(options).correct for options in (fewer, more))
         accuracy[question] = low + (size % 1) * (high - low)
     return accuracy

@@ -1,13 +1,14 @@
 """What a setting would have done with a question. A vote is the product's own poll, on a simulated clock."""
 
 from collections import Counter
+from collections.abc import Hashable, Sequence
 from heapq import heappop, heappush
 from statistics import fmean
 from typing import NamedTuple
 
-from think_twice.core.options import VoteOptions, votes
+from think_twice.core.options import VoteOptions, chain_limit, votes
 from think_twice.core.records import Agreement
-from think_twice.evaluation.analysis.replay import Replayed, Replays, is_correct
+from think_twice.evaluation.analysis.replay import Replayed, Replays, Sample, is_correct
 from think_twice.rules.agreement import chain_agreement
 from think_twice.rules.rounds import seconds_waited, tokens_written
 from think_twice.rules.tally import Ended
@@ -27,8 +28,15 @@ class _Answer(NamedTuple):
     seconds: float
 
 
+class _Vote(NamedTuple):
+    answer: _Answer
+    started: int
+    limit: int
+    """How many chains it started, and how many it was allowed."""
+
+
 class Expectation(NamedTuple):
-    """The means over those orders."""
+    """The means over the orders of a question's samples."""
 
     correct: float
     tokens: float
@@ -37,21 +45,38 @@ class Expectation(NamedTuple):
     """How often each label came with a right answer, and with a wrong one."""
 
 
-def expected(replays: Replays, options: VoteOptions, questions: int) -> Expectation:
-    """Each sample comes first in turn, or evenly spaced ones do."""
-    samples = len(replays.samples)
-    orders = samples
-    if votes(options):
-        chains = questions * max(options["parallel"] or 0, _USUAL_CHAINS_IN_A_VOTE)
-        orders = min(samples, max(_CHAINS_PER_SETTING // chains, 1))
-    replay = _vote if votes(options) else _chain
-    answers = [replay(replays, turn * samples // orders, options) for turn in range(orders)]
-    return Expectation(
-        correct=fmean([answer.is_correct for answer in answers]),
-        tokens=fmean([answer.tokens for answer in answers]),
-        seconds=fmean([answer.seconds for answer in answers]),
-        endings=Counter((answer.agreement, answer.is_correct) for answer in answers),
-    )
+class Trials:
+    """Tries settings on one question."""
+
+    def __init__(self, samples: Sequence[Sample], questions: int) -> None:
+        """`questions` is how many the run has."""
+        self._replays = Replays(samples)
+        self._questions = questions
+        self._votes: dict[Hashable, _Vote] = {}
+
+    def expected(self, options: VoteOptions) -> Expectation:
+        """Each sample comes first in turn, or evenly spaced ones do."""
+        samples = len(self._replays.samples)
+        if votes(options):
+            chains = self._questions * max(options["parallel"] or 0, _USUAL_CHAINS_IN_A_VOTE)
+            orders = min(samples, max(_CHAINS_PER_SETTING // chains, 1))
+            answers = [self._vote(turn * samples // orders, options) for turn in range(orders)]
+        else:
+            answers = [_chain(self._replays, first, options) for first in range(samples)]
+        return Expectation(
+            correct=fmean([answer.is_correct for answer in answers]),
+            tokens=fmean([answer.tokens for answer in answers]),
+            seconds=fmean([answer.seconds for answer in answers]),
+            endings=Counter((answer.agreement, answer.is_correct) for answer in answers),
+        )
+
+    def _vote(self, first: int, options: VoteOptions) -> _Answer:
+        """A vote goes the same way under any limit that it does not reach, so try the largest first."""
+        name = (first, options["max_rounds"], options["converge_after"], options["lead"], options["parallel"])
+        known = self._votes.get(name)
+        if known is None or not known.started <= chain_limit(options) <= known.limit:
+            known = self._votes[name] = _vote(self._replays, first, options)
+        return known.answer
 
 
 def _chain(replays: Replays, first: int, options: VoteOptions) -> _Answer:
@@ -61,7 +86,7 @@ def _chain(replays: Replays, first: int, options: VoteOptions) -> _Answer:
     return _Answer(is_correct(course.answer), agreement, tokens_written(rounds), seconds_waited(rounds))
 
 
-def _vote(replays: Replays, first: int, options: VoteOptions) -> _Answer:
+def _vote(replays: Replays, first: int, options: VoteOptions) -> _Vote:
     """Each chain turns out as the next sample did, and takes as long."""
     poll = Poll(options)
     chains: dict[int, Replayed] = {}
@@ -80,4 +105,5 @@ def _vote(replays: Replays, first: int, options: VoteOptions) -> _Answer:
     cancelled = sum(chains[n].tokens_after(poll.seconds - start) for n, start in poll.running.items())
     verdict = poll.verdict(reason)
     returned = poll.tally.answers[verdict.winner] if verdict.winner else None
-    return _Answer(is_correct(returned), verdict.agreement, poll.tokens() + cancelled, poll.seconds)
+    outcome = _Answer(is_correct(returned), verdict.agreement, poll.tokens() + cancelled, poll.seconds)
+    return _Vote(outcome, started=len(chains), limit=chain_limit(options))
