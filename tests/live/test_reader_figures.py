@@ -1,4 +1,4 @@
-"""How well a weak model reads: pairs of recorded replies, where the rules are not sure of one or both."""
+"""How well a weak model reads: pairs of recorded replies, of which no rule reads one or both."""
 
 import os
 import random
@@ -37,7 +37,7 @@ def pairs(name, are_equal):
             if (first == second) == are_equal
             and max(len(a), len(b)) <= LONGEST
             and plain_text(a) != plain_text(b)
-            and None in (value_by_rule(a, ""), value_by_rule(b, ""))
+            and None in (value_by_rule(a, row["question"]), value_by_rule(b, row["question"]))
         ]
         found += usable[:1]
     return random.Random(0).sample(found, min(PAIRS_OF_A_KIND, len(found)))
