@@ -55,6 +55,9 @@ class Calls(BaseCallbackHandler):
         if "think-twice:reader" in tags:
             self.of_the_reader.append(messages[0])
 
+    def text(self):
+        return " ".join(each.text for prompt in self.of_the_reader for each in prompt)
+
 
 @pytest.mark.parametrize("entry_point", callers.ALL)
 def test_the_reader_finds_the_answer_and_its_earliest_reply_is_returned(entry_point, mode):
@@ -109,7 +112,7 @@ def test_the_reader_sees_the_question_as_a_later_guardrail_left_it():
     calls, model = Calls(), ScriptedModel([CANBERRA, AGAIN], reading=city)
     agent = create_agent(model, middleware=[ThinkTwiceMiddleware(), redact])
     agent.invoke({"messages": "My PIN is 4711. Capital?"}, {"callbacks": [calls]})
-    assert (len(calls.of_the_reader), "4711" in repr(calls.of_the_reader)) == (2, False)
+    assert (len(calls.of_the_reader), "4711" in calls.text()) == (2, False)
 
 
 def test_another_model_may_read():
@@ -275,7 +278,7 @@ def test_a_persons_edit_is_no_independent_answer_and_stays_from_an_agents_reader
     config = thread() | {"callbacks": [calls]}
     agent.invoke({"messages": "Q"}, config)
     agent.invoke(Command(resume={"action": "continue", "answer": f"For PIN 4711: {SYDNEY}"}), config)
-    assert "4711" not in " ".join(each.text for prompt in calls.of_the_reader for each in prompt)
+    assert "4711" not in calls.text()
 
     others = {"second_opinion": ScriptedModel([OSError()]), "escalate_to": ScriptedModel(["42"])}
     program = create_think_twice(ScriptedModel(["41"]), review=True, checkpointer=InMemorySaver(), **others)
@@ -320,7 +323,7 @@ def test_the_reader_never_gets_what_a_guardrail_took_out(entry_point, script, op
     mode = SimpleNamespace(invoke=lambda program, given: program.invoke(given, {"callbacks": [calls]}))
     entry_point(mode, guarded(*script), question, **options())
     assert calls.of_the_reader
-    assert "4711" not in " ".join(each.text for prompt in calls.of_the_reader for each in prompt)
+    assert "4711" not in calls.text()
 
 
 @pytest.mark.parametrize("build", [create_think_twice, None])
