@@ -7,16 +7,13 @@ from functools import lru_cache
 from typing import NamedTuple
 
 _MAX_PARSED_CODE = 20_000  # Characters. Longer programs compare as text.
-_MAX_LEAD_IN = 200  # Prose this short beside code only introduces it.
-_MAX_SHELL_LEAD_IN = 80
 
-_FENCE_LINE = re.compile(r"^[ \t]{0,8}(`{3,})([^`\n]{0,40})$", re.M)
-_SHELLS = ("bash", "sh", "shell", "console", "zsh", "powershell")
-_PRESENTS_CODE = re.compile(
-    r"\b(?:this|the following|here(?: is|['’]s) (?:the|a|an|my)|the (?=\w+ (?:above|below)))"
-    r" ?(?:\w+ ){0,2}(?:query|code|function|script|program|implementation|statement|json|object)\b",
-    re.I,
-)
+_FENCE_LINE = re.compile(r"^[ \t]{0,8}(?P<ticks>`{3,})(?P<language>[^`\n]{0,40})$", re.M)
+_NOT_CODE = ("text", "txt", "plain", "plaintext", "markdown", "md", "output", "log", "math", "json")
+# Without a language on its fence, a block is code if a line opens or ends as only a statement does.
+_STATEMENT = re.compile(r"^(?:def|class|import|from \S+ import|#include) |(?:[;{]|\):)$", re.M)
+_DIFF_HEADER = re.compile(r"^@@ .{0,80}@@", re.M)
+_SQL_VERB = re.compile(r"\b(?:select|insert|update|delete|create|alter|drop)\b", re.I)
 # Dots that stand for what is left out: alone, opening a line of words, or at either end of a comment.
 _ELISION = re.compile(
     r"(?:^|#|//|--|/\*)[ \t]{0,40}[(\[]?(?:\.{3}|…)(?![\w.\[(]{1,80}+(?! [a-z]))"
@@ -41,33 +38,25 @@ class Block(NamedTuple):
     code: str
 
 
-@lru_cache(maxsize=8)  # Several readers split the same reply.
+@lru_cache(maxsize=8)  # Several rules split the same reply.
 def split_code(text: str) -> tuple[str, tuple[Block, ...]]:
     """The text outside fenced blocks, and the blocks."""
     if "```" not in text:
         return text, ()
-    prose, blocks, position, opener = [], [], 0, None
+    prose = []
+    blocks = []
+    position = 0
+    opener = None
     for fence in _FENCE_LINE.finditer(text):
         if opener is None:
             opener = fence
-        elif len(fence[1]) >= len(opener[1]) and not fence[2].strip():
+        elif len(fence["ticks"]) >= len(opener["ticks"]) and not fence["language"].strip():
             prose.append(text[position : opener.start()])
-            blocks.append(Block(opener[2].strip().lower(), text[opener.end() + 1 : fence.start()].rstrip()))
-            position, opener = fence.end(), None
+            code = text[opener.end() + 1 : fence.start()].rstrip()
+            blocks.append(Block(opener["language"].strip().lower(), code))
+            position = fence.end()
+            opener = None
     return "".join([*prose, text[position:]]), tuple(blocks)
-
-
-def is_substance(blocks: tuple[Block, ...], prose: str) -> bool:
-    """Whether the code is the answer, and the prose only presents it."""
-    code = "\n".join(block.code for block in blocks)
-    words = len(prose.strip())
-    if not code.strip():
-        return False
-    if all(block.language in _SHELLS for block in blocks):  # Commands often end a piece of advice.
-        return len(code) >= 2 * words or words <= _MAX_SHELL_LEAD_IN
-    if words <= max(_MAX_LEAD_IN, len(code)):
-        return True
-    return words <= 8 * len(code) and (code.count("\n") >= 8 or bool(_PRESENTS_CODE.search(prose)))
 
 
 def is_bare_sql(text: str) -> bool:
@@ -79,6 +68,7 @@ def is_bare_sql(text: str) -> bool:
 
 
 def code_key(block: Block) -> str:
+    """Python by its syntax tree, SQL by its tokens, and any other language as it is written."""
     language, code = block
     if len(code) > _MAX_PARSED_CODE:
         return code
@@ -87,22 +77,27 @@ def code_key(block: Block) -> str:
     return _python_key(block) or code
 
 
-def is_fragment(block: Block, prose: str) -> bool:
+def is_code(block: Block) -> bool:
+    """Whether a block holds a program, and not text, a table or a program's output."""
+    if not block.code.strip() or block.language in _NOT_CODE:
+        return False
+    return bool(block.language or is_bare_sql(block.code.strip()) or _STATEMENT.search(block.code))
+
+
+def is_piece(block: Block, prose: str) -> bool:
     """Whether the code's shape shows that it is only a part of a program, or a change to one."""
     language, code = block
-    if (
-        language in ("diff", "patch")
-        or code.lstrip("\n")[:1].isspace()
-        or _ELISION.search(f"{code}\n{prose}")
-    ):
+    is_indented = code.lstrip("\n")[:1].isspace()
+    if language in ("diff", "patch") or is_indented or _DIFF_HEADER.search(code):
         return True
-    if language.startswith("py") and len(code) <= _MAX_PARSED_CODE:
-        key = _python_key(block)
-        if not key or re.search(r"^return\b", key, re.M):
-            return True
-    if "sql" in language:
-        return not re.search(r"\b(?:select|insert|update|delete|create|alter|drop)\b", code, re.I)
-    return bool(prose) and "\n" not in code
+    if _ELISION.search(f"{code}\n{prose}"):
+        return True
+    if "sql" in language or is_bare_sql(code.strip()):
+        return not _SQL_VERB.search(code)
+    if language.startswith("py") and len(code) <= _MAX_PARSED_CODE and not _is_whole_python(code):
+        return True
+    # One line beside text is as often the line to change, or a command that ends some advice.
+    return bool(prose.strip()) and "\n" not in code
 
 
 def _python_key(block: Block) -> str | None:
@@ -113,6 +108,16 @@ def _python_key(block: Block) -> str | None:
             return ast.unparse(ast.parse(block.code))
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         return None
+
+
+def _is_whole_python(code: str) -> bool:
+    """It is compiled, and never run. Unlike parsing, that also refuses a `return` outside a function."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            compile(code, "<reply>", "exec", flags=ast.PyCF_ALLOW_TOP_LEVEL_AWAIT, dont_inherit=True)
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return False
+    return True
 
 
 def _sql_key(code: str) -> str:
