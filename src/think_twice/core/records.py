@@ -7,7 +7,9 @@ from typing_extensions import TypedDict
 
 RECORD_KEY = "think_twice"
 
-Status = Literal["complete", "remark", "dissent", "truncated", "empty", "refused", "tool_call", "error"]
+Status = Literal[
+    "complete", "remark", "dissent", "copy", "truncated", "empty", "refused", "tool_call", "error"
+]
 Role = Literal["main", "second_opinion", "escalation"]
 StopReason = Literal[
     "converged",

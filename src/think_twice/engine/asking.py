@@ -1,45 +1,91 @@
 """Set one model call up: what the streams show of it, and the settings that it is sent with."""
 
+from collections.abc import Sequence
+
+from langchain_core.messages import BaseMessage
 from langchain_core.runnables import RunnableConfig
 
 from think_twice.core.options import MOST_ROUNDS
 from think_twice.core.waiting import called_off
+from think_twice.engine.choosing import sample_number
 from think_twice.engine.job import Job
 from think_twice.engine.samplers import Call
-from think_twice.engine.streams import CallOffCheck, Relay, as_reasoning, unstreamed, with_handler
+from think_twice.engine.streams import (
+    DRAFTS_KEY,
+    CallOffCheck,
+    Relay,
+    ShowPiece,
+    as_draft_events,
+    as_reasoning,
+    unstreamed,
+    with_handler,
+)
+from think_twice.models.history import has_thinking, taking_any_history
+from think_twice.models.samples import as_sample, uncached
 from think_twice.models.sampling import (
     SAMPLING_KEY,
     Sampling,
     stoppable,
-    uncached,
     with_sampling,
     with_usage_in_stream,
     with_whole_arguments,
 )
+from think_twice.models.wrappers import AnyRunnable, resolved
 
 
 def set_up(call: Call, config: RunnableConfig, job: Job, earlier_calls: int) -> tuple[Call, RunnableConfig]:
     """`earlier_calls` is how many this chain has made."""
+    if call.model.is_configurable:
+        call = call.sent_to(resolved(call.model.runnable, config))
+    call = _fresh(call, config, job)
+    call = call.sent_to(as_asked_for(call.model.runnable, call.question, config))
+
     if job.options["stream_drafts"] is not True:
         config = unstreamed(config)
     config = _naming_the_round(config, call)
 
+    pass_on = _where_drafts_go(call, config, job, earlier_calls)
     is_on_a_racing_thread = called_off.get() is not None
+    # A thread cannot be cancelled, so a sync vote streams its calls, and closes one at its next token.
+    if pass_on or (is_on_a_racing_thread and call.chain):
+        config = with_handler(config, Relay(pass_on))
+        call = call.sent_to(with_whole_arguments(with_usage_in_stream(call.model.runnable)))
     if is_on_a_racing_thread:
         call = call.sent_to(stoppable(call.model.runnable))
         config = with_handler(config, CallOffCheck())
-
-    show = job.show if job.options["stream_drafts"] == "reasoning" else None
-    # A thread cannot be cancelled, so a sync vote streams its calls, and closes one at its next token.
-    if show or (is_on_a_racing_thread and call.chain):
-        pass_on = show and as_reasoning(show, job.drafts_id, _block_index(call, earlier_calls))
-        config = with_handler(config, Relay(pass_on))
-        call = call.sent_to(with_whole_arguments(with_usage_in_stream(call.model.runnable)))
-
-    call = _with_clients_sampling(call, config)
-    if call.role == "second_opinion":  # A cache that matches similar prompts would confirm its own reply.
-        call = call.sent_to(uncached(call.model.runnable))
     return call, config
+
+
+def as_asked_for(model: AnyRunnable, messages: Sequence[BaseMessage], config: RunnableConfig) -> AnyRunnable:
+    """`model`, ready for these messages and with the settings that a server's client asked for."""
+    if has_thinking(messages):
+        model = taking_any_history(model)
+    asked = config.get("configurable", {}).get(SAMPLING_KEY)
+    return with_sampling(model, Sampling.model_validate(asked)) if asked else model
+
+
+def _fresh(call: Call, config: RunnableConfig, job: Job) -> Call:
+    """The one place where an opinion, a chain, a look or an escalation is made free to differ."""
+    number = sample_number(call.role, call.chain)
+    model = call.model.runnable
+    if number == 1:
+        return call
+    if not job.models.may_repeat(call.model, call.role, call.chain):
+        return call.sent_to(uncached(model))
+    bound_later = {**job.sampler.settings, **config.get("configurable", {}).get(SAMPLING_KEY, {})}
+    keeps_temperature = job.models.keeps_temperature
+    return call.sent_to(as_sample(model, number, keeps_temperature=keeps_temperature, settings=bound_later))
+
+
+def _where_drafts_go(call: Call, config: RunnableConfig, job: Job, earlier_calls: int) -> ShowPiece | None:
+    if job.options["stream_drafts"] != "reasoning":
+        return None
+    if job.show:
+        return as_reasoning(job.show, job.drafts_id, _block_index(call, earlier_calls))
+    if job.announce and config.get("configurable", {}).get(DRAFTS_KEY):
+        role = None if call.role == "main" else call.role
+        return as_draft_events(job.announce, {"round": call.round, "role": role, "chain": call.chain})
+    return None
 
 
 def _naming_the_round(config: RunnableConfig, call: Call) -> RunnableConfig:
@@ -53,15 +99,3 @@ def _block_index(call: Call, earlier_calls: int) -> int:
     """Each draft is one reasoning block. Calls that run at once get indexes that are far apart."""
     lane = 2 * (call.chain or 0) + (call.role != "main")
     return lane * MOST_ROUNDS + earlier_calls
-
-
-def _with_clients_sampling(call: Call, config: RunnableConfig) -> Call:
-    """Apply what a server's client asked for."""
-    asked = config.get("configurable", {}).get(SAMPLING_KEY)
-    if not asked:
-        return call
-    sampling = Sampling.model_validate(asked)
-    is_a_later_sample = call.role == "second_opinion" or (call.chain or 1) > 1
-    if is_a_later_sample:  # With a temperature of 0, it would repeat the first and fake agreement.
-        sampling = sampling.model_copy(update={name: None for name, value in sampling if value == 0})
-    return call.sent_to(with_sampling(call.model.runnable, sampling))

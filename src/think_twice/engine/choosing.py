@@ -10,8 +10,9 @@ from langchain_core.runnables import Runnable, RunnableSequence
 from think_twice.core.options import Model, VoteOptions, chain_limit, round_limit, votes
 from think_twice.core.records import Role
 from think_twice.models import load_model
-from think_twice.models.sampling import as_reader, as_sample, cache_unit, model_name, returns_objects
-from think_twice.models.wrappers import AnyRunnable, parts_of
+from think_twice.models.reading import reader_of
+from think_twice.models.sampling import cache_unit, model_name, returns_objects
+from think_twice.models.wrappers import AnyRunnable, is_configurable, parts_of
 from think_twice.rules.conversation import CacheUnit
 
 FOR_OBJECTS = (
@@ -29,10 +30,11 @@ class NamedModel(NamedTuple):
     runnable: AnyRunnable
     name: str | None
     cache_unit: CacheUnit
+    is_configurable: bool = False
 
     @classmethod
     def of(cls, runnable: AnyRunnable) -> Self:
-        return cls(runnable, model_name(runnable), cache_unit(runnable))
+        return cls(runnable, model_name(runnable), cache_unit(runnable), is_configurable(runnable))
 
 
 @dataclass(frozen=True)
@@ -73,7 +75,7 @@ class Models:
     def reader(self) -> AnyRunnable | None:
         if self.chosen_reader is False:
             return None
-        return as_reader(self.chosen_reader or self.main[0].runnable)
+        return reader_of(self.chosen_reader or self.main[0].runnable)
 
     @cached_property
     def main_may_change_prompts(self) -> bool:
@@ -88,21 +90,19 @@ class Models:
         return (sample - 1) % (1 + len(self.others))
 
     def pick(self, role: Role, round_: int, chain: int | None) -> NamedModel:
-        """The model for one call, set up so that it does not just repeat another sample."""
-        sample = chain or _SAMPLE_NUMBERS[role]
-        turn = self.turn_of(sample)
+        """The model for one call."""
+        turn = self.turn_of(sample_number(role, chain))
         if role == "escalation" and self.strong:
-            model = self.strong
-        elif turn:
-            model = self.others[turn - 1]
-        else:
-            model = self.main[min(round_, len(self.main)) - 1]
+            return self.strong
+        if turn:
+            return self.others[turn - 1]
+        return self.main[min(round_, len(self.main)) - 1]
 
-        is_its_first_sample = role == "escalation" or sample == turn + 1
-        if sample == 1 or (is_its_first_sample and self._is_named_once(model)):
-            return model
-        varied = as_sample(model.runnable, sample, keeps_temperature=self.keeps_temperature)
-        return model._replace(runnable=varied)
+    def may_repeat(self, model: NamedModel, role: Role, chain: int | None) -> bool:
+        """Whether an earlier sample may have gone to the same model."""
+        sample = sample_number(role, chain)
+        is_its_first_sample = role == "escalation" or sample == self.turn_of(sample) + 1
+        return not (is_its_first_sample and self._is_named_once(model))
 
     def _is_named_once(self, model: NamedModel) -> bool:
         names = [each.name for each in (*self.main, *self.others, self.strong) if each]
@@ -120,6 +120,11 @@ class Models:
                 f"With max_chains={chain_limit(options)}, some models in second_opinion would never be "
                 f"asked. Allow at least {1 + len(self.others)} chains."
             )
+
+
+def sample_number(role: Role, chain: int | None) -> int:
+    """Which independent sample of the question a call belongs to. The user's own call is the first."""
+    return chain or _SAMPLE_NUMBERS[role]
 
 
 def _named(given: Model | Sequence[Model], loaded: dict[str, AnyRunnable]) -> list[NamedModel]:

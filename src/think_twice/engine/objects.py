@@ -5,7 +5,7 @@ import sys
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import is_dataclass
-from typing import Any, cast
+from typing import Any
 
 from langchain_core.messages import AIMessage, BaseMessage, ToolCall, messages_to_dict
 from langchain_core.runnables import RunnableConfig
@@ -20,6 +20,7 @@ from think_twice.engine.samplers import Call, Sampler, Watcher
 from think_twice.engine.schemas import Schema, plain
 from think_twice.engine.storable import from_storable, storable
 from think_twice.engine.streams import with_handler
+from think_twice.models.structured import structured
 from think_twice.models.wrappers import AnyRunnable
 from think_twice.rules.rounds import StoredReply
 from think_twice.text.cleaning import clean_copy
@@ -116,8 +117,8 @@ class ObjectSampler(Objects):
     def ask(self, call: Call, config: RunnableConfig) -> Waiting[StoredReply]:
         model = call.model.runnable
         watcher = Watcher()
-        structured = self._ready.get(id(model)) or self._structured(model)
-        output = yield from invoke(structured, call.prompt(), with_handler(config, watcher))
+        asking = self._ready.get(id(model)) or self._structured(model)
+        output = yield from invoke(asking, call.prompt(), with_handler(config, watcher))
         message = output["raw"]
         value = self.salvaged(message) if output["parsed"] is None else output["parsed"]
         reply = None if value is None else self.stored(message, value)
@@ -138,9 +139,7 @@ class ObjectSampler(Objects):
     def _structured(self, model: Any) -> AnyRunnable:
         if not hasattr(model, "with_structured_output"):
             raise TypeError(f"Structured output needs a chat model, and {type(model).__name__} is none.")
-        return cast(
-            AnyRunnable, model.with_structured_output(self._given, include_raw=True, **self._settings)
-        )
+        return structured(model, self._given, include_raw=True, **self._settings)
 
 
 def as_json_text(message: AIMessage, value: Any) -> AIMessage:

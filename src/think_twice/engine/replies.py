@@ -100,6 +100,9 @@ def round_of(
         return {**round_, "reply": stored}
 
     answer, text = _answer_and_text(reply, visible, question, is_re_asked=re_ask is not None)
+    if "is_all_answer" in stored and not answer and not reply.reasoning:
+        text = str(message.text).strip()
+        answer = text or None
     cleaned: StoredReply = {**stored, "message": _filled(clean_fields(message, text))}
     return {**round_, "answer": answer, "reply": cleaned}
 

@@ -1,6 +1,6 @@
 """One round's request, and how a model is asked for text."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from langchain_core.callbacks import BaseCallbackHandler
@@ -12,13 +12,18 @@ from langchain_core.runnables import RunnableConfig
 from think_twice.core.errors import MistakeError
 from think_twice.core.records import Role
 from think_twice.core.waiting import Waiting, invoke
-from think_twice.engine.choosing import FOR_OBJECTS, NamedModel
+from think_twice.engine.choosing import FOR_OBJECTS, NamedModel, sample_number
+from think_twice.engine.origins import origin_of
 from think_twice.engine.replies import restore, store, with_text
 from think_twice.engine.storable import storable
 from think_twice.engine.streams import with_handler
-from think_twice.models.wrappers import AnyRunnable
+from think_twice.models.extras import SENT_AGAIN
+from think_twice.models.samples import fixed_draw
+from think_twice.models.thinking import keeps_reasoning_out_of_text
+from think_twice.models.wrappers import AnyRunnable, parts_of
 from think_twice.rules.conversation import as_new_sample, asking_for_a_label, build_prompt, last_request
 from think_twice.rules.rounds import StoredReply, StoredRound
+from think_twice.text.reasoning import strip_reasoning
 
 
 class NotAChatModelError(MistakeError, TypeError):
@@ -41,6 +46,10 @@ class Call(NamedTuple):
     def is_first(self) -> bool:
         """Whether this is the call that would have been made without us."""
         return self.role == "main" and self.round == 1 and self.chain in (None, 1)
+
+    @property
+    def is_later_sample(self) -> bool:
+        return sample_number(self.role, self.chain) > 1
 
     def sent_to(self, runnable: AnyRunnable) -> "Call":
         """The same call, for the same model with other settings."""
@@ -66,18 +75,21 @@ class Sampler:
 
     may_change_prompts = False
     """Whether the user's code runs between this sampler and the model, as an agent's middleware does."""
+    settings: Mapping[str, Any] = {}
+    """Those that this sampler will bind to the model."""
 
     def ask(self, call: Call, config: RunnableConfig) -> Waiting[StoredReply]:
         model = call.model.runnable
         watcher = Watcher()
-        if not isinstance(model, BaseChatModel):  # A bare model hides nothing, and watching takes time.
+        # Watching takes time, and a bare model's first call hides nothing unless its reply is predictable.
+        if not isinstance(model, BaseChatModel) or call.is_later_sample or fixed_draw(vars(model)):
             config = with_handler(config, watcher)
         message = yield from invoke(model, call.prompt(), config)
         if not isinstance(message, AIMessage):
             raise NotAChatModelError(
                 f"The model returned {type(message).__name__}, not an AIMessage. {FOR_OBJECTS}"
             )
-        return watcher.marked(store(message), call)
+        return watcher.marked(store(message), call, message)
 
     def rewritten(self, reply: StoredReply, text: str) -> StoredReply:
         """`reply` with a reviewer's answer. Raises `ValueError` if the caller could not take that."""
@@ -101,11 +113,18 @@ class Watcher(BaseCallbackHandler):
         self._is_fallback = False
         self._name: str | None = None
         self._prompt: list[BaseMessage] = []
+        self._settings: dict[str, Any] = {}
 
-    def marked(self, reply: StoredReply, call: Call) -> StoredReply:
-        """`reply`, with who gave it and to what."""
+    def marked(self, reply: StoredReply, call: Call, message: AIMessage | None = None) -> StoredReply:
+        """`reply`, with who gave it and to what. `message` is the one that it stores, if that is at hand."""
         name = self._name if self.attempts else call.model.name
         reply["model"] = name or reply["message"].get("response_metadata", {}).get("model_name")
+        # As the model wrote it, because a middleware or a pipe may have dropped its ids.
+        message = self.reply or message or restore(reply)
+        settings = {} if call.re_ask else self._settings
+        reply["origin"] = origin_of(message, name, settings, had_to_be_fresh=call.is_later_sample)
+        if _is_cut_off(message) and self._writes_only_answers(call):
+            reply["is_all_answer"] = True
         if self._is_fallback:
             reply["fallback"] = True
         elif self._prompt and not call.re_ask:
@@ -120,11 +139,27 @@ class Watcher(BaseCallbackHandler):
         self.attempts += 1
         self.reply = None
         self._prompt = messages[0]
-        self._name = (kwargs.get("metadata") or {}).get("ls_model_name")
+        metadata = kwargs.get("metadata") or {}
+        self._name = metadata.get("ls_model_name")
+        self._settings = {
+            "temperature": metadata.get("ls_temperature"),
+            **(kwargs.get("invocation_params") or {}),
+        }
         # A second model gets the same prompt only if the first one failed.
         prompt = (self._prompt[0].text, self._prompt[-1].text)
         model = (serialized, self._name)
-        self._is_fallback = self._first_asked.setdefault(prompt, model) != model
+        if not metadata.get(SENT_AGAIN):  # That is the same model, without a setting of ours.
+            self._is_fallback = self._first_asked.setdefault(prompt, model) != model
 
     def on_llm_end(self, response: LLMResult, **kwargs: Any) -> None:
         self.reply = getattr(response.generations[0][0], "message", None)
+
+    def _writes_only_answers(self, call: Call) -> bool:
+        models = parts_of(call.model.runnable)
+        is_that_model = not self.attempts or self._name == call.model.name
+        return bool(models) and is_that_model and all(map(keeps_reasoning_out_of_text, models))
+
+
+def _is_cut_off(message: AIMessage) -> bool:
+    """Most replies say that they simply stopped, and need not be taken apart for this."""
+    return message.response_metadata.get("finish_reason") != "stop" and strip_reasoning(message).truncated

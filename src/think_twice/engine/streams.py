@@ -1,6 +1,6 @@
 """What a run shows while it thinks: round events, and the drafts if they are wanted."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextvars import copy_context
 from typing import Any
 
@@ -19,6 +19,7 @@ DRAFTS_KEY = "think_twice_draft_events"
 """Set in a run's `configurable` by a reader of the `custom` stream, who wants the drafts there."""
 
 Show = Callable[[AIMessageChunk], None]
+ShowPiece = Callable[[BaseMessage], None]
 Announce = Callable[[dict[str, Any]], None]
 
 
@@ -68,16 +69,31 @@ def into_messages_stream(config: RunnableConfig) -> Show | None:
     return show
 
 
-def as_reasoning(show: Show, message_id: str, block: int) -> Callable[[BaseMessage], None]:
+def as_reasoning(show: Show, message_id: str, block: int) -> ShowPiece:
     """Shows each piece of a draft as part of one reasoning block."""
 
     def show_piece(piece: BaseMessage) -> None:
-        arguments = "".join(each["args"] or "" for each in getattr(piece, "tool_call_chunks", ()))
-        if text := f"{reasoning_apart(piece)}{piece.text}{arguments}":
+        if text := _all_text_of(piece):
             reasoning = {"type": "reasoning", "reasoning": text, "index": block}
             show(AIMessageChunk(content=[reasoning], id=message_id))
 
     return show_piece
+
+
+def as_draft_events(announce: Announce, call: Mapping[str, object]) -> ShowPiece:
+    """Shows each piece of a draft as an event. Unlike the `messages` stream, that affects no other call."""
+    context = copy_context()
+
+    def show_piece(piece: BaseMessage) -> None:
+        if text := _all_text_of(piece):
+            context.copy().run(announce, {"event": "draft", **call, "text": text})
+
+    return show_piece
+
+
+def _all_text_of(piece: BaseMessage) -> str:
+    arguments = "".join(each["args"] or "" for each in getattr(piece, "tool_call_chunks", ()))
+    return f"{reasoning_apart(piece)}{piece.text}{arguments}"
 
 
 class CallOffCheck(BaseCallbackHandler):
@@ -96,7 +112,7 @@ class CallOffCheck(BaseCallbackHandler):
 class Relay(CallOffCheck, StreamListener):
     """Makes one call stream, and passes its pieces on."""
 
-    def __init__(self, pass_on: Callable[[BaseMessage], None] | None = None) -> None:
+    def __init__(self, pass_on: ShowPiece | None = None) -> None:
         self.pass_on = pass_on
         self.has_streamed = False
 

@@ -11,7 +11,7 @@ import logging
 import re
 import time
 import weakref
-from collections.abc import AsyncGenerator, AsyncIterator, Callable, Hashable, Iterator, Mapping, Sequence
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Hashable, Iterator, Sequence
 from contextlib import aclosing
 from dataclasses import dataclass
 from functools import cache, partial
@@ -20,7 +20,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, cast
 from langchain_core import exceptions
 from langchain_core.language_models import BaseChatModel, LanguageModelInput
 from langchain_core.messages import AIMessage, AIMessageChunk
-from langchain_core.runnables import RunnableConfig
+from langchain_core.runnables import RunnableConfig, ensure_config
 
 from think_twice.core.errors import describe, failure_kind, without_remedy
 from think_twice.models.providers import name_of
@@ -31,6 +31,8 @@ logger = logging.getLogger("think_twice")
 
 MID_REPLY = "The reply had begun."
 """A note on an error that is no refusal, whatever its status."""
+SENT_AGAIN = "think_twice_sent_again"
+"""Set in the metadata of a request that follows a refused one."""
 
 _REMEMBERED_SECONDS = 3600  # Not for ever, because a provider may have refused for a passing reason.
 _MOST_REMEMBERED = 1000  # A server's clients can send any number of different settings.
@@ -185,8 +187,10 @@ def _may_be_about_a_setting(error: Exception) -> bool:
     return isinstance(error, TypeError) or failure_kind(error) in _MAY_NAME_A_SETTING
 
 
-def _for_another_run(config: Mapping[str, Any] | None) -> RunnableConfig:
-    return cast(RunnableConfig, {name: value for name, value in (config or {}).items() if name != "run_id"})
+def _for_another_run(config: RunnableConfig | None) -> RunnableConfig:
+    config = ensure_config(config)
+    config.pop("run_id", None)
+    return {**config, "metadata": {**config.get("metadata", {}), SENT_AGAIN: True}}
 
 
 # At run time it has no base, because pydantic would take that base's defaults over the model's own.

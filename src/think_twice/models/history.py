@@ -31,6 +31,10 @@ def portable_history(messages: Sequence[BaseMessage], model: AnyRunnable) -> lis
     return list(map(portable, messages))
 
 
+def has_thinking(messages: Sequence[BaseMessage]) -> bool:
+    return any(isinstance(each, AIMessage) and _unsigned(each) != each for each in messages)
+
+
 def taking_any_history(model: AnyRunnable) -> AnyRunnable:
     """`model`, asking again without the earlier turns' thinking if Claude refuses that.
 

@@ -23,6 +23,7 @@ _STRIDE = 1_000_003  # Keeps the samples of runs with neighbouring seeds apart.
 _SEED_RANGE = 2**31
 _FREED = {"temperature": PAPER_SAMPLING["temperature"], "top_p": PAPER_SAMPLING["top_p"], "top_k": None}
 _FREED |= {"do_sample": True}
+_DECISIVE = frozenset((*SEEDS, *_FREED))
 _random = random.SystemRandom()  # The user's program may have seeded the shared one.
 
 
@@ -46,7 +47,7 @@ def as_sample(
     if not keeps_temperature:
         extras.append(Extra("a temperature above 0", "temperature|top.?[pk]", add=_not_greedy))
     groups = [settings or {}, *map(vars, parts_of(model, (BaseChatModel, RunnableBindingBase)))]
-    has_settings = any(any(True for _ in values_of(group, (*SEEDS, *_FREED))) for group in groups)
+    has_settings = any(any(True for _ in values_of(group, _DECISIVE)) for group in groups)
 
     def fresh(each: BaseChatModel) -> BaseChatModel:
         # A model of an unknown class may keep state, as fakes do, so it is copied only for a reason.
@@ -66,9 +67,14 @@ def uncached(model: AnyRunnable) -> AnyRunnable:
     return rebuilt(model, without_cache)
 
 
-def is_greedy(settings: Mapping[str, Any]) -> bool:
-    """Whether a call with these settings always takes the likeliest token."""
-    return any(_is_greedy(name, value) for name in _FREED for value in values_of(settings, [name]))
+def fixed_draw(settings: Mapping[str, Any]) -> str | None:
+    """What makes every call with these settings give the same reply, if anything does."""
+    if all(value is None for value in values_of(settings, _DECISIVE)):
+        return None
+    if any(_is_greedy(name, value) for name in _FREED for value in values_of(settings, [name])):
+        return "greedy"
+    seeds = [seed for seed in values_of(settings, SEEDS) if isinstance(seed, int) and seed >= 0]
+    return f"seed {seeds[-1]}" if seeds else None
 
 
 def _is_greedy(name: str, value: object) -> bool:

@@ -100,6 +100,14 @@ def is_thinking_off(model: AnyRunnable) -> bool:
     return any(map(_says_off, values_of(vars(model), (*SWITCHES, "enable_thinking"))))
 
 
+def keeps_reasoning_out_of_text(model: BaseChatModel) -> bool:
+    """Whether all of its text is answer, even in a reply that was cut off."""
+    is_known = bool(profile_of(model))  # An unknown name may be any model, on a compatible server.
+    name = name_of(model)
+    is_closed = "gpt-oss" not in name and re.search(r"claude|gemini|gpt-|^o\d", name)
+    return is_thinking_off(model) or bool(is_known and is_closed)
+
+
 def _says_off(switch: object) -> bool:
     if isinstance(switch, dict):
         return switch.get("effort") == "none" or switch.get("type") == "disabled"

@@ -15,6 +15,8 @@ Part = TypeVar("Part", bound=BaseModel)
 Edits = Mapping[str, Callable[[Any], Any] | None]
 
 _WRAPPERS = (RunnableBindingBase, RunnableWithFallbacks, RunnableSequence, DynamicRunnable)
+# What `init_chat_model` returns for `configurable_fields`. The class and its `_model` are private.
+_CONFIGURABLE = "_ConfigurableModel"
 _PARTS = ("bound", "runnable", "fallbacks", "first", "middle", "last", "default", "alternatives")
 _GROUPS = {  # Settings that hold more settings.
     *("kwargs", "model_kwargs", "extra_body", "sampling", "options", "generation_config"),
@@ -38,6 +40,12 @@ def rebuilt(runnable: AnyRunnable, change: Callable[[Any], Any], kind: Any = Bas
     return cast(AnyRunnable, walk(runnable))
 
 
+def is_configurable(runnable: AnyRunnable) -> bool:
+    """Whether a run's config can choose its model or its settings."""
+    parts = parts_of(runnable, Runnable)
+    return any(isinstance(part, DynamicRunnable) or type(part).__name__ == _CONFIGURABLE for part in parts)
+
+
 def resolved(runnable: AnyRunnable, config: RunnableConfig) -> AnyRunnable:
     """`runnable` with each configurable model replaced by the one that `config` chooses."""
     chosen: dict[str, Any] = {}
@@ -49,8 +57,7 @@ def resolved(runnable: AnyRunnable, config: RunnableConfig) -> AnyRunnable:
         if isinstance(part, DynamicRunnable):
             model, _ = part.prepare(choice)
             return model.with_config(part.config) if part.config else model
-        # What `init_chat_model` returns for `configurable_fields`. Its class and this method are private.
-        return part._model(choice) if type(part).__name__ == "_ConfigurableModel" else part
+        return part._model(choice) if type(part).__name__ == _CONFIGURABLE else part
 
     return rebuilt(runnable, concrete, Runnable)
 

@@ -82,7 +82,8 @@ def _disputes(other: Judged, standing: Judged) -> bool:
 
 
 def _other_replies(course: Course, standing: Judged) -> list[StoredRound]:
-    return [each.round for each in course.judged if "reading" in each.round and each.group != standing.group]
+    replies = [each for each in course.judged if "reading" in each.round and each.status != "copy"]
+    return [each.round for each in replies if each.group != standing.group]
 
 
 def _has_stopped_changing(course: Course, reason: StopReason, options: Options) -> bool:

@@ -5,6 +5,7 @@ from typing import NamedTuple, Self
 
 from think_twice.core.records import Role, Status
 from think_twice.rules.comparing import compare, is_long_enough, is_whole, keeps_form
+from think_twice.rules.copies import is_copy
 from think_twice.rules.rounds import Fact, Review, StoredRound, has_value, is_blind, is_review
 
 
@@ -13,7 +14,7 @@ class Judged(NamedTuple):
 
     round: StoredRound
     status: Status
-    """The round's own, unless it turned out to be a `remark` or a `dissent`."""
+    """The round's own, unless it turned out to be a `remark`, a `dissent` or a `copy`."""
     group: int | None = None
     """Replies with the same answer share this number. `None` if it gave none, or cannot be compared."""
 
@@ -77,8 +78,19 @@ class Course(NamedTuple):
     def has_kept_its_answer(self) -> bool:
         """Whether every reply that was read gave the standing answer, and no person changed it."""
         group = self.standing.group if self.standing else None
-        replies = [each for each in self.judged if "reading" in each.round]
+        replies = [each for each in self.judged if "reading" in each.round and each.status != "copy"]
         return all(each.group == group and "replaced" not in each.round for each in replies)
+
+    def first_answer(self) -> StoredRound | None:
+        """The reply that the chain began from."""
+        return next((each.round for each in self.judged if each.status == "complete"), None)
+
+    def as_copy(self) -> Self:
+        """The chain without an answer, because it began from a copy of another chain's reply."""
+        first = self.first_answer()
+        return type(self)(
+            tuple(Judged(each.round, "copy" if each.round is first else each.status) for each in self.judged)
+        )
 
     def under_review(self) -> Judged | None:
         """The round that a person's edit corrects: the main model's latest with the standing answer."""
@@ -91,6 +103,8 @@ class Course(NamedTuple):
             return self._keeping(Judged(new, "dissent" if is_dissent else new["status"]))
         if self.standing is None:
             return self._after_first_answer(new)
+        if self._is_copy(new):
+            return self._keeping(Judged(new, "copy"))
         if new["verified"]:
             return self._replacing(Judged(new, "complete", self._new_group()))
         match new.get("role"):
@@ -170,6 +184,10 @@ class Course(NamedTuple):
         if is_first_value or compare(standing.round, new) == "different":
             return self._new_group()
         return None
+
+    def _is_copy(self, new: StoredRound) -> bool:
+        """Only where it would pass for an independent answer. The loop's own rounds earn no trust anyway."""
+        return is_copy(new, (each for each in self.rounds if is_blind(each) or is_blind(new)))
 
     def _drifts_from_the_first_form(self, new: StoredRound) -> bool:
         """A number may become a formula, but that must not open the way to plain words."""

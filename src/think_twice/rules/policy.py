@@ -178,7 +178,7 @@ def _stop_if_futile(own: Sequence[Judged], answer: StoredRound | None, options: 
         runs_every_round = options["converge_after"] is None
         cannot_be_read = answer["reading"]["kind"] == "unread" and not runs_every_round
         return "incomparable" if is_auto or cannot_be_read else None
-    only_talks = all(each.status in ("remark", "dissent") for each in own[-2:])
+    only_talks = all(each.status in ("remark", "dissent", "copy") for each in own[-2:])
     return "max_rounds" if is_auto and only_talks else None
 
 

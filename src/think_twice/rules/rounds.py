@@ -28,12 +28,28 @@ class Reading(TypedDict):
     """Under the user's `agree`, the replies that it found equal share this name."""
 
 
+class Origin(TypedDict):
+    """What may show that a reply is a copy of another. The texts are digests."""
+
+    content: str
+    """Its text and its tool calls."""
+    ids: NotRequired[list[str]]
+    """Those that the provider gave it. A gateway's cache gives them again."""
+    draw: NotRequired[str]
+    """The model, and the greedy settings or the seed that left nothing to chance."""
+    was_cached: NotRequired[bool]
+    """A LangChain cache that we could not turn off gave it."""
+
+
 class StoredReply(TypedDict):
     """A model's message, and what is needed to hand it to the caller."""
 
     message: dict[str, Any]
     model: NotRequired[str | None]
     fallback: NotRequired[bool]
+    origin: NotRequired[Origin]
+    is_all_answer: NotRequired[bool]
+    """It was cut off, and its model is known to write no reasoning in the text."""
     request: NotRequired[str]
     """The user's last message as the model got it, if something on the way was seen to change it."""
     was_sent_as_asked: NotRequired[bool]

@@ -6,6 +6,7 @@ from think_twice.core.options import VoteOptions, chain_limit
 from think_twice.core.records import Agreement, Record, StopReason
 from think_twice.rules.agreement import differ_in_long_text
 from think_twice.rules.comparing import is_whole
+from think_twice.rules.copies import is_copy
 from think_twice.rules.course import Course
 from think_twice.rules.policy import exceeds_budget
 from think_twice.rules.reporting import chain_record, record_of
@@ -79,7 +80,9 @@ class Poll:
 
         answer = chain.course.answer
         agrees_so_far = answer is not None and has_value(answer) and (group is not None or not self.groups)
-        if is_halted and not (self.is_opening and agrees_so_far):
+        if self._is_copy(chain.course):
+            self.chains[number] = Ended(chain.course.as_copy(), chain.reason)
+        elif is_halted and not (self.is_opening and agrees_so_far):
             self._halt(number, chain)
         else:
             self.chains[number] = chain
@@ -116,7 +119,7 @@ class Poll:
         had_a_value = any(map(has_value, self.tally.answers.values()))
         self.finish(number, Ended(course, "escalated"), group)
 
-        answer = course.answer
+        answer = self.chains[number].course.answer
         if answer is None or not (standing is None or answer["verified"] or is_whole(answer, standing)):
             return so_far
         if answer["verified"] is not None:
@@ -152,6 +155,20 @@ class Poll:
     def is_spent(self) -> bool:
         tokens = self.tokens() if self.options["token_budget"] else 0
         return exceeds_budget(tokens, self.seconds, self.options)
+
+    def _is_copy(self, course: Course) -> bool:
+        """Whether it began from a copy of the reply that another chain began from. Then it has no vote."""
+        first = course.first_answer()
+        others = [chain.course for chain in (self.chains | self.halted).values() if chain.course.standing]
+        return first is not None and is_copy(first, filter(None, map(Course.first_answer, others)))
+
+    def _gets_only_copies(self) -> bool:
+        """Whether as many chains were copies as were not, so that more would be paid for in vain."""
+        copies = sum(
+            chain.course.standing is None and any(each.status == "copy" for each in chain.course.judged)
+            for chain in self.chains.values()
+        )
+        return copies >= max(len(self.chains) - copies, self.models)
 
     def _halt(self, number: int, chain: Ended) -> None:
         """The first answers differ, so every chain that has given only its first must go on."""
@@ -194,6 +211,8 @@ class Poll:
             return "refused"
         is_declared = self.options["key"] or self.options["labels"] or self.options["verify"]
         if not is_declared and self.tally.is_mostly_incomparable():
+            return "incomparable"
+        if self._gets_only_copies():
             return "incomparable"
         if len(self.chains) >= chain_limit(self.options):
             return "max_chains"
