@@ -41,6 +41,9 @@ class Tally:
             if chain.course.standing and chain.reason != "cancelled"
         }
 
+        self._fallbacks = {number for number, chain in chains.items() if _is_from_a_fallback(chain.course)}
+        self._first = min(self.answers.keys() - self._fallbacks or self.answers, default=0)
+        """The chain that stands for one plain call: the earliest with an answer that no fallback gave."""
         self._most_are_sentences = self._are_most(_is_unread_sentence)
         self._voting = self._groups_that_vote()
         self._candidates = [group for group in self._voting if self._may_win(group)]
@@ -112,11 +115,6 @@ class Tally:
         is_steady = all(self.chains[number].course.has_kept_its_answer() for number in group)
         return undisputed if is_steady else "settled"
 
-    @cached_property
-    def _first(self) -> int:
-        """The chain that stands for one plain call: the earliest with an answer that no fallback gave."""
-        return min(self.answers, key=lambda number: (self._is_fallback(number), number))
-
     def _groups_that_vote(self) -> list[Group]:
         """A reply without an answer abstains. One that was not read counts, as it may hold a rival answer.
 
@@ -127,11 +125,11 @@ class Tally:
             for group in self.groups
             if self.voice(group)["reading"]["kind"] != "no answer" or self.voice(group)["verified"]
         ]
-        return [group for group in answering if not all(map(self._is_fallback, group))] or answering
+        return [group for group in answering if not self._fallbacks.issuperset(group)] or answering
 
     def _may_win(self, group: Group) -> bool:
         answer = self.voice(group)
-        if any(self.answers[number]["verified"] for number in group):
+        if self.options["verify"] and any(self.answers[number]["verified"] for number in group):
             return True
         can_be_compared = has_value(answer) or self._most_are_sentences
         return can_be_compared and keeps_form(answer, self.answers[self._first])
@@ -143,14 +141,13 @@ class Tally:
             for number, chain in self.chains.items()
             if chain.reason == "tool_call" and number not in self.answers
         ]
-        has_own_answer = not all(map(self._is_fallback, self.answers))
-        if has_own_answer:
-            return sum(not self._is_fallback(number) for number in callers)
+        if callers and not self._fallbacks.issuperset(self.answers):
+            return len(set(callers) - self._fallbacks)
         return len(callers)
 
     def _decision(self, *, has_heard_all: bool) -> StopReason | None:
         largest = max(map(len, self._voting), default=0)
-        if any(answer["verified"] for answer in self.answers.values()):
+        if self.options["verify"] and any(answer["verified"] for answer in self.answers.values()):
             return "verified"
         if self._tool_callers > max(largest, 1 if self.answers else 0):
             return "tool_call"
@@ -203,12 +200,12 @@ class Tally:
     def _is_comparable(self, group: Group) -> bool:
         return has_value(self.voice(group))
 
-    def _is_fallback(self, number: int) -> bool:
-        rounds = self.chains[number].course.rounds
-        return all("fallback" in round_ for round_ in rounds if "error" not in round_)
-
     def _tokens_of(self, number: int) -> int:
         return sum(round_["output_tokens"] for round_ in self.chains[number].course.rounds)
+
+
+def _is_from_a_fallback(course: Course) -> bool:
+    return all("fallback" in each.round or "error" in each.round for each in course.judged)
 
 
 def _is_unread_sentence(answer: StoredRound) -> bool:
