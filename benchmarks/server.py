@@ -10,7 +10,7 @@ ANSWER = "</think>The sum is \\boxed{42}."
 
 
 def event(delta: dict, finish_reason: str | None = None, **rest: object) -> bytes:
-    body = {"id": "1", "object": "chat.completion.chunk", "created": 1, "model": "benchmark", **rest}
+    body = {"object": "chat.completion.chunk", "created": 1, "model": "benchmark", **rest}
     body["choices"] = [{"index": 0, "delta": delta, "finish_reason": finish_reason}]
     return f"data: {json.dumps(body)}\n\n".encode()
 

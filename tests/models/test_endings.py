@@ -47,3 +47,11 @@ def test_the_remedy_fits_the_cause(ending, remedy):
     )
     assert remedy in message
     assert ("max_tokens" in message) == ("max_tokens" in remedy)
+
+
+@pytest.mark.parametrize(("settings", "partial"), [({}, None), ({"reasoning_effort": "none"}, "The sum is")])
+def test_cut_text_without_a_marker_is_an_answer_only_if_the_model_does_not_think(wire, settings, partial):
+    model = load_model("m", base_url=wire.play([cut("The sum is")]).url, **settings)
+    with pytest.raises(NoAnswerError) as raised:
+        with_think_twice(model, max_rounds=1).invoke("Q")
+    assert raised.value.record["rounds"][0]["answer"] == partial

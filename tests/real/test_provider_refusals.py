@@ -197,3 +197,27 @@ def test_claude_answers_in_our_graph_after_an_agent(api, build):
     graph = StateGraph(MessagesState).add_sequence(steps).add_edge(START, "agent").compile()
     assert graph.invoke({"messages": "Any left?"})["messages"][-1].text == "Label: yes"
     assert "signature" in json.dumps(api.requests[1])  # Where Claude takes its thinking back, it gets it.
+
+
+@pytest.mark.parametrize(
+    "build",
+    [
+        lambda: load_model(MODELS["groq"], temperature=0),
+        lambda: AzureChatOpenAI(azure_deployment="gpt-5.4-mini", model="prod", temperature=0),
+        lambda: init_chat_model("openai:openai/gpt-5.4-mini", temperature=0),
+        lambda: load_model("openai:gpt-5.4-mini", temperature=0),
+    ],
+    ids=["groq", "azure", "gateway", "gpt-5"],
+)
+def test_a_second_opinion_is_not_greedy(api, build):
+    assert record_of(with_think_twice(build(), second_opinion=True).invoke("Q"))["agreement"] == "unanimous"
+    assert sorted(round(body["temperature"], 2) for body in api.requests) == [0, 0.6]
+
+
+@pytest.mark.parametrize("name", [name for name in MODELS if name != "bedrock"])
+def test_no_two_samples_are_the_same_request(api, name):
+    checked = with_think_twice(load_model(MODELS[name]).bind(stop=["halt"]), lead=3, max_chains=3)
+    if name in ("responses", "openrouter"):  # The mock does not stream these, and a sync vote would.
+        checked = with_think_twice(load_model(MODELS[name]), second_opinion=True)
+    assert record_of(checked.invoke("Q"))["agreement"] == "unanimous"
+    assert len(set(map(json.dumps, api.requests))) == len(api.requests) > 1

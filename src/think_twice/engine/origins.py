@@ -17,8 +17,7 @@ def origin_of(
     message: AIMessage, model: str | None, settings: Mapping[str, Any], *, had_to_be_fresh: bool
 ) -> Origin:
     """`settings` are those that the model was seen to get, if the prompt was the question itself."""
-    calls = [(call["name"], call["args"]) for call in message.tool_calls]
-    origin: Origin = {"content": digest(message.text, calls)}
+    origin: Origin = {"content": content_of(message)}
     # Digests, because a provider could restore the reasoning from the id itself.
     ids = sorted(set(map(digest, _providers_ids(message))))
     if ids:
@@ -30,6 +29,10 @@ def origin_of(
     if had_to_be_fresh and usage.get("total_cost") == 0:  # That is how LangChain marks a hit in its cache.
         origin["was_cached"] = True
     return origin
+
+
+def content_of(message: AIMessage) -> str:
+    return digest(message.text, [(call["name"], call["args"]) for call in message.tool_calls])
 
 
 def _providers_ids(message: AIMessage) -> Iterator[str]:

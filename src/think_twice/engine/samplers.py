@@ -13,7 +13,7 @@ from think_twice.core.errors import MistakeError
 from think_twice.core.records import Role
 from think_twice.core.waiting import Waiting, invoke
 from think_twice.engine.choosing import FOR_OBJECTS, NamedModel, sample_number
-from think_twice.engine.origins import origin_of
+from think_twice.engine.origins import content_of, origin_of
 from think_twice.engine.replies import restore, store, with_text
 from think_twice.engine.storable import storable
 from think_twice.engine.streams import with_handler
@@ -100,6 +100,12 @@ class Sampler:
         return restore(reply), None
 
 
+class _Answered(NamedTuple):
+    reply: AIMessage
+    name: str | None
+    settings: Mapping[str, Any]
+
+
 class Watcher(BaseCallbackHandler):
     """Sees which models really ran behind one call, whatever retries and fallbacks are wrapped round them."""
 
@@ -114,15 +120,16 @@ class Watcher(BaseCallbackHandler):
         self._name: str | None = None
         self._prompt: list[BaseMessage] = []
         self._settings: dict[str, Any] = {}
+        self._answered: list[_Answered] = []
 
     def marked(self, reply: StoredReply, call: Call, message: AIMessage | None = None) -> StoredReply:
         """`reply`, with who gave it and to what. `message` is the one that it stores, if that is at hand."""
         name = self._name if self.attempts else call.model.name
         reply["model"] = name or reply["message"].get("response_metadata", {}).get("model_name")
-        # As the model wrote it, because a middleware or a pipe may have dropped its ids.
-        message = self.reply or message or restore(reply)
-        settings = {} if call.re_ask else self._settings
-        reply["origin"] = origin_of(message, name, settings, had_to_be_fresh=call.is_later_sample)
+        message = message or restore(reply)
+        source = self._source_of(message)
+        settings = {} if call.re_ask else source.settings
+        reply["origin"] = origin_of(source.reply, source.name, settings, had_to_be_fresh=call.is_later_sample)
         if _is_cut_off(message) and self._writes_only_answers(call):
             reply["is_all_answer"] = True
         if self._is_fallback:
@@ -153,6 +160,16 @@ class Watcher(BaseCallbackHandler):
 
     def on_llm_end(self, response: LLMResult, **kwargs: Any) -> None:
         self.reply = getattr(response.generations[0][0], "message", None)
+        if self.reply:
+            self._answered.append(_Answered(self.reply, self._name, self._settings))
+
+    def _source_of(self, message: AIMessage) -> _Answered:
+        """The model's call that `message` came from. A middleware or a pipe may have dropped its ids."""
+        if len(self._answered) == 1:
+            return self._answered[0]
+        # Other models ran too, such as a guardrail's.
+        sources = (each for each in reversed(self._answered) if content_of(each.reply) == content_of(message))
+        return next(sources, _Answered(message, None, {}))
 
     def _writes_only_answers(self, call: Call) -> bool:
         models = parts_of(call.model.runnable)

@@ -2,6 +2,7 @@
 
 import re
 from functools import partial
+from typing import cast
 
 from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage, BaseMessage
@@ -56,7 +57,7 @@ class _Reader:
     def read(self, prompt: list[BaseMessage], config: RunnableConfig) -> Waiting[AIMessage]:
         model = resolved(self._model, config) if self._is_configurable else self._model
         if self._thinks:
-            return (yield from invoke(as_reader(model, thinks=True), prompt, config))
+            return cast(AIMessage, (yield from invoke(as_reader(model, thinks=True), prompt, config)))
         brief = self._brief if model is self._model else as_reader(model, thinks=False)
         first: AIMessage = yield from invoke(brief, prompt, config)
         if brief is model or not self._may_have_been_thinking(first, prompt):
@@ -174,9 +175,8 @@ def _greedy(request: Request) -> Request:
 
 def _bounded(thinks: bool | None, request: Request) -> Request:
     model = request.model
-    if isinstance(model, ChunkedModel):
+    is_off = not thinks and is_thinking_off(model)
+    if isinstance(model, ChunkedModel):  # Its switch proves nothing.
         is_off = thinks is False
-    else:
-        is_off = not thinks and is_thinking_off(model)
     limit = _COPYING_TOKENS if is_off else _THINKING_TOKENS
     return request.edited(dict.fromkeys(LIMITS)).with_model(lambda each: tuned(each, max_tokens=limit))

@@ -24,7 +24,7 @@ class Progress:
 
     def text_for(self, event: Json) -> str:
         """What can be shown now that `event` has come."""
-        call = event.get("chain"), event["round"], event.get("role")
+        call: Hashable = event.get("chain"), event["round"], event.get("role")
         was_drafted = call in self._drafts
         draft = self._drafts.setdefault(call, _Draft())
         if event["event"] == "draft":

@@ -60,8 +60,8 @@ def _as_content(content: object) -> object:
 
 def _as_part(part: object) -> Json:
     match part:
-        case {"type": "image_url"}:
-            return picture_part(part.get("image_url"))
+        case {"type": "image_url", **fields}:
+            return picture_part(fields.get("image_url"))
         case {"text": str(text)} | {"refusal": str(text)}:
             return {"type": "text", "text": text}
     raise ValueError("only text and image_url parts are supported")
