@@ -1,7 +1,8 @@
 import pytest
 from langchain_core.messages import AIMessage
 
-from think_twice import strip_reasoning
+from helpers import cut
+from think_twice import NoAnswerError, load_model, strip_reasoning, with_think_twice
 from think_twice.core.errors import no_answer
 
 

@@ -85,13 +85,13 @@ def test_other_failures_are_not_sent_again(wire, fault):
 
 
 @pytest.mark.parametrize("message", NAMING_AND_NOT)
-def test_a_refused_seed_is_not_seen_by_the_users_fallback(wire, mode, message):
+def test_a_refused_seed_is_not_seen_by_the_users_fallback(wire, message):
     own = ChatOpenAI(model="m", base_url=wire.url, api_key="none", temperature=0)
     fallback = ScriptedModel([])
     refused = refusing(wire, "seed", message=message)
     for _ in range(2):
         checked = with_think_twice(own.with_fallbacks([fallback]), second_opinion=True)
-        record = mode.invoke(checked, "Q").response_metadata["think_twice"]
+        record = checked.invoke("Q").response_metadata["think_twice"]
         assert record["agreement"] == "unanimous"
         assert not any("fallback" in each for each in record["rounds"])
     assert (refused, fallback.prompts) == (["seed"], [])

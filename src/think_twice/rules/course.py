@@ -187,7 +187,8 @@ class Course(NamedTuple):
 
     def _is_copy(self, new: StoredRound) -> bool:
         """Only where it would pass for an independent answer. The loop's own rounds earn no trust anyway."""
-        return is_copy(new, (each for each in self.rounds if is_blind(each) or is_blind(new)))
+        originals = (each.round for each in self.judged if each.status != "copy")
+        return is_copy(new, (each for each in originals if is_blind(each) or is_blind(new)))
 
     def _drifts_from_the_first_form(self, new: StoredRound) -> bool:
         """A number may become a formula, but that must not open the way to plain words."""
