@@ -109,13 +109,6 @@ def test_a_client_can_lower_limits_but_not_raise_them_or_choose_a_model(server, 
     assert server.wire.headers[0]["Authorization"] == f"Bearer {MODEL_KEY}"
 
 
-@pytest.mark.parametrize("graph", ["think-twice", "think-twice-ensemble", "refunds"])
-def test_a_misspelt_limit_is_refused_before_any_call(server, client, graph):
-    server.wire.play([])
-    assert "Did you mean 'max_rounds'?" in error_of(client, graph, context={"max_round": 1})
-    assert server.wire.requests == []
-
-
 def test_a_client_can_lower_the_operators_vote_but_not_raise_it(server, client):
     def chains(**context):
         output = client.runs.wait(None, "think-twice-ensemble", input=ASK, context=context)

@@ -4,30 +4,35 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from itertools import count
 from typing import Any, TypeVar, cast
+from uuid import UUID
 from weakref import WeakKeyDictionary
 
 from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.runnables import RunnableConfig
 from langgraph.channels import DeltaChannel
 from langgraph.checkpoint.base import BaseCheckpointSaver
-from langgraph.constants import CONFIG_KEY_CHECKPOINTER
 
 from think_twice.core.waiting import Waiting, wait
 
 T = TypeVar("T")
 Saver = BaseCheckpointSaver[Any]
 
+_CHECKPOINTER = "__pregel_checkpointer"
+_RESUME_MAP = "__pregel_resume_map"
 _SCRATCHPAD = "__pregel_scratchpad"
-_NO_TASK, _RESUME = "00000000-0000-0000-0000-000000000000", "__resume__"
+_SEND = "__pregel_send"
+_NO_TASK = "00000000-0000-0000-0000-000000000000"
+_RESUME = "__resume__"
+
 _memories: WeakKeyDictionary[Callable[..., Any], dict[str, Any]] = WeakKeyDictionary()
 
 
 def checkpointer_of(config: RunnableConfig) -> Saver | None:
-    return config.get("configurable", {}).get(CONFIG_KEY_CHECKPOINTER) or None
+    return config.get("configurable", {}).get(_CHECKPOINTER) or None
 
 
 def with_checkpointer(config: RunnableConfig, saver: Saver | None) -> RunnableConfig:
-    return {**config, "configurable": {**config["configurable"], CONFIG_KEY_CHECKPOINTER: saver}}
+    return {**config, "configurable": {**config["configurable"], _CHECKPOINTER: saver}}
 
 
 def is_resuming(config: RunnableConfig) -> bool:
@@ -50,29 +55,47 @@ def with_own_interrupts(config: RunnableConfig, answers: list[Any]) -> RunnableC
 
     Its interrupts get `answers` in turn, and its subgraphs are neither numbered nor saved.
     """
-    left = answers[::-1]
+    left = list(answers)
+
+    def next_answer(consume: bool = False) -> Any:
+        if not left:
+            return None
+        return left.pop(0) if consume else left[0]
+
     scratchpad = replace(
         config["configurable"][_SCRATCHPAD],
         resume=[],
-        get_null_resume=lambda consume=False: (left.pop() if consume else left[-1]) if left else None,
+        get_null_resume=next_answer,
         interrupt_counter=count().__next__,
         subgraph_counter=count().__next__,
     )
-    own = {_SCRATCHPAD: scratchpad, "__pregel_send": lambda writes: None, CONFIG_KEY_CHECKPOINTER: None}
+    own = {_SCRATCHPAD: scratchpad, _SEND: lambda writes: None, _CHECKPOINTER: None}
     return {**config, "configurable": config["configurable"] | own}
 
 
 def take_resume_value(config: RunnableConfig, interrupt_ids: Iterable[str] = ()) -> Any:
     """What the run was resumed with, for one of these interrupts or for any. It never pauses."""
-    by_id = config["configurable"].get("__pregel_resume_map") or {}
-    named = next((by_id[each] for each in interrupt_ids if each in by_id), None)
-    return named or config["configurable"][_SCRATCHPAD].get_null_resume(True)
+    by_id = config["configurable"].get(_RESUME_MAP) or {}
+    for interrupt_id in interrupt_ids:
+        if by_id.get(interrupt_id):
+            return by_id[interrupt_id]
+    return config["configurable"][_SCRATCHPAD].get_null_resume(True)
+
+
+def names_its_interrupt(answer: object, config: RunnableConfig) -> bool:
+    """Whether the run was just resumed with this very answer, under an interrupt's id."""
+    by_id = config["configurable"].get(_RESUME_MAP) or {}
+    return any(answer is each for each in by_id.values())
 
 
 def forget_resume_value(config: RunnableConfig) -> Waiting[None]:
-    """Call this before pausing. The root graph keeps the value that it was last resumed with until its step
-    ends, and would give it to the new question if the run were taken up again without one."""
-    saver, configurable = cast(Saver, checkpointer_of(config)), config["configurable"]
+    """Call this before pausing.
+
+    The root graph keeps the value that it was last resumed with until its step ends. It would give that
+    to the new question, if the run were taken up again without one.
+    """
+    saver = cast(Saver, checkpointer_of(config))
+    configurable = config["configurable"]
     namespace, checkpoint = next(iter(configurable["checkpoint_map"].items()))
     root = {"thread_id": configurable["thread_id"], "checkpoint_ns": namespace, "checkpoint_id": checkpoint}
     found = yield from wait(saver.get_tuple, saver.aget_tuple, {"configurable": root})
@@ -82,9 +105,12 @@ def forget_resume_value(config: RunnableConfig) -> Waiting[None]:
 
 def reviewers_edits(config: RunnableConfig, state: Mapping[str, Any], call_id: str | None) -> list[Any]:
     """The actions that a person put in a call's place through `HumanInTheLoopMiddleware`, in either mode."""
-    decisions = [each for each in config["configurable"][_SCRATCHPAD].resume if isinstance(each, dict)]
-    edits = [each.get("edited_action") for each in decisions if each.get("type") == "edit"]
-    return list(filter(None, [*edits, (state.get("hitl_edited_tool_calls") or {}).get(call_id)]))
+    edits = []
+    for decision in config["configurable"][_SCRATCHPAD].resume:
+        if isinstance(decision, dict) and decision.get("type") == "edit":
+            edits.append(decision.get("edited_action"))
+    edits.append((state.get("hitl_edited_tool_calls") or {}).get(call_id))
+    return [edit for edit in edits if edit]
 
 
 def is_stream_listener(handler: BaseCallbackHandler) -> bool:
@@ -95,17 +121,17 @@ def is_stream_listener(handler: BaseCallbackHandler) -> bool:
 class StreamListener(BaseCallbackHandler):
     """A handler whose presence makes LangChain stream the model's reply."""
 
-    def tap_output_iter(self, run_id: Any, output: T) -> T:
+    def tap_output_iter(self, run_id: UUID, output: T) -> T:
         return output
 
-    def tap_output_aiter(self, run_id: Any, output: T) -> T:
+    def tap_output_aiter(self, run_id: UUID, output: T) -> T:
         return output
 
 
-def growing_list() -> Any:
+def growing_list() -> DeltaChannel[Any]:
     """A channel that is saved as additions, where any other would be repeated in every checkpoint."""
     return DeltaChannel(_extended)
 
 
-def _extended(items: list[T], writes: Any) -> list[T]:
+def _extended(items: list[T], writes: Iterable[list[T]]) -> list[T]:
     return [*items, *(item for write in writes for item in write)]

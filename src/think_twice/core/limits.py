@@ -1,5 +1,6 @@
 """The limits that one run may lower through its context."""
 
+import math
 from collections.abc import Mapping
 from difflib import get_close_matches
 from typing import Any, Literal, cast
@@ -36,41 +37,32 @@ class ThinkTwiceContext(BaseModel):
     @classmethod
     def _refuse_misspellings(cls, given: Any) -> Any:
         """Other unknown keys pass: a parent graph, a server or `RemoteGraph` may add its own."""
-        for name in given if isinstance(given, Mapping) else ():
-            if name not in cls.model_fields and (meant := limit_meant_by(name)):
+        if not isinstance(given, Mapping):
+            return given
+        for name in given:
+            meant = None if name in cls.model_fields else limit_meant_by(name)
+            if meant:
                 raise TypeError(f"Unknown key {name!r} in the run's context. Did you mean {meant!r}?")
         return given
-
-    @classmethod
-    def model_json_schema(cls, *args: Any, **kwargs: Any) -> dict[str, Any]:
-        schema = super().model_json_schema(*args, **kwargs)
-        return schema | {"properties": _WithMisspellings(schema["properties"])}
-
-
-class _WithMisspellings(dict[str, Any]):
-    """Servers silently drop each key of a context that is not `in` its schema's properties.
-
-    This lets a misspelt limit through, so that it is refused.
-    """
-
-    def __contains__(self, name: object) -> bool:
-        return super().__contains__(name) or limit_meant_by(name) is not None
 
 
 def limit_meant_by(name: object) -> str | None:
     """The limit that `name` spells, or very nearly."""
     limits = {limit.replace("_", ""): limit for limit in ThinkTwiceContext.model_fields}
     letters = "".join(filter(str.isalnum, str(name))).lower()
-    return next((limits[close] for close in get_close_matches(letters, limits, n=1, cutoff=0.85)), None)
+    close = get_close_matches(letters, limits, n=1, cutoff=0.85)
+    return limits[close[0]] if close else None
 
 
 def requested_limits(options: VoteOptions, context: object) -> dict[str, Any]:
     """What one run asks for. A context of another type is a parent graph's."""
-    asked = ensure_config().get("configurable", {}).get(LIMITS_KEY, {})
     requested = limits_in(context) if isinstance(context, ThinkTwiceContext) else {}
-    requested |= limits_in(ThinkTwiceContext.model_validate(asked)) if asked else {}
+    in_config = ensure_config().get("configurable", {}).get(LIMITS_KEY)
+    if in_config:
+        requested |= limits_in(ThinkTwiceContext.model_validate(in_config))
     for name in _CEILINGS:
-        value, ceiling = requested.get(name), _ceiling(options, name)
+        value = requested.get(name)
+        ceiling = _ceiling(options, name)
         if value is not None and value > ceiling:
             raise AboveLimitError(
                 f"{name}={value} is above this graph's limit of {ceiling}. Ask for no more."
@@ -87,12 +79,15 @@ def lowered(options: VoteOptions, requested: Mapping[str, Any]) -> VoteOptions:
     """The options for one run. Capped on every use, because a server's clients can edit state."""
     if not requested:
         return options
-    changes = {n: min(requested[n], _ceiling(options, n)) for n in _CEILINGS if requested.get(n) is not None}
-    converge_after = requested.get("converge_after", options["converge_after"])
-    return cast(VoteOptions, {**options, **changes, "converge_after": converge_after})
+    changes = {"converge_after": requested.get("converge_after", options["converge_after"])}
+    for name in _CEILINGS:
+        if requested.get(name) is not None:
+            changes[name] = min(requested[name], _ceiling(options, name))
+    return cast(VoteOptions, {**options, **changes})
 
 
 def _ceiling(options: VoteOptions, name: str) -> float:
     if name == "max_rounds":
         return round_limit(options)
-    return cast(float, options.get(name) or (1 if name in ("max_chains", "parallel") else float("inf")))
+    when_unset = 1 if name in ("max_chains", "parallel") else math.inf
+    return cast(float, options.get(name) or when_unset)

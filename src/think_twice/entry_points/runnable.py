@@ -18,17 +18,18 @@ from think_twice.core.errors import NoAnswerError
 from think_twice.core.internals import checkpointer_of
 from think_twice.core.options import Model, VoteOptions, check_vote_options, showing
 from think_twice.core.waiting import CalledOff, T, Waiting, arun, run
-from think_twice.engine.fingerprint import fingerprint
+from think_twice.engine.fingerprint import Fingerprint, fingerprint
 from think_twice.engine.job import Job
 from think_twice.engine.log import digest
 from think_twice.engine.objects import ObjectSampler
 from think_twice.engine.replies import with_record
 from think_twice.engine.run import answer
 from think_twice.engine.samplers import Lineup, Sampler
-from think_twice.engine.streams import into_messages_stream, nested_announcer
+from think_twice.engine.streams import Show, into_messages_stream, nested_announcer
 from think_twice.engine.vote import Result
-from think_twice.entry_points.steps import steps_in_node
+from think_twice.entry_points.steps import sender_with, steps_in_node
 from think_twice.migrations import checkpoint_0_2
+from think_twice.migrations.run_names import name_in_0_3
 from think_twice.text.cleaning import without_inline_reasoning
 
 
@@ -43,7 +44,7 @@ def with_think_twice(
 
     Args:
         model: A chat model or a model string. A list gives one per round, and its last repeats.
-        name: How a resumed node finds this runnable's saved rounds. By default, by its model and options.
+        name: How a resumed node finds this runnable's saved rounds. By default, by all that it sends.
     """
     checked = check_vote_options(options)
     return ThinkTwice(Lineup.of(model, checked), checked, name)
@@ -51,7 +52,9 @@ def with_think_twice(
 
 class ThinkTwice(Runnable[LanguageModelInput, AIMessage]):
     def __init__(self, lineup: Lineup, options: VoteOptions, name: str | None) -> None:
-        self._lineup, self._options, self._given_name = lineup, options, name
+        self._lineup = lineup
+        self._options = options
+        self._given_name = name
         self.name = name or "with_think_twice"
         self._traced = _traced(self._message, self.name)
 
@@ -70,37 +73,33 @@ class ThinkTwice(Runnable[LanguageModelInput, AIMessage]):
     ) -> Runnable[LanguageModelInput, Any]:
         """As a chat model's. With `include_raw=True`, the record is in the metadata of `"raw"`."""
         prepared = ObjectSampler(schema, self._lineup, self._options, **settings)
-        asked_for = digest([*prepared.schema.json_schemas.values()], settings)
+        schema_digest = digest([*prepared.schema.json_schemas.values()], settings)
 
         def structured(question: LanguageModelInput, config: RunnableConfig, **extras: Any) -> Waiting[Any]:
             sampler = copy(prepared)  # Each run keeps its own `unfit`.
-            try:
-                record, reply, *_ = yield from self._answer(question, config, sampler, asked_for, **extras)
-                assert reply is not None
-                raw, parsed = with_record(sampler.as_it_came(reply), record), sampler.value_of(reply)
-                output = {"raw": raw, "parsed": parsed, "parsing_error": None}
-                if parsed is None and sampler.unfit:  # A refusal.
-                    output["parsing_error"] = sampler.unfit["parsing_error"]
-            except NoAnswerError as error:
-                if not sampler.unfit:
-                    raise
-                raw = with_record(without_inline_reasoning(sampler.unfit["raw"]), error.record)
-                output = sampler.unfit | {"raw": raw, "parsed": None}
-            if isinstance(failure := output["parsing_error"], BaseException) and not include_raw:
-                raise failure
-            return output if include_raw else output["parsed"]
+            output = yield from _parsed(
+                self._answer(question, config, sampler, schema_digest, **extras), sampler
+            )
+            if include_raw:
+                return output
+            if isinstance(output["parsing_error"], BaseException):
+                raise output["parsing_error"]
+            return output["parsed"]
 
         return _traced(structured, self.name)
 
-    def stream(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> Iterator[AIMessage]:
+    def stream(
+        self, input: LanguageModelInput, config: RunnableConfig | None = None, **kwargs: Any
+    ) -> Iterator[AIMessage]:
         """The answer in one piece. With `stream_drafts="reasoning"`, the drafts come before it."""
         if self._options["stream_drafts"] != "reasoning":
             yield self.invoke(input, config, **kwargs)
             return
-        chunks, has_reader_left = SimpleQueue[Any](), threading.Event()
+        chunks = SimpleQueue[AIMessageChunk | None]()
+        has_caller_left = threading.Event()
 
         def show(chunk: AIMessageChunk) -> None:
-            if has_reader_left.is_set():
+            if has_caller_left.is_set():
                 raise CalledOff
             chunks.put(chunk)
 
@@ -108,18 +107,20 @@ class ThinkTwice(Runnable[LanguageModelInput, AIMessage]):
             message = thread.submit(self.invoke, input, config, show=show, **kwargs)
             message.add_done_callback(lambda _: chunks.put(None))
             try:
-                yield from iter(chunks.get, None)
+                while (chunk := chunks.get()) is not None:
+                    yield chunk
             finally:
-                has_reader_left.set()
+                has_caller_left.set()
         yield _as_last_chunk(message.result())
 
     async def astream(
-        self, input: Any, config: RunnableConfig | None = None, **kwargs: Any
+        self, input: LanguageModelInput, config: RunnableConfig | None = None, **kwargs: Any
     ) -> AsyncIterator[AIMessage]:
         if self._options["stream_drafts"] != "reasoning":
             yield await self.ainvoke(input, config, **kwargs)
             return
-        chunks, loop = asyncio.Queue[Any](), asyncio.get_running_loop()
+        chunks = asyncio.Queue[AIMessageChunk | None]()
+        loop = asyncio.get_running_loop()
 
         def show(chunk: AIMessageChunk | None) -> None:
             loop.call_soon_threadsafe(chunks.put_nowait, chunk)
@@ -136,41 +137,77 @@ class ThinkTwice(Runnable[LanguageModelInput, AIMessage]):
     def _message(
         self, question: LanguageModelInput, config: RunnableConfig, **extras: Any
     ) -> Waiting[AIMessage]:
-        record, reply, *_ = yield from self._answer(question, config, Sampler(), None, **extras)
-        assert reply is not None
-        return with_record(Sampler().delivered(reply)[0], record)
+        sampler = Sampler()
+        result = yield from self._answer(question, config, sampler, None, **extras)
+        assert result.reply is not None
+        message, _ = sampler.delivered(result.reply)
+        return with_record(message, result.record)
 
     def _answer(
         self,
         question: LanguageModelInput,
         config: RunnableConfig,
         sampler: Sampler,
-        schema: str | None,
-        context: Any = None,
-        show: Any = None,
-        **unknown: Any,
+        schema_digest: str | None,
+        context: object = None,
+        show: Show | None = None,
+        **unknown: object,
     ) -> Waiting[Result]:
-        for name in unknown:
+        if unknown:
+            name = next(iter(unknown))
             raise TypeError(f"{name} is for the model. Write with_think_twice(model.bind({name}=...)).")
         job = Job(_messages(question), self._options, self._lineup, sampler, config)
-        job.announce, job.show = nested_announcer(config), show or into_messages_stream(config)
+        job.announce = nested_announcer(config)
+        job.show = show or into_messages_stream(config)
         if checkpointer_of(config):
-            models = [each.model for each in self._lineup.main]
-            declared = {spec.id for each in models for spec in each.config_specs}
-            chosen = {k: v for k, v in config["configurable"].items() if k in declared or k.endswith("model")}
-            yield from steps_in_node(
-                job,
-                lambda: checkpoint_0_2.run_of_runnable(
-                    self._given_name, models, self._options, job.question, chosen
-                ),
-                [self._identity, schema, fingerprint(chosen)],
-            )
+            yield from self._find_saved_steps(job, schema_digest)
         with job.steps:
             return (yield from answer(job, context))
 
+    def _find_saved_steps(self, job: Job, schema_digest: str | None) -> Waiting[None]:
+        name = self._given_name
+        models = [each.model for each in self._lineup.main]
+        chosen = _chosen_by_config(models, job.config)
+        sender = yield from sender_with(
+            self._fingerprint | fingerprint(schema=schema_digest, chosen=chosen),
+            job,
+            lambda: name_in_0_3(name, models, self._options, schema_digest, chosen),
+        )
+        yield from steps_in_node(
+            job,
+            lambda: checkpoint_0_2.run_of_runnable(name, models, self._options, job.question, chosen),
+            sender,
+        )
+
     @cached_property
-    def _identity(self) -> str:
-        return self._given_name or fingerprint([each.model for each in self._lineup.main], self._options)
+    def _fingerprint(self) -> Fingerprint:
+        if self._given_name:
+            return fingerprint(name=self._given_name)
+        return fingerprint(name=None, models=[each.model for each in self._lineup.main], **self._options)
+
+
+def _parsed(answering: Waiting[Result], sampler: ObjectSampler) -> Waiting[dict[str, Any]]:
+    """In the shape that a chat model gives with `include_raw=True`."""
+    try:
+        result = yield from answering
+    except NoAnswerError as error:
+        if not sampler.unfit:
+            raise
+        raw = with_record(without_inline_reasoning(sampler.unfit["raw"]), error.record)
+        return sampler.unfit | {"raw": raw, "parsed": None}
+    assert result.reply is not None
+    raw = with_record(sampler.as_it_came(result.reply), result.record)
+    parsed = sampler.value_of(result.reply)
+    if parsed is None and sampler.unfit:  # The model refused.
+        return {"raw": raw, "parsed": None, "parsing_error": sampler.unfit["parsing_error"]}
+    return {"raw": raw, "parsed": parsed, "parsing_error": None}
+
+
+def _chosen_by_config(models: Sequence[Runnable[Any, Any]], config: RunnableConfig) -> dict[str, object]:
+    """The settings that a configurable model takes from this call's config."""
+    declared = {spec.id for model in models for spec in model.config_specs}
+    settings = config["configurable"]
+    return {name: value for name, value in settings.items() if name in declared or name.endswith("model")}
 
 
 def _traced(work: Callable[..., Waiting[T]], name: str | None) -> Runnable[LanguageModelInput, T]:

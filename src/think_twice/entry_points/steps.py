@@ -5,6 +5,7 @@ from collections.abc import Callable
 from think_twice.core.internals import checkpointer_of, is_resuming
 from think_twice.core.waiting import Waiting
 from think_twice.engine.checkpoint_log import NodeLog
+from think_twice.engine.fingerprint import Fingerprint, matches
 from think_twice.engine.job import Job
 from think_twice.engine.log import Steps, digest, digest_of_messages
 from think_twice.migrations import checkpoint_0_1, checkpoint_0_2
@@ -13,21 +14,48 @@ from think_twice.migrations import checkpoint_0_1, checkpoint_0_2
 def steps_in_node(
     job: Job,
     old_run: Callable[[], checkpoint_0_2.Run],
-    models: object = None,
+    sender: object = None,
     *,
     system_may_change: bool = False,
 ) -> Waiting[Steps]:
-    """Give `job` its saved steps, which are found by its question and by `models`."""
+    """Give `job` its saved steps, which are found by its question and by what stands for its `sender`."""
     if not checkpointer_of(job.config):
         return job.steps
     log = NodeLog.of(job.config)
-    system = job.question[:1] if system_may_change else []
-    request = digest(digest_of_messages(job.question[len(system) :]), models)
-    job.steps = steps = yield from log.open_run(request, digest_of_messages(system) if system else "")
+    if system_may_change:
+        system, *conversation = job.question
+        request = digest(digest_of_messages(conversation), sender)
+        job.steps = yield from log.open_run(request, setting=digest_of_messages([system]))
+    else:
+        request = digest(digest_of_messages(job.question), sender)
+        job.steps = yield from log.open_run(request)
     if is_resuming(job.config):
-        run = old_run()
-        older = (yield from checkpoint_0_2.saved_run(log, run, job.config)) or (
-            yield from checkpoint_0_1.saved_run(steps, run.label, job.config)
-        )
-        steps.older = older if older and steps.prefix.endswith(".0/") else steps.older
-    return steps
+        yield from _add_older_steps(job, log, old_run())
+    return job.steps
+
+
+def sender_with(fingerprint: Fingerprint, job: Job, name_in_0_3: Callable[[], object]) -> Waiting[object]:
+    """What stands for the runnable with this fingerprint. It is the same each time that the node runs."""
+    log = NodeLog.of(job.config)
+    yield from log.load()
+    if log.entries and is_resuming(job.config):
+        old_name = name_in_0_3()
+        if log.has_run(digest(digest_of_messages(job.question), old_name)):
+            return old_name
+    own = f"runnable/{digest(fingerprint)}"
+    if log.get(own):
+        return own
+    for key, saved in list(log.entries.items()):
+        if key.startswith("runnable/") and matches(saved, fingerprint):
+            return key
+    yield from log.put(own, fingerprint)
+    return own
+
+
+def _add_older_steps(job: Job, log: NodeLog, run: checkpoint_0_2.Run) -> Waiting[None]:
+    older = yield from checkpoint_0_2.saved_run(log, run, job.config)
+    if older is None:
+        older = yield from checkpoint_0_1.saved_run(job.steps, run.label, job.config)
+    is_first_try = job.steps.prefix.endswith(".0/")  # A later one starts afresh, as those steps had failed.
+    if older and is_first_try:
+        job.steps.older = older

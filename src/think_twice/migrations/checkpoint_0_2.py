@@ -15,9 +15,9 @@ from langchain_core.runnables import RunnableConfig
 from think_twice.core.internals import checkpointer_of, node_memory
 from think_twice.core.waiting import Waiting
 from think_twice.engine.checkpoint_log import CheckpointLog, NodeLog
-from think_twice.engine.fingerprint import fingerprint
 from think_twice.migrations.graph_state import Json, upgraded_outcome
 from think_twice.migrations.models_0_2 import as_loaded_by_0_2
+from think_twice.migrations.run_names import fingerprint
 
 Older = Callable[[str, Any], Any]
 

@@ -5,7 +5,7 @@ from functools import partial
 from itertools import product
 from typing import Any
 
-from think_twice.engine.fingerprint import fingerprint
+from think_twice.migrations.run_names import fingerprint
 from think_twice.models.arguments import ArgumentCheck
 from think_twice.models.thinking import default_effort
 from think_twice.models.wrappers import AnyRunnable, rebuilt

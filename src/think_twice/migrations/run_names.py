@@ -1,0 +1,71 @@
+"""Releases 0.2 and 0.3 named a runnable's saved run by a hash of all its models' fields and its options.
+
+That hash must stay exactly as it was, with its faults. Today's is in `engine/fingerprint.py`.
+"""
+
+import hashlib
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from functools import partial
+from types import FunctionType
+from typing import Any
+
+from langchain_core.runnables import Runnable, RunnableLambda
+from pydantic import BaseModel
+
+_DEPTH = 6
+_OPTIONS_OF_0_3 = (
+    *("max_rounds", "converge_after", "second_opinion", "escalate_to", "key", "labels", "agree", "reader"),
+    *("verify", "template", "draft", "token_budget", "time_budget", "on_error", "review", "keep_reasoning"),
+    *("stream_drafts", "max_chains", "lead", "parallel"),
+)
+
+
+def name_in_0_3(
+    name: str | None,
+    models: Sequence[Runnable[Any, Any]],
+    options: Mapping[str, object],
+    schema: str | None,
+    chosen: Mapping[str, object],
+) -> list[str | None]:
+    """What stood for a runnable in the name of its run. `chosen` is what the config picked for its models."""
+    old_options = {option: options[option] for option in _OPTIONS_OF_0_3}
+    return [name or fingerprint(list(models), old_options), schema, fingerprint(chosen)]
+
+
+def fingerprint(*values: object) -> str:
+    return hashlib.sha256(ascii(_described(values, _DEPTH)).encode()).hexdigest()[:12]
+
+
+def _described(value: object, depth: int) -> object:
+    if value is None or isinstance(value, str | int | float):
+        return value
+    parts = _parts(value) if depth else []
+    return type(value).__qualname__, [_described(part, depth - 1) for part in parts]
+
+
+def _parts(value: object) -> list[object]:
+    match value:
+        case list() | tuple():
+            return list(value)
+        case Mapping():
+            return [*sorted(value.items(), key=lambda item: str(item[0]))]
+        case BaseModel():
+            fields = type(value).model_fields
+            return [getattr(value, name, None) for name, field in fields.items() if field.repr]
+        case RunnableLambda():
+            return [getattr(value, "name", None), getattr(value, "func", None) or value.afunc]
+        case partial():
+            return [value.func, value.args, value.keywords]
+        case FunctionType():
+            constants = [each for each in value.__code__.co_consts if isinstance(each, str | int | float)]
+            return [value.__qualname__, *constants, *(value.__defaults__ or ()), *_captured(value)]
+    return []
+
+
+def _captured(function: FunctionType) -> list[object]:
+    values = []
+    for cell in function.__closure__ or ():
+        with suppress(ValueError):  # The variable has no value yet.
+            values.append(cell.cell_contents)
+    return [each for each in values if isinstance(each, str | int | float | tuple | Runnable)]
