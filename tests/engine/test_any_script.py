@@ -126,8 +126,7 @@ def test_the_reply_is_a_models_own_in_the_first_ones_form_and_unanimous_means_eq
         json.loads(text)
 
     if record["agreement"] == "unanimous":
-        # In a vote, each chain gives one answer. Outside one, each reply does.
-        answers = [each for each in record.get("chains") or record["rounds"] if each["answer"]]
+        answers = [each for chain in chains for each in chain["rounds"] if each["answer"]]
         assert len(answers) > 1
         assert all(each["key"] is not None for each in answers)
         assert all(sample_of(each).answer == returned.answer is not None for each in answers)

@@ -10,6 +10,7 @@ from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.messages import AIMessage, HumanMessage, SystemMessage
 from langchain_core.runnables import RunnableLambda
 from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.types import Command
 
 import callers
 from callers import ensemble, graph, runnable
@@ -243,6 +244,37 @@ def test_equal_texts_that_nobody_read_are_not_unanimous():
     assert graph(SYNC, model, second_opinion=True, reader=False)[1]["agreement"] == "unknown"
 
 
+@pytest.mark.parametrize("settings", [{"reading": failing}, {}])
+def test_no_guess_replaces_a_reply_that_the_reader_never_saw(settings):
+    model = ScriptedModel([ASKS_BACK, "42"], **settings)
+    assert graph(SYNC, model, reader=None if settings else False)[0] == ASKS_BACK
+
+
+def test_a_number_does_not_become_words_by_way_of_a_formula():
+    model = ScriptedModel(["42", boxed("x+1"), "Answer: Paris", "Answer: Paris"])
+    assert graph(SYNC, model)[0] == boxed("x+1")
+
+
+def test_a_vote_is_not_unanimous_if_a_chain_changed_its_answer():
+    other = ScriptedModel(lambda _: "42")
+    assert runnable(SYNC, model_of("41", "42"), second_opinion=[other])[1]["agreement"] == "settled"
+
+
+def test_a_persons_edit_is_no_independent_answer_and_stays_from_an_agents_reader():
+    calls, model = Calls(), ScriptedModel([CANBERRA, AGAIN], reading=city)
+    agent = create_agent(model, middleware=[ThinkTwiceMiddleware(review=True)], checkpointer=InMemorySaver())
+    config = thread() | {"callbacks": [calls]}
+    agent.invoke({"messages": "Q"}, config)
+    agent.invoke(Command(resume={"action": "continue", "answer": f"For PIN 4711: {SYDNEY}"}), config)
+    assert "4711" not in " ".join(each.text for prompt in calls.of_the_reader for each in prompt)
+
+    others = {"second_opinion": ScriptedModel([OSError()]), "escalate_to": ScriptedModel(["42"])}
+    program = create_think_twice(ScriptedModel(["41"]), review=True, checkpointer=InMemorySaver(), **others)
+    program.invoke({"messages": "Q"}, thread())
+    output = program.invoke(Command(resume={"action": "continue", "answer": "42"}), thread())
+    assert output["think_twice"]["agreement"] == "settled"
+
+
 def guarded(*script):
     def redact(prompt):
         return [each.model_copy(update={"content": each.text.replace("4711", "*")}) for each in prompt]
@@ -258,6 +290,12 @@ SECRET_QUESTION = "My PIN is 4711. Capital?"
     ("script", "options", "question"),
     [
         ([CANBERRA, AGAIN], dict, SECRET_QUESTION),
+        ([CANBERRA], lambda: {"second_opinion": ScriptedModel([f"PIN 4711: {AGAIN}"])}, SECRET_QUESTION),
+        (
+            [AGAIN],
+            lambda: {"draft": True, "reader": ScriptedModel([], reading=city)},
+            [("user", "Q"), ("ai", f"PIN 4711: {CANBERRA}")],
+        ),
         (
             [OSError()],
             lambda: {"second_opinion": guarded(SYDNEY), "escalate_to": guarded(AGAIN)},

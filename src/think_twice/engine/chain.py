@@ -27,7 +27,7 @@ from think_twice.engine.review import AskPerson, review
 from think_twice.engine.samplers import Call
 from think_twice.rules.conversation import re_ask_text
 from think_twice.rules.course import Course
-from think_twice.rules.policy import is_stop, is_worth_reading, next_step, wants_second_opinion
+from think_twice.rules.policy import Action, is_stop, is_worth_reading, next_step, wants_second_opinion
 from think_twice.rules.reporting import published
 from think_twice.rules.rounds import Fact, StoredRound, is_review
 from think_twice.text.json_text import bare_json
@@ -52,7 +52,7 @@ class Chain:
     def run(self, options: VoteOptions, *, first_round_only: bool = False) -> Waiting[StopReason]:
         """Do what the policy says, until it says to stop."""
         while True:
-            step = next_step(self.course, options)
+            step = self.next_step(options)
             if is_stop(step):
                 return step
             if first_round_only and self.facts:
@@ -63,6 +63,10 @@ class Chain:
                 yield from self.take_opening_rounds()
             else:
                 yield from self.take_round(step)
+
+    def next_step(self, options: VoteOptions) -> Action | StopReason:
+        """An evaluation overrides this, as it wants every round."""
+        return next_step(self.course, options)
 
     def take_round(self, role: Role) -> Waiting[None]:
         outcome = yield from self.think(role, self.re_ask(role))
@@ -111,7 +115,7 @@ class Chain:
         )
         self._note_first_reply(new)
         if new["status"] == "complete":
-            new = yield from self._examined(new)
+            new = yield from self._verified_and_read(new)
         self.add(new)
         self.is_in_a_call = False
         self._announce("round_end", published(new, self.course.judged[-1].status))
@@ -132,7 +136,7 @@ class Chain:
             self._note_first_reply(fact)
             remember(fact, self.job)
 
-    def _examined(self, new: StoredRound) -> Waiting[StoredRound]:
+    def _verified_and_read(self, new: StoredRound) -> Waiting[StoredRound]:
         """The round with its verifier's verdict and its reading."""
         job = self.job
         # An opinion is only compared with the standing answer, so it needs no verdict of its own.
@@ -165,8 +169,8 @@ class Chain:
 
     def _can_do_without(self, call: Call) -> bool:
         """Whether an earlier round, another chain or the call beside this one may give the answer."""
-        has_company = self.number is not None or call.role == "second_opinion"
-        return call.standing is not None or has_company or self._opens_with_an_opinion(self.job.options)
+        another_call_runs = self.number is not None or call.role == "second_opinion"
+        return call.standing is not None or another_call_runs or self._opens_with_an_opinion(self.job.options)
 
     def _opens_with_an_opinion(self, options: VoteOptions) -> bool:
         is_alone = self.number is None and not self.job.has_tools

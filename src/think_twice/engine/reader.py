@@ -11,6 +11,7 @@ from typing_extensions import TypedDict
 from think_twice.core.errors import MistakeError, describe
 from think_twice.core.records import Cost
 from think_twice.core.waiting import Waiting, invoke
+from think_twice.engine.choosing import Models
 from think_twice.engine.job import Job
 from think_twice.engine.replies import cost_of, seconds_since
 from think_twice.engine.storable import storable
@@ -72,13 +73,26 @@ def reader_prompt(question: str, answer: str) -> list[BaseMessage]:
 
 
 def _reader_for(round_: StoredRound, job: Job) -> AnyRunnable:
-    """A draft or a reviewer's edit is the user's own text, so it must pass any guardrail round the model."""
+    """The reader is asked past any guardrail, which is safe only for what the guarded model wrote itself.
+
+    Any other text may hold what the guardrail takes out, so it is read through the main model's own pipe.
+    """
     models = job.models
     assert models.reader is not None
+    if not models.main_may_change_prompts:
+        return models.reader
     is_users_text = "draft_tokens" in round_ or "replaced" in round_
-    if is_users_text and models.chosen_reader is None and models.main_may_change_prompts:
+    goes_to_main_model = models.chosen_reader is None
+    if is_users_text or (goes_to_main_model and not _is_from_main_model(round_, models)):
         return models.main[0].runnable
     return models.reader
+
+
+def _is_from_main_model(round_: StoredRound, models: Models) -> bool:
+    if round_.get("role") == "escalation":
+        return False
+    is_first_chain = round_["log_name"].startswith("1/")
+    return not models.others or (is_first_chain and "role" not in round_)
 
 
 def _quoted(question: str, reply: str) -> str:

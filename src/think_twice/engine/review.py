@@ -56,7 +56,9 @@ def _edited_round(course: Course, reply: StoredReply, job: Job, *, is_final: boo
     }
     if job.options["verify"]:
         new = {**new, **(yield from verification(job.options["verify"], new, job))}
-    new = yield from with_reading(new, Course(), job, may_pay=not is_final)
+    # In an agent the reader is asked past the guardrails, which have not seen what the person wrote.
+    may_pay = not is_final and not job.sampler.may_change_prompts
+    new = yield from with_reading(new, Course(), job, may_pay=may_pay)
     if "like" in new["reading"]:  # The model's own answer had this name, and `agree` has not seen the edit.
         new = {**new, "reading": {**new["reading"], "like": f"edit after {len(course.judged)} rounds"}}
     if "reader" in old:

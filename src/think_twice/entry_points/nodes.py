@@ -83,7 +83,7 @@ class Nodes:
             if raw is None:
                 continue
             update[key] = None
-            # After a corrected question, a reply to the old one is dropped, and so is an opinion on nothing.
+            # After a corrected question, a reply to the old one is dropped, and so is an opinion with no round 1.
             if raw["question"] == question and (chain.facts or raw["role"] == "main"):
                 yield from chain.strip_reasoning(raw)
         return update | (yield from self._progress(chain, state, question))

@@ -14,7 +14,7 @@ def chain_agreement(course: Course, reason: StopReason, options: Options) -> Agr
     standing = course.standing
     if standing is None or reason == "cancelled":
         return "unknown"
-    if standing.round["verified"] is False or _ends_in_talk(course, standing):
+    if standing.round["verified"] is False or _ends_without_an_answer(course, standing):
         return "settled" if reason == "accepted" else "split"
 
     is_disputed = any(_disputes(each, standing) for each in course.judged)
@@ -26,7 +26,10 @@ def chain_agreement(course: Course, reason: StopReason, options: Options) -> Agr
         return "unknown"
     is_matched = has_value(standing.round) and len(backers) > 1 and any(map(is_blind, backers))
     if is_matched:
-        return "settled" if is_disputed else undisputed_agreement(_other_replies(course, standing))
+        was_edited = any("replaced" in each for each in backers)  # A person's answer is no blind sample.
+        return (
+            "settled" if is_disputed or was_edited else undisputed_agreement(_other_replies(course, standing))
+        )
     if not is_disputed:
         return "repeated" if course.streak() > 1 else "unknown"
     if _has_stopped_changing(course, reason, options) and not _opinion_dissents(course, standing):
@@ -66,7 +69,7 @@ def field_disputes(
     return differences(value, rivals, named)
 
 
-def _ends_in_talk(course: Course, standing: Judged) -> bool:
+def _ends_without_an_answer(course: Course, standing: Judged) -> bool:
     """Whether the main model's last word was a remark or a tool call, which may be a change that we lack."""
     heard = [each for each in course.own if each.status in ("complete", "remark", "tool_call")]
     return bool(heard) and heard[-1].status != "complete" and not is_blind(standing.round)

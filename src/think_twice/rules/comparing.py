@@ -22,7 +22,7 @@ def compare(earlier: StoredRound, later: StoredRound) -> Comparison:
         return "cannot tell"
     if _is_same_text(earlier, later):
         return "same"
-    if before["kind"] == "unread" and after["key"] is not None and after["source"] == "rule":
+    if _was_misread(earlier) and after["key"] is not None and after["source"] == "rule":
         # We do not know the earlier answer, but it cannot be a value that its reply never mentions.
         return "cannot tell" if is_drawn_from(after["key"], compared_text(earlier)) else "different"
     return "cannot tell"
@@ -63,6 +63,12 @@ def is_long_enough(later: StoredRound, standing: StoredRound) -> bool:
     if later["reading"]["source"] == "reader" or before["kind"] == "long" or has_several_parts:
         return 2 * len(later["answer"] or "") >= len(standing["answer"] or "")
     return True
+
+
+def _was_misread(round_: StoredRound) -> bool:
+    """The reader took it for an answer, but made the value up. If it failed, this may be "I don't know"."""
+    reader = round_.get("reader")
+    return round_["reading"]["kind"] == "unread" and reader is not None and "error" not in reader
 
 
 def _compare_keys(earlier: str, later: str) -> Comparison:

@@ -74,6 +74,12 @@ class Course(NamedTuple):
             count += 1
         return count
 
+    def has_kept_its_answer(self) -> bool:
+        """Whether every reply that was read gave the standing answer, and no person changed it."""
+        group = self.standing.group if self.standing else None
+        replies = [each for each in self.judged if "reading" in each.round]
+        return all(each.group == group and "replaced" not in each.round for each in replies)
+
     def under_review(self) -> Judged | None:
         """The round that a person's edit corrects: the main model's latest with the standing answer."""
         own_backers = [each for each in self.backers() if not is_blind(each.round)]
@@ -81,12 +87,12 @@ class Course(NamedTuple):
 
     def _after_round(self, new: StoredRound) -> Self:
         if new["status"] != "complete":
-            is_dissent = new["status"] == "tool_call" and self._outranks(new)
-            return self._noting(Judged(new, "dissent" if is_dissent else new["status"]))
+            is_dissent = new["status"] == "tool_call" and self._is_outranked(new)
+            return self._keeping(Judged(new, "dissent" if is_dissent else new["status"]))
         if self.standing is None:
             return self._after_first_answer(new)
         if new["verified"]:
-            return self._returning(Judged(new, "complete", self._new_group()))
+            return self._replacing(Judged(new, "complete", self._new_group()))
         match new.get("role"):
             case "second_opinion":
                 return self._after_opinion(new, self.standing)
@@ -97,9 +103,9 @@ class Course(NamedTuple):
     def _after_first_answer(self, new: StoredRound) -> Self:
         if self.judged and self.judged[-1].status in ("refused", "tool_call"):
             # The refusal or the call is what one plain call would have given, so no opinion replaces it.
-            return self._noting(Judged(new, "complete"))
+            return self._keeping(Judged(new, "complete"))
         group = None if new["reading"]["kind"] == "no answer" else self._new_group()
-        return self._returning(Judged(new, "complete", group))
+        return self._replacing(Judged(new, "complete", group))
 
     def _after_opinion(self, new: StoredRound, standing: Judged) -> Self:
         """An opinion is only compared, unless it has a declared key that the main model left out."""
@@ -108,44 +114,44 @@ class Course(NamedTuple):
         lacks_declared_key = reading["kind"] == "no answer" and reading["source"] == "declaration"
         has_no_verifier = standing.round["verified"] is None
         if lacks_declared_key and has_no_verifier and has_value(new) and keeps_form(new, standing.round):
-            return self._returning(judged)
-        return self._noting(judged)
+            return self._replacing(judged)
+        return self._keeping(judged)
 
     def _after_escalation(self, new: StoredRound, standing: Judged) -> Self:
         """The strong model's reply is returned if it is whole."""
         group = self._group_of(new, standing)
         if not is_whole(new, standing.round):
-            return self._noting(Judged(new, "complete", group))
-        return self._returning(Judged(new, "complete", self._new_group() if group is None else group))
+            return self._keeping(Judged(new, "complete", group))
+        return self._replacing(Judged(new, "complete", self._new_group() if group is None else group))
 
     def _after_re_ask(self, new: StoredRound, standing: Judged) -> Self:
-        """A whole reply with another answer replaces the standing one. Nothing else does."""
+        """A whole reply replaces the standing one if its answer differs, or if that one may be revised."""
         comparison = compare(standing.round, new)
         is_whole_reply = is_whole(new, standing.round) or _is_unread_revision(new, standing.round)
         if comparison == "same":
             return self._after_repeat(Judged(new, "complete", standing.group), is_whole_reply)
-        if _is_remark(new, standing.round):
-            return self._noting(Judged(new, "remark"))
+        if _is_remark(new, standing.round) or self._drifts_from_the_first_form(new):
+            return self._keeping(Judged(new, "remark"))
 
         is_change = comparison == "different" or _may_be_revised(standing.round)
         if not (is_whole_reply and is_change):
-            course = self._noting(Judged(new, "complete"))
-            return course._replace(shown=new) if is_whole_reply and not self._outranks(new) else course
+            course = self._keeping(Judged(new, "complete"))
+            return course._replace(shown=new) if is_whole_reply and not self._is_outranked(new) else course
 
         group = self._group_of(new, standing)
         judged = Judged(new, "complete", self._new_group() if group is None else group)
-        if self._outranks(new):
-            return self._noting(judged._replace(status="dissent"))
+        if self._is_outranked(new):
+            return self._keeping(judged._replace(status="dissent"))
         earlier = (each for each in self.own if each.status == "complete" and each.group == judged.group)
-        return self._returning(judged)._replace(standing=next(earlier, judged))
+        return self._replacing(judged)._replace(standing=next(earlier, judged))
 
     def _after_repeat(self, new: Judged, is_whole_reply: bool) -> Self:
         """The earliest reply with an answer stays, but the main model's own comes before an opinion's."""
         if not is_whole_reply:
-            return self._noting(new)
+            return self._keeping(new)
         if self.standing and is_blind(self.standing.round):
-            return self._returning(new)
-        return self._noting(new)._replace(shown=new.round)
+            return self._replacing(new)
+        return self._keeping(new)._replace(shown=new.round)
 
     def _after_review(self, review: Review) -> Self:
         if "edit" not in review:
@@ -165,17 +171,24 @@ class Course(NamedTuple):
             return self._new_group()
         return None
 
+    def _drifts_from_the_first_form(self, new: StoredRound) -> bool:
+        """A number may become a formula, but that must not open the way to plain words."""
+        first = next(each.round for each in self.judged if "reading" in each.round)
+        return has_value(first) and new["reading"]["kind"] == "value" and not keeps_form(new, first)
+
     def _new_group(self) -> int:
         return 1 + max((each.group or 0 for each in self.judged), default=0)
 
-    def _outranks(self, new: StoredRound) -> bool:
+    def _is_outranked(self, new: StoredRound) -> bool:
         """A fallback model may confirm the main model's answer, but not replace it."""
         return "fallback" in new and self.standing is not None and "fallback" not in self.standing.round
 
-    def _noting(self, new: Judged) -> Self:
+    def _keeping(self, new: Judged) -> Self:
+        """With one more round, after which the same reply stands."""
         return type(self)((*self.judged, new), self.standing, self.shown)
 
-    def _returning(self, new: Judged) -> Self:
+    def _replacing(self, new: Judged) -> Self:
+        """With one more round, which now stands."""
         return type(self)((*self.judged, new), standing=new, shown=new.round)
 
 

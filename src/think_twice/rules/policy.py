@@ -24,13 +24,13 @@ def next_step(course: Course, options: Options) -> Action | StopReason:
     if not course.judged:
         return "main"
     step = (
-        _final_word(course)
-        or _dead_end(course, options)
+        _stop_if_final(course)
+        or _stop_if_incomparable(course, options)
         or _missing_opinion(course, options)
-        or _verifiers_word(course)
-        or _opinions_word(course, options)
+        or _stop_if_verified(course)
+        or _stop_after_opinion(course, options)
         or _escalation(options)
-        or _end_of_the_loop(course, options)
+        or _stop_the_loop(course, options)
         or "main"
     )
     if step not in ("main", "escalation"):
@@ -48,7 +48,7 @@ def is_stop(step: Action | StopReason) -> TypeIs[StopReason]:
 def is_worth_reading(new: StoredRound, course: Course, options: Options, *, in_a_vote: bool) -> bool:
     """Whether paying the reader for this reply could change what happens next, or the label."""
     if new.get("role") == "second_opinion":
-        return _dead_end(course, options) is None
+        return _stop_if_final(course) is None and _stop_if_incomparable(course, options) is None
     if course.standing is None and wants_second_opinion(options):
         return True
     if new["verified"]:
@@ -75,7 +75,7 @@ def exceeds_budget(tokens: int, seconds: float, options: Options) -> bool:
     return options["time_budget"] is not None and seconds >= options["time_budget"]
 
 
-def _final_word(course: Course) -> StopReason | None:
+def _stop_if_final(course: Course) -> StopReason | None:
     """Nothing follows a person's acceptance, an escalation, or a first reply that refuses or calls a tool."""
     if course.review and course.review["action"] == "accept":
         return "accepted"
@@ -89,7 +89,7 @@ def _final_word(course: Course) -> StopReason | None:
     return None
 
 
-def _dead_end(course: Course, options: Options) -> StopReason | None:
+def _stop_if_incomparable(course: Course, options: Options) -> StopReason | None:
     """An essay, a question back or a picture gives nothing to compare, so no later reply is paid for."""
     answer = course.answer
     if answer is None or answer["verified"]:
@@ -97,7 +97,7 @@ def _dead_end(course: Course, options: Options) -> StopReason | None:
     if not answer["answer"]:  # A picture cannot even be shown to the model again.
         return "incomparable"
     kind = answer["reading"]["kind"]
-    if kind not in ("long", "no answer") or is_blind(answer) or _has_a_judge(options):
+    if kind not in ("long", "no answer") or is_blind(answer) or _has_own_standard(options):
         return None
     if kind == "no answer" and options["escalate_to"]:
         return None
@@ -112,11 +112,11 @@ def _missing_opinion(course: Course, options: Options) -> Action | None:
     return None if is_over_budget(course.rounds, options) else "second_opinion"
 
 
-def _verifiers_word(course: Course) -> StopReason | None:
+def _stop_if_verified(course: Course) -> StopReason | None:
     return "verified" if course.answer and course.answer["verified"] else None
 
 
-def _opinions_word(course: Course, options: Options) -> StopReason | None:
+def _stop_after_opinion(course: Course, options: Options) -> StopReason | None:
     """The run ends if the opinion agrees or cannot be compared. It goes on if the two differ."""
     opinion = course.asked_as("second_opinion")
     standing = course.standing
@@ -134,7 +134,7 @@ def _opinions_word(course: Course, options: Options) -> StopReason | None:
     kinds = (standing.round["reading"]["kind"], opinion.round["reading"]["kind"])
     if options["escalate_to"] and (is_standing_in or "no answer" in kinds):
         return None
-    if not has_value(standing.round) and _has_a_judge(options):
+    if not has_value(standing.round) and _has_own_standard(options):
         return None
     return _failure(course.own[-1]) or "incomparable"
 
@@ -144,7 +144,7 @@ def _escalation(options: Options) -> Action | None:
     return "escalation" if options["escalate_to"] else None
 
 
-def _end_of_the_loop(course: Course, options: Options) -> StopReason | None:
+def _stop_the_loop(course: Course, options: Options) -> StopReason | None:
     own = course.own
     # Where round 1 and the opinion beside it both failed, one more call is made, whose error is raised.
     both_failed = course.standing is None and course.asked_as("second_opinion") is not None
@@ -155,7 +155,7 @@ def _end_of_the_loop(course: Course, options: Options) -> StopReason | None:
         return "converged"
     if len(own) >= round_limit(options):
         return "max_rounds"
-    return _futility(own, course.answer, options) if len(own) > 1 else None
+    return _stop_if_futile(own, course.answer, options) if len(own) > 1 else None
 
 
 def _has_converged(course: Course, options: Options) -> bool:
@@ -169,7 +169,7 @@ def _has_converged(course: Course, options: Options) -> bool:
     return course.streak() >= needed
 
 
-def _futility(own: Sequence[Judged], answer: StoredRound | None, options: Options) -> StopReason | None:
+def _stop_if_futile(own: Sequence[Judged], answer: StoredRound | None, options: Options) -> StopReason | None:
     """Two rounds are enough to show that a model gives no answer, or none that could be returned."""
     is_auto = options["max_rounds"] == "auto"
     if answer is None:
@@ -182,7 +182,7 @@ def _futility(own: Sequence[Judged], answer: StoredRound | None, options: Option
     return "max_rounds" if is_auto and only_talks else None
 
 
-def _has_a_judge(options: Options) -> bool:
+def _has_own_standard(options: Options) -> bool:
     """Whether the user has said what a good answer is, so that even an essay may be improved on."""
     return any(options.get(name) for name in ("key", "labels", "verify", "agree", "review"))
 

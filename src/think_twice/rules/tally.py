@@ -41,7 +41,7 @@ class Tally:
             if chain.course.standing and chain.reason != "cancelled"
         }
 
-        self._is_between_sentences = self._are_most(_is_unread_sentence)
+        self._most_are_sentences = self._are_most(_is_unread_sentence)
         self._voting = self._groups_that_vote()
         self._candidates = [group for group in self._voting if self._may_win(group)]
         self._leader = max(self._candidates, key=len, default=[])
@@ -107,7 +107,10 @@ class Tally:
         if is_disputed:
             return "settled"
         undisputed = undisputed_agreement(self._replies_outside(group))
-        return "settled" if undisputed == "unknown" and self._has_outrun_the_others(group) else undisputed
+        if undisputed == "unknown":
+            return "settled" if self._leads_despite_doubt(group) else "unknown"
+        is_steady = all(self.chains[number].course.has_kept_its_answer() for number in group)
+        return undisputed if is_steady else "settled"
 
     @cached_property
     def _first(self) -> int:
@@ -130,7 +133,7 @@ class Tally:
         answer = self.voice(group)
         if any(self.answers[number]["verified"] for number in group):
             return True
-        can_be_compared = has_value(answer) or self._is_between_sentences
+        can_be_compared = has_value(answer) or self._most_are_sentences
         return can_be_compared and keeps_form(answer, self.answers[self._first])
 
     def _count_tool_callers(self) -> int:
@@ -160,7 +163,7 @@ class Tally:
         """One chain's value does not replace a first reply that is an essay, or that gives no answer."""
         first = self.answers[self._first]
         is_declared = first["reading"]["source"] == "declaration"
-        if has_value(first) or is_declared or self._is_between_sentences or self.decision == "verified":
+        if has_value(first) or is_declared or self._most_are_sentences or self.decision == "verified":
             return False
         return len(self._leader) < 2
 
@@ -174,14 +177,14 @@ class Tally:
                 overlaps = values
                 if not self.options["key"]:  # Whole objects seldom match, so only their fields vote.
                     votes = [0] * len(votes)
-            elif self._is_between_sentences:
+            elif self._most_are_sentences:
                 overlaps = shared_words(texts)
         return dict(zip(group_of, zip(votes, overlaps, strict=True), strict=True))
 
     def _are_most(self, holds_for: Callable[[StoredRound], bool]) -> bool:
         return 2 * sum(map(holds_for, self.answers.values())) > len(self.answers)
 
-    def _has_outrun_the_others(self, group: Group) -> bool:
+    def _leads_despite_doubt(self, group: Group) -> bool:
         """Whether it has the lead even if every reply that could not be compared held one rival answer."""
         doubtful = [each for each in self._replies_outside(group) if each["reading"]["kind"] != "no answer"]
         return len(group) - len(doubtful) >= self.options["lead"]

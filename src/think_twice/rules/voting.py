@@ -44,9 +44,9 @@ class Poll:
         """The time so far, counting only model calls, so that a resumed vote reaches the same figure."""
         self.tally = self._counted()
 
-        has_a_judge = options["verify"] or options["review"]
+        needs_every_round = options["verify"] or options["review"]
         can_agree = min(options["lead"], chain_limit(options)) > 1
-        self.is_opening = options["max_rounds"] == "auto" and can_agree and not has_a_judge
+        self.is_opening = options["max_rounds"] == "auto" and can_agree and not needs_every_round
         """While this holds, chains stop after their first answer, as the vote ends there if those agree."""
 
     def start(self) -> list[int]:
