@@ -40,7 +40,7 @@ def _option(default: object, meaning: str, accepts: str = "True or False") -> An
 class Options(TypedDict, total=False):
     max_rounds: Annotated[
         Rounds | Literal["auto"],
-        _option("auto", 'The most rounds. "auto" is 4, or 2 for prose.', '1 to 32, or "auto"'),
+        _option("auto", 'The most rounds. "auto" is 4, or 1 for an essay.', '1 to 32, or "auto"'),
     ]
     converge_after: Annotated[
         Streak | Literal["auto"] | None,
@@ -65,7 +65,7 @@ class Options(TypedDict, total=False):
     ]
     reader: Annotated[
         Model | Literal[False] | None,
-        _option(None, "Who reads an answer that no rule is sure of.", "a model, False, or None"),
+        _option(None, "Who reads a reply that no rule can read.", "a model, False, or None"),
     ]
     verify: Annotated[
         Verify | None,
@@ -124,8 +124,11 @@ def check_options(given: Mapping[str, Any]) -> VoteOptions:
 def check_vote_options(given: Mapping[str, Any], default_chains: int = 1) -> VoteOptions:
     """Every option of an entry point that can vote, with defaults filled in."""
     options = _checked(given, list(_FIELDS))
-    if isinstance(others := options["second_opinion"], list | tuple):
+    others = options["second_opinion"]
+    if isinstance(others, list | tuple):
         default_chains = 1 + len(others)
+    elif "lead" in given and not options["parallel"]:  # Only a vote has a lead, so that asks for one.
+        default_chains = max(ENSEMBLE_CHAINS, options["lead"])
     options["max_chains"] = options["max_chains"] or max(default_chains, options["parallel"] or 1)
     return without_draft(options, "a vote, whose chains must be independent") if votes(options) else options
 
@@ -142,7 +145,8 @@ def _checked(given: Mapping[str, Any], names: list[str]) -> VoteOptions:
     except ValidationError as error:
         name = str(error.errors()[0]["loc"][0])
         raise ValueError(f"{name} must be {_FIELDS[name].title}, got {given[name]!r}.") from None
-    if len(chosen := [name for name in ("key", "labels", "agree") if options.get(name)]) > 1:
+    chosen = [name for name in ("key", "labels", "agree") if options.get(name)]
+    if len(chosen) > 1:
         raise ValueError(f"Give {chosen[0]} or {chosen[1]}, not both: each says how answers are compared.")
     return options
 
@@ -168,14 +172,17 @@ def round_limit(options: Options) -> int:
 def key_paths(options: Options) -> list[str]:
     """The fields that `key` names, if it is no function."""
     key = options["key"]
-    return [] if key is None or callable(key) else [key] if isinstance(key, str) else list(key)
+    if key is None or callable(key):
+        return []
+    return [key] if isinstance(key, str) else list(key)
 
 
 def showing(options: type) -> Callable[[Function], Function]:
     """Spell out a function's `**options` in its signature and its docstring, for `help()`."""
 
     def decorate(function: Function) -> Function:
-        signature, fields = inspect.signature(function), {n: _FIELDS[n] for n in options.__annotations__}
+        signature = inspect.signature(function)
+        fields = {name: _FIELDS[name] for name in options.__annotations__}
         *named, _ = signature.parameters.values()
         named += [
             inspect.Parameter(n, inspect.Parameter.KEYWORD_ONLY, default=f.default) for n, f in fields.items()

@@ -24,12 +24,13 @@ from think_twice.engine.log import digest
 from think_twice.engine.objects import ObjectSampler
 from think_twice.engine.replies import with_record
 from think_twice.engine.run import answer
-from think_twice.engine.samplers import Lineup, Sampler
+from think_twice.engine.choosing import Models
+from think_twice.engine.samplers import Sampler
 from think_twice.engine.streams import Show, into_messages_stream, nested_announcer
 from think_twice.engine.vote import Result
 from think_twice.entry_points.steps import sender_with, steps_in_node
 from think_twice.migrations import checkpoint_0_2
-from think_twice.migrations.run_names import name_in_0_3
+from think_twice.migrations.run_names import names_in_0_3
 from think_twice.text.cleaning import without_inline_reasoning
 
 
@@ -47,12 +48,12 @@ def with_think_twice(
         name: How a resumed node finds this runnable's saved rounds. By default, by all that it sends.
     """
     checked = check_vote_options(options)
-    return ThinkTwice(Lineup.of(model, checked), checked, name)
+    return ThinkTwice(Models.of(model, checked), checked, name)
 
 
 class ThinkTwice(Runnable[LanguageModelInput, AIMessage]):
-    def __init__(self, lineup: Lineup, options: VoteOptions, name: str | None) -> None:
-        self._lineup = lineup
+    def __init__(self, models: Models, options: VoteOptions, name: str | None) -> None:
+        self._models = models
         self._options = options
         self._given_name = name
         self.name = name or "with_think_twice"
@@ -72,7 +73,7 @@ class ThinkTwice(Runnable[LanguageModelInput, AIMessage]):
         self, schema: Any = None, *, include_raw: bool = False, **settings: Any
     ) -> Runnable[LanguageModelInput, Any]:
         """As a chat model's. With `include_raw=True`, the record is in the metadata of `"raw"`."""
-        prepared = ObjectSampler(schema, self._lineup, self._options, **settings)
+        prepared = ObjectSampler(schema, self._models, self._options, **settings)
         schema_digest = digest([*prepared.schema.json_schemas.values()], settings)
 
         def structured(question: LanguageModelInput, config: RunnableConfig, **extras: Any) -> Waiting[Any]:
@@ -156,7 +157,7 @@ class ThinkTwice(Runnable[LanguageModelInput, AIMessage]):
         if unknown:
             name = next(iter(unknown))
             raise TypeError(f"{name} is for the model. Write with_think_twice(model.bind({name}=...)).")
-        job = Job(_messages(question), self._options, self._lineup, sampler, config)
+        job = Job(_messages(question), self._options, self._models, sampler, config)
         job.announce = nested_announcer(config)
         job.show = show or into_messages_stream(config)
         if checkpointer_of(config):
@@ -166,12 +167,12 @@ class ThinkTwice(Runnable[LanguageModelInput, AIMessage]):
 
     def _find_saved_steps(self, job: Job, schema_digest: str | None) -> Waiting[None]:
         name = self._given_name
-        models = [each.model for each in self._lineup.main]
+        models = [each.runnable for each in self._models.main]
         chosen = _chosen_by_config(models, job.config)
         sender = yield from sender_with(
             self._fingerprint | fingerprint(schema=schema_digest, chosen=chosen),
             job,
-            lambda: name_in_0_3(name, models, self._options, schema_digest, chosen),
+            lambda: names_in_0_3(name, models, self._options, schema_digest, chosen),
         )
         yield from steps_in_node(
             job,
@@ -183,7 +184,7 @@ class ThinkTwice(Runnable[LanguageModelInput, AIMessage]):
     def _fingerprint(self) -> Fingerprint:
         if self._given_name:
             return fingerprint(name=self._given_name)
-        return fingerprint(name=None, models=[each.model for each in self._lineup.main], **self._options)
+        return fingerprint(name=None, models=[each.runnable for each in self._models.main], **self._options)
 
 
 def _parsed(answering: Waiting[Result], sampler: ObjectSampler) -> Waiting[dict[str, Any]]:

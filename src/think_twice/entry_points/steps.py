@@ -1,6 +1,6 @@
 """Find what a run inside a caller's node has already paid for."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 from think_twice.core.internals import checkpointer_of, is_resuming
 from think_twice.core.waiting import Waiting
@@ -8,7 +8,7 @@ from think_twice.engine.checkpoint_log import NodeLog
 from think_twice.engine.fingerprint import Fingerprint, matches
 from think_twice.engine.job import Job
 from think_twice.engine.log import Steps, digest, digest_of_messages
-from think_twice.migrations import checkpoint_0_1, checkpoint_0_2
+from think_twice.migrations import checkpoint_0_1, checkpoint_0_2, checkpoint_0_3
 
 
 def steps_in_node(
@@ -29,19 +29,23 @@ def steps_in_node(
     else:
         request = digest(digest_of_messages(job.question), sender)
         job.steps = yield from log.open_run(request)
-    if is_resuming(job.config):
+    saved_by_0_3 = yield from checkpoint_0_3.saved_run(log, job.steps, job.config)
+    if saved_by_0_3:
+        job.steps.older = saved_by_0_3
+    elif is_resuming(job.config):
         yield from _add_older_steps(job, log, old_run())
     return job.steps
 
 
-def sender_with(fingerprint: Fingerprint, job: Job, name_in_0_3: Callable[[], object]) -> Waiting[object]:
+def sender_with(fingerprint: Fingerprint, job: Job, names_in_0_3: Callable[[], Iterable[object]]) -> Waiting[object]:
     """What stands for the runnable with this fingerprint. It is the same each time that the node runs."""
     log = NodeLog.of(job.config)
     yield from log.load()
     if log.entries and is_resuming(job.config):
-        old_name = name_in_0_3()
-        if log.has_run(digest(digest_of_messages(job.question), old_name)):
-            return old_name
+        question = digest_of_messages(job.question)
+        for old_name in names_in_0_3():
+            if log.has_run(digest(question, old_name)):
+                return old_name
     own = f"runnable/{digest(fingerprint)}"
     if log.get(own):
         return own

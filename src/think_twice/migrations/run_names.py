@@ -4,7 +4,7 @@ That hash must stay exactly as it was, with its faults. Today's is in `engine/fi
 """
 
 import hashlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 from types import FunctionType
@@ -21,16 +21,22 @@ _OPTIONS_OF_0_3 = (
 )
 
 
-def name_in_0_3(
+def names_in_0_3(
     name: str | None,
     models: Sequence[Runnable[Any, Any]],
     options: Mapping[str, object],
     schema: str | None,
     chosen: Mapping[str, object],
-) -> list[str | None]:
-    """What stood for a runnable in the name of its run. `chosen` is what the config picked for its models."""
-    old_options = {option: options[option] for option in _OPTIONS_OF_0_3}
-    return [name or fingerprint(list(models), old_options), schema, fingerprint(chosen)]
+) -> Iterator[list[str | None]]:
+    """What may have stood for a runnable in the name of its run. `chosen` is what the config picked for its models."""
+    for old_options in options_as_they_were(options):
+        yield [name or fingerprint(list(models), old_options), schema, fingerprint(chosen)]
+
+
+def options_as_they_were(options: Mapping[str, object]) -> list[dict[str, object]]:
+    """The forms that they may have had. `lead` without `max_chains` used to leave that at 1."""
+    same = {name: options[name] for name in _OPTIONS_OF_0_3}
+    return [same] if same["max_chains"] == 1 else [same, same | {"max_chains": 1}]
 
 
 def fingerprint(*values: object) -> str:

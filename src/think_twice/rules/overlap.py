@@ -1,18 +1,14 @@
-"""Which of several answers shares most with the others."""
+"""Which of several answers shares most with the others. That decides a vote in which none has the lead."""
 
-import re
 from collections import Counter
 from collections.abc import Sequence
 
 from think_twice.rules.fields import leaves
-from think_twice.text.answers import is_sentence
 from think_twice.text.json_text import canonical_json, object_in
-
-# Chinese and Japanese have no spaces, so there each character is a word.
-_WORD = re.compile(r"[\u3040-\u30ff\u4e00-\u9fff]|[^\W\u3040-\u30ff\u4e00-\u9fff]+")
+from think_twice.text.words import words_in
 
 
-def shared_values(answers: Sequence[str]) -> list[int] | None:
+def shared_values(answers: Sequence[str]) -> list[float] | None:
     """For each object, how often its values come in the others. `None` unless most answers are objects."""
     objects = list(map(object_in, answers))
     if 2 * objects.count(None) >= len(objects):
@@ -23,8 +19,7 @@ def shared_values(answers: Sequence[str]) -> list[int] | None:
 
 
 def shared_words(answers: Sequence[str]) -> list[float]:
-    """For each answer, the sum of its word overlap with all of them. Nothing, unless most are sentences."""
-    if 2 * sum(map(is_sentence, answers)) < len(answers):
-        return [0] * len(answers)
-    words = [set(_WORD.findall(answer.casefold())) for answer in answers]
-    return [round(sum(len(a & b) / max(len(a | b), 1) for b in words), 9) for a in words]
+    """For each answer, the share of words that it has in common with each of the others, summed."""
+    words = [set(words_in(answer)) for answer in answers]
+    overlaps = [sum(len(own & other) / max(len(own | other), 1) for other in words) for own in words]
+    return [round(overlap, 9) for overlap in overlaps]  # So that the order of adding breaks no tie.

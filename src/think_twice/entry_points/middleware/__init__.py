@@ -14,6 +14,7 @@ from think_twice.entry_points.middleware.confirming.state import GateState
 from think_twice.entry_points.middleware.model_step import ModelSteps, plain_call
 from think_twice.entry_points.middleware.rethinking import Rethinker, When
 from think_twice.entry_points.middleware.sampler import Handler, Request, Response
+from think_twice.rules.looks import look_limit
 
 Answer = Response | ExtendedModelResponse[Any]
 
@@ -46,10 +47,11 @@ class ThinkTwiceMiddleware(AgentMiddleware[Any, Any]):
         checked = without_draft(check_vote_options(options), "the middleware")
         self.when = when
         self.full_record = full_record
-        self._model_steps = ModelSteps(checked, full_record=full_record, needs_whole_arguments=bool(listed))
+        self._model_steps = ModelSteps(checked, full_record=full_record, confirms_calls=bool(listed))
         self._rethinker = Rethinker(when)
-        self._confirmer = Confirmer(listed, checked, options.get("max_chains")) if listed else None
+        self._confirmer: Confirmer | None = None
         if listed:
+            self._confirmer = Confirmer(listed, look_limit(checked, options.get("max_chains")))
             self.state_schema = GateState
 
     def wrap_model_call(self, request: Request, handler: Callable[[Request], Response]) -> Answer:

@@ -15,8 +15,9 @@ from think_twice.core.options import VoteOptions
 from think_twice.core.records import RECORD_KEY, Record, all_rounds, costs
 from think_twice.core.waiting import Waiting, invoke
 from think_twice.engine.job import Job
-from think_twice.engine.replies import StoredReply
-from think_twice.engine.samplers import Lineup
+from think_twice.engine.choosing import Models
+from think_twice.rules.rounds import StoredReply
+from think_twice.entry_points.middleware.witness import with_marks
 from think_twice.engine.streams import into_messages_stream, nested_announcer
 from think_twice.engine.vote import Result
 from think_twice.entry_points.middleware.sampler import AgentSampler, Handler, Request, Response
@@ -43,10 +44,15 @@ class ModelStep:
         assert result.reply is not None
         return self.response(result.reply, result.record)
 
+    def plain_response(self, result: Result) -> Response:
+        """For a turn that is not rethought: the model's one reply, with no record."""
+        assert result.reply is not None
+        return without_reasoning(self.sampler.first_response or self.sampler.response(result.reply))
+
     def response(self, reply: StoredReply, record: Record | None) -> Response:
-        if "as_it_came" in reply:
-            return without_reasoning(self.sampler.as_it_came(reply))
         response = self.sampler.response(reply)
+        if "as_it_came" in reply:
+            return without_reasoning(response)
         if record and not _only_called_a_tool(record):
             shown = record if self.full_record else self._without_model_text(record)
             for message in (response.result[0], response.result[-1]):
@@ -78,39 +84,40 @@ class ModelStep:
 class ModelSteps:
     """Begins each step of one middleware."""
 
-    def __init__(self, options: VoteOptions, *, full_record: bool, needs_whole_arguments: bool) -> None:
+    def __init__(self, options: VoteOptions, *, full_record: bool, confirms_calls: bool) -> None:
         self._options = options
         self._full_record = full_record
-        self._needs_whole_arguments = needs_whole_arguments
-        self._latest: tuple[BaseChatModel | None, Lineup] = (None, Lineup.of(None, options))
+        self._confirms_calls = confirms_calls
+        models = Models.of(None, options)
+        self._latest: tuple[BaseChatModel | None, Models] = (None, with_marks(models) if confirms_calls else models)
 
     def begin(self, request: Request, handler: Handler) -> Waiting[ModelStep]:
         config = get_config()
-        lineup = self._lineup_for(request.model)
-        sampler = AgentSampler(request, handler, lineup)
+        models = self._models_for(request.model)
+        sampler = AgentSampler(request, handler, models)
         if request.response_format is not None:
             sampler.objects.schema.check(self._options)
         question: list[BaseMessage] = list(request.messages)
         if request.system_message:
             question.insert(0, request.system_message)
-        job = Job(question, self._options, lineup, sampler, config, has_tools=bool(request.tools))
+        job = Job(question, self._options, models, sampler, config, has_tools=bool(request.tools))
         job.announce = nested_announcer(config)
         job.show = into_messages_stream(config)
         yield from steps_in_node(
             job,
             lambda: checkpoint_0_2.Run(["agent"], ""),
-            lineup.main[0].name,
+            models.main[0].name,
             system_may_change=bool(request.system_message),  # It may hold the time.
         )
         return ModelStep(job, sampler, self._full_record)
 
-    def _lineup_for(self, model: BaseChatModel) -> Lineup:
+    def _models_for(self, model: BaseChatModel) -> Models:
         """An agent nearly always brings the same model, which need not be examined again."""
-        latest_model, lineup = self._latest
+        latest_model, models = self._latest
         if model is not latest_model:
-            lineup = lineup.led_by(with_whole_arguments(model) if self._needs_whole_arguments else model)
-            self._latest = (model, lineup)
-        return lineup
+            models = models.led_by(with_whole_arguments(model) if self._confirms_calls else model)
+            self._latest = (model, models)
+        return models
 
 
 def plain_call(request: Request, handler: Handler) -> Waiting[Response]:

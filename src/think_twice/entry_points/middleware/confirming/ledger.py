@@ -104,7 +104,7 @@ class Ledger:
                 return True
         return bool(self._log.get(f"approved elsewhere/{turn['since']}"))
 
-    def has_edited_alike(self, turn: Stamp, apart_from: str, decisions: object) -> bool:
+    def has_edited_alike(self, turn: Stamp, decisions: object, apart_from: str) -> bool:
         names = (name for name, _ in self._entries("asked", turn) if name != apart_from)
         return any(self._log.get(f"let run/{name}") == digest(decisions) for name in names)
 

@@ -1,86 +1,138 @@
-"""Confirm a proposed call: send the same request again, blind, until one reply leads."""
+"""Take the looks at a proposed call. Each is one round of the engine, and `rules/looks.py` weighs them."""
 
 import json
-from collections.abc import Mapping, Sequence
+import logging
 from dataclasses import replace
-from typing import Any, NamedTuple
 
-from langchain_core.messages import ToolCall
-from langchain_core.tools import BaseTool
-
-from think_twice.core.records import Record, WorkingRound, published
+from think_twice.core.records import Record
 from think_twice.core.waiting import Waiting
 from think_twice.engine.chain import Chain
 from think_twice.engine.job import Job
-from think_twice.engine.replies import StoredReply, escaped, read_round, restore
-from think_twice.engine.schemas import validated
+from think_twice.engine.replies import restore
+from think_twice.engine.run import prepare
+from think_twice.engine.storable import storable
 from think_twice.engine.vote import Result
-from think_twice.rules.agreement import record_of
-from think_twice.rules.looks import NO_CALL, Look, verdict_on
+from think_twice.entry_points.middleware.confirming.calls import CallSorter
+from think_twice.rules.looks import MAIN_MODEL, NO_CALL, Look, Verdict, verdict_on
 from think_twice.rules.policy import is_over_budget
-from think_twice.text.json_text import canonical_json
+from think_twice.rules.reporting import chain_record, published, record_of
+from think_twice.rules.rounds import Reading, StoredReply, StoredRound
+from think_twice.rules.tally import Ended
+
+logger = logging.getLogger("think_twice")
+
+_NO_SECOND_MODEL = (
+    "The model in second_opinion answered none of the looks. It may have failed, or a middleware that is "
+    "listed after ThinkTwiceMiddleware may have chosen another."
+)
 
 
-class Listed(NamedTuple):
-    """A tool in `confirm_tools`."""
-
-    tool: BaseTool
-    arguments: Sequence[str] | None
-    """Those that must match. By default, all."""
-
-    def key_of(self, call: ToolCall) -> str:
-        arguments = call["args"] | (validated(self.tool.tool_call_schema, call["args"]) or {})
-        # If one came under a name that we do not know, it may be one of those that must match.
-        if self.arguments and set(self.arguments) <= arguments.keys() <= self.tool.args.keys():
-            arguments = {name: arguments[name] for name in self.arguments}
-        return canonical_json({"name": call["name"], "args": arguments})
+def first_look(job: Job) -> Waiting[Result]:
+    """The one call of a turn that is not rethought."""
+    yield from prepare(job)
+    chain = Chain(_without_judging(job))
+    yield from chain.take_round("main")
+    record = chain_record(chain.course, "max_rounds", job.options)
+    return Result(record, chain.course.rounds[0]["reply"], {1: Ended(chain.course, "max_rounds")}, None)
 
 
-def look_again(
-    job: Job, so_far: Result, listed: Mapping[str, Listed], most: int
-) -> Waiting[tuple[StoredReply, Record]]:
-    """The reply that the agent gets or a person is shown. Every blind reply `so_far` counts as a look."""
-    job = replace(job, options=job.options | {"stream_drafts": False})
-    paid = [round_ for _, chain in sorted(so_far.chains.items()) for round_ in chain.rounds]
-    rounds, looks = list[WorkingRound](), list[Look]()
+class Looks:
+    """The looks at one proposal. Every blind reply that was already paid for counts as one."""
 
-    def count(round_: WorkingRound, number: int) -> None:
-        rounds.append(round_)
-        looks.append(Look(_key(round_, listed), None if "fallback" in round_ else job.lineup.turn_of(number)))
+    def __init__(self, job: Job, sorter: CallSorter, limit: int) -> None:
+        self._job = _without_judging(job)
+        self._sorter = sorter
+        self._limit = limit
+        self._paid: list[StoredRound] = []
+        self._looks: list[Look] = []
+        self._rounds: list[StoredRound] = []
+        """The round of each look."""
 
-    for number, chain in sorted(so_far.chains.items()):
-        usable = (each for each in chain.rounds if each["status"] in ("complete", "tool_call", "refused"))
-        if first := next(usable, None):
-            count(first, number + (first.get("role") == "second_opinion"))
-    number = max(so_far.chains)
-    while True:
-        verdict = verdict_on(looks, job.options["lead"], needs_two_models=bool(job.lineup.others))
-        is_spent = is_over_budget(paid, job.options)
-        if verdict.reason or is_spent or (number := number + 1) > most:
-            break
-        outcome = yield from Chain(job, number).think("second_opinion")
-        paid.append(read_round(outcome, "second_opinion", 1, job.question, None))
-        count(paid[-1], number)
+    def take(self, so_far: Result) -> Waiting[tuple[StoredReply, Record]]:
+        """The reply that the agent gets or a person is shown, and the record of all the calls."""
+        for number, chain in sorted(so_far.chains.items()):
+            yield from self._count_chain(chain.course.rounds, number)
+        for number in range(max(so_far.chains) + 1, self._limit + 1):
+            if self._verdict().reason or is_over_budget(self._paid, self._job.options):
+                break
+            look = Chain(self._job, number)
+            yield from look.take_round("second_opinion")
+            yield from self._count(look.course.rounds[0], sample=number)
 
-    chosen = rounds[verdict.chosen]
-    reason = verdict.reason or ("budget" if is_spent else "max_chains")
-    for round_ in paid if not job.options["keep_reasoning"] else ():
-        round_.pop("reasoning", None)
-    record = record_of(chosen, [], paid, verdict.agreement, reason, job.options)
-    record["rounds"] = list(map(published, paid))
-    return chosen["reply"], record
+        verdict = self._verdict()
+        chosen = self._rounds[verdict.chosen]
+        is_spent = is_over_budget(self._paid, self._job.options)
+        reason = verdict.reason or ("budget" if is_spent else "max_chains")
+        record = record_of(chosen, [], self._paid, verdict.agreement, reason, self._job.options)
+        record["rounds"] = [published(each) for each in self._paid]
+        if verdict.reason is None and self._lacks_the_second_model():
+            logger.warning(_NO_SECOND_MODEL)
+        return chosen["reply"], record
+
+    def description(self) -> str:
+        """For the person who decides on a call that was not confirmed."""
+        lines = [f"The model did not confirm this call. Asked {len(self._paid)} times, it replied:"]
+        for number, round_ in enumerate(self._paid, 1):
+            reply = round_["answer"] or f"({round_['status']})"
+            lines.append(f"{number}. {reply}")
+        if self._lacks_the_second_model():
+            lines.append(_NO_SECOND_MODEL)
+        return "\n".join(lines)
+
+    def _verdict(self) -> Verdict:
+        return verdict_on(self._looks, self._job.options["lead"], needs_two_models=bool(self._job.models.others))
+
+    def _lacks_the_second_model(self) -> bool:
+        answering = {look.model for look in self._looks if look.key is not None}
+        return bool(self._job.models.others) and answering <= {MAIN_MODEL, None}
+
+    def _count_chain(self, rounds: list[StoredRound], number: int) -> Waiting[None]:
+        """Only a chain's first reply is a look, as the later ones were shown an answer."""
+        first = next((each for each in rounds if each["status"] in ("complete", "tool_call", "refused")), None)
+        for round_ in rounds:
+            if round_ is first:
+                yield from self._count(round_, sample=number + (round_.get("role") == "second_opinion"))
+            else:
+                self._paid.append(round_)
+
+    def _count(self, round_: StoredRound, sample: int) -> Waiting[None]:
+        key = yield from self._key_of(round_)
+        if round_["status"] == "tool_call" and key is not None:
+            round_ = _showing_its_calls(round_, key)
+        self._looks.append(self._look_of(round_, key, sample))
+        self._rounds.append(round_)
+        self._paid.append(round_)
+
+    def _look_of(self, round_: StoredRound, key: str | None, sample: int) -> Look:
+        if "fallback" in round_ or "reply" not in round_:
+            return Look(key, None)
+        return Look(key, round_["reply"].get("answered_by", self._job.models.turn_of(sample)))
+
+    def _key_of(self, round_: StoredRound) -> Waiting[str | None]:
+        if round_["status"] in ("complete", "refused"):
+            return NO_CALL
+        if round_["status"] != "tool_call":
+            return None
+        message = restore(round_["reply"])
+        key = yield from self._sorter.key_of(message)
+        if key is not None:
+            return str(storable(key))
+        return None if message.invalid_tool_calls else NO_CALL  # A garbled call is no turn away from the tool.
 
 
-def _key(round_: WorkingRound, listed: Mapping[str, Listed]) -> str | None:
-    """Also shows the calls as the round's answer."""
-    if round_["status"] != "tool_call":
-        return NO_CALL if round_["status"] in ("complete", "refused") else None
-    message = restore(round_["reply"])
-    calls = [call for call in message.tool_calls if call["name"] in listed]
-    if not calls:  # A garbled call is no turn away from the tool.
-        return None if message.invalid_tool_calls else NO_CALL
-    shown: Any = [{"name": call["name"], "args": call["args"]} for call in message.tool_calls]
-    key = escaped(f"[{','.join(sorted(listed[call['name']].key_of(call) for call in calls))}]")
-    answer = json.dumps(shown if shown[1:] else shown[0], ensure_ascii=False)
-    round_ |= {"answer": answer, "key": key, "form": "call"}
-    return str(key)
+def _without_judging(job: Job) -> Job:
+    """A look's words are never compared or streamed, so nothing is paid to read or to verify them."""
+    options = job.options | {"key": None, "agree": None, "verify": None, "stream_drafts": False}
+    return replace(job, options=options, models=replace(job.models, chosen_reader=False))
+
+
+def _showing_its_calls(round_: StoredRound, key: str) -> StoredRound:
+    calls = [{"name": call["name"], "args": call["args"]} for call in restore(round_["reply"]).tool_calls]
+    if not calls:
+        return round_
+    answer = json.dumps(calls[0] if len(calls) == 1 else calls, ensure_ascii=False)
+    shown: StoredRound = {**round_, "answer": answer, "form": "call"}
+    if key == NO_CALL:
+        return shown
+    reading: Reading = {"kind": "value", "source": "rule", "key": key}
+    return {**shown, "reading": reading}

@@ -14,8 +14,9 @@ from think_twice.core.records import Record
 from think_twice.core.waiting import Waiting
 from think_twice.engine.checkpoint_log import NodeLog
 from think_twice.engine.log import Steps
-from think_twice.engine.replies import StoredReply, restore
-from think_twice.entry_points.middleware.confirming.ledger import Ledger
+from think_twice.engine.replies import restore
+from think_twice.rules.rounds import StoredReply
+from think_twice.entry_points.middleware.confirming.ledger import Ledger, Stamp
 from think_twice.entry_points.middleware.confirming.turn import Turn
 
 _RESPONSE = TypeAdapter(HITLResponse)
@@ -64,7 +65,7 @@ class Person:
         if self.question is None:
             self.question = self._name_here()
             tools = [call["name"] for call in _doubtful_calls(proposal)]
-            entry = {**proposal, "tools": tools, **self._turn.stamp}
+            entry = {**proposal, "tools": tools, "openers": self._turn.openers, **self._turn.stamp}
             proposal = yield from self._ledger.note_question(self.question, entry)
         decisions = yield from self._ask(self.question, _doubtful_calls(proposal), proposal["description"])
         kinds = {decision["type"] for decision in decisions}
@@ -108,9 +109,14 @@ class Person:
         """LangGraph gives an answer that names no interrupt to whichever question is open when it arrives."""
         if names_its_interrupt(answer, self._turn.config):
             return False
-        if any(decision["type"] == "approve" for decision in decisions):
-            return self._ledger.has_let_a_call_run(self._turn.stamp, apart_from=question)
-        return self._ledger.has_edited_alike(self._turn.stamp, question, decisions)
+        is_approval = any(decision["type"] == "approve" for decision in decisions)
+        for since in {self._turn.since, *self._ledger.question(question).get("openers", ())}:
+            turn: Stamp = {**self._turn.stamp, "since": since}
+            if is_approval and self._ledger.has_let_a_call_run(turn, apart_from=question):
+                return True
+            if self._ledger.has_edited_alike(turn, decisions, apart_from=question):
+                return True
+        return False
 
 
 def _doubtful_calls(proposal: Proposal) -> list[ToolCall]:

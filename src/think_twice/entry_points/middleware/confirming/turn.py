@@ -58,6 +58,11 @@ class Turn:
             return self.run["input"]
         return _surely_from_user(self._messages) if is_resuming(self.config) else self.since
 
+    @property
+    def openers(self) -> list[str | None]:
+        """Each id that `since` has had in this turn, which is more than one if middleware spoke as the user."""
+        return [self.input, *(each.id for each in self._recent if _is_from_user(each))]
+
     @cached_property
     def position(self) -> str:
         """Names this point of the conversation, in any task that reaches it."""
