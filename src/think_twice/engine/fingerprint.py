@@ -128,7 +128,9 @@ class _Walk:
                 captured[name] = self.described(value, f"{path}/{name}", is_step=True)
             elif is_step:  # Of an object, only what the function reads.
                 attributes = steady_attributes(value).items()
-                self._note_attributes({key: each for key, each in attributes if key in words}, f"{path}/{name}")
+                self._note_attributes(
+                    {key: each for key, each in attributes if key in words}, f"{path}/{name}"
+                )
         return [function.__qualname__, words, defaults, captured]
 
     def _note_attributes(self, attributes: Mapping[str, object], path: str) -> None:

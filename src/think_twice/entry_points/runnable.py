@@ -18,13 +18,13 @@ from think_twice.core.errors import NoAnswerError
 from think_twice.core.internals import checkpointer_of
 from think_twice.core.options import Model, VoteOptions, check_vote_options, showing
 from think_twice.core.waiting import CalledOff, T, Waiting, arun, run
+from think_twice.engine.choosing import Models
 from think_twice.engine.fingerprint import Fingerprint, fingerprint
 from think_twice.engine.job import Job
 from think_twice.engine.log import digest
 from think_twice.engine.objects import ObjectSampler
 from think_twice.engine.replies import with_record
 from think_twice.engine.run import answer
-from think_twice.engine.choosing import Models
 from think_twice.engine.samplers import Sampler
 from think_twice.engine.streams import Show, into_messages_stream, nested_announcer
 from think_twice.engine.vote import Result

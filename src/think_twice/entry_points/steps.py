@@ -37,7 +37,9 @@ def steps_in_node(
     return job.steps
 
 
-def sender_with(fingerprint: Fingerprint, job: Job, names_in_0_3: Callable[[], Iterable[object]]) -> Waiting[object]:
+def sender_with(
+    fingerprint: Fingerprint, job: Job, names_in_0_3: Callable[[], Iterable[object]]
+) -> Waiting[object]:
     """What stands for the runnable with this fingerprint. It is the same each time that the node runs."""
     log = NodeLog.of(job.config)
     yield from log.load()

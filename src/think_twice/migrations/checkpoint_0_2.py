@@ -15,10 +15,10 @@ from langchain_core.runnables import RunnableConfig
 from think_twice.core.internals import checkpointer_of, node_memory
 from think_twice.core.waiting import Waiting
 from think_twice.engine.checkpoint_log import CheckpointLog, NodeLog
-from think_twice.migrations.run_names import fingerprint, options_as_they_were
 from think_twice.migrations.models_0_2 import as_loaded_by_0_2
 from think_twice.migrations.rounds_0_2 import Json, upgraded_outcome
 from think_twice.migrations.rounds_0_3 import cancelled_chains
+from think_twice.migrations.run_names import fingerprint, options_as_they_were
 
 Older = Callable[[str, Any], Any]
 
@@ -43,7 +43,9 @@ def run_of_runnable(
         {option: value for option, value in form.items() if option not in _NEW_OPTIONS}
         for form in options_as_they_were(options)
     ]
-    identities = [name] if name else (fingerprint(each, form) for each in as_loaded_by_0_2(models) for form in forms)
+    identities = (
+        [name] if name else (fingerprint(each, form) for each in as_loaded_by_0_2(models) for form in forms)
+    )
     return Run((fingerprint(each, label, chosen) for each in identities), label)
 
 

@@ -15,5 +15,5 @@ def upgraded_ending(ending: Any) -> Any:
 
 
 def had_result(clearance: Mapping[str, Any] | None, proposal: str | None) -> bool:
-    """Release 0.3 listed a turn's earlier proposals, where today's clearance lists the calls with a result."""
+    """Release 0.3 listed a turn's earlier proposals, where today's lists the calls with a result."""
     return clearance is not None and proposal in clearance.get("earlier", ())

@@ -28,7 +28,7 @@ def names_in_0_3(
     schema: str | None,
     chosen: Mapping[str, object],
 ) -> Iterator[list[str | None]]:
-    """What may have stood for a runnable in the name of its run. `chosen` is what the config picked for its models."""
+    """What may have stood for a runnable in its run's name. `chosen` is what the config picked."""
     for old_options in options_as_they_were(options):
         yield [name or fingerprint(list(models), old_options), schema, fingerprint(chosen)]
 

@@ -34,8 +34,8 @@ def look_limit(options: VoteOptions, given_max_chains: int | None) -> int:
     limit = chains if given_max_chains and chains > 1 else max(chains, _USUAL_LOOKS)
     if options["lead"] > limit:
         raise ValueError(
-            f"With lead={options['lead']}, no call in confirm_tools could ever be confirmed in {limit} looks. "
-            f"Lower lead, or set max_chains={options['lead']} or more."
+            f"With lead={options['lead']}, no call in confirm_tools could ever be confirmed in {limit} "
+            f"looks. Lower lead, or set max_chains={options['lead']} or more."
         )
     return limit
 

@@ -1,4 +1,4 @@
-"""Think Twice inside `create_agent`. `rethinking.py` rethinks an answer, and `confirming/` confirms a call."""
+"""Think Twice inside `create_agent`: `rethinking.py` rethinks an answer, `confirming/` confirms a call."""
 
 from collections.abc import Awaitable, Callable
 from typing import Any, Unpack

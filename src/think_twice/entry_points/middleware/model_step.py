@@ -14,16 +14,16 @@ from langgraph.types import Command
 from think_twice.core.options import VoteOptions
 from think_twice.core.records import RECORD_KEY, Record, all_rounds, costs
 from think_twice.core.waiting import Waiting, invoke
-from think_twice.engine.job import Job
 from think_twice.engine.choosing import Models
-from think_twice.rules.rounds import StoredReply
-from think_twice.entry_points.middleware.witness import with_marks
+from think_twice.engine.job import Job
 from think_twice.engine.streams import into_messages_stream, nested_announcer
 from think_twice.engine.vote import Result
 from think_twice.entry_points.middleware.sampler import AgentSampler, Handler, Request, Response
+from think_twice.entry_points.middleware.witness import with_marks
 from think_twice.entry_points.steps import steps_in_node
 from think_twice.migrations import checkpoint_0_2
 from think_twice.models.sampling import SAMPLING_KEY, Sampling, with_sampling, with_whole_arguments
+from think_twice.rules.rounds import StoredReply
 from think_twice.text.cleaning import without_inline_reasoning
 
 Update = tuple[str, object]
@@ -89,7 +89,10 @@ class ModelSteps:
         self._full_record = full_record
         self._confirms_calls = confirms_calls
         models = Models.of(None, options)
-        self._latest: tuple[BaseChatModel | None, Models] = (None, with_marks(models) if confirms_calls else models)
+        self._latest: tuple[BaseChatModel | None, Models] = (
+            None,
+            with_marks(models) if confirms_calls else models,
+        )
 
     def begin(self, request: Request, handler: Handler) -> Waiting[ModelStep]:
         config = get_config()

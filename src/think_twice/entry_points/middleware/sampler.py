@@ -168,7 +168,9 @@ class AgentSampler(Sampler):
             return {**store(message), "following": storable(messages_to_dict(following))}
 
         emptied = clean_copy(message, "")
-        if call.standing is not None:  # It does not fit the schema, so it must not replace an answer that does.
+        if (
+            call.standing is not None
+        ):  # It does not fit the schema, so it must not replace an answer that does.
             return store(emptied)
         if not message.tool_calls:
             response = ModelResponse([clean_copy(message, read.answer or "")])

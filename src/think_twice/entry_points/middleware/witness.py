@@ -1,4 +1,4 @@
-"""See which model really answers a call. A later middleware may put another in the place of the one we chose."""
+"""See which model really answers a call. A later middleware may replace the one that we chose."""
 
 from dataclasses import replace
 from typing import Any

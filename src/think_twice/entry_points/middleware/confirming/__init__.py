@@ -1,8 +1,13 @@
 """Confirm the calls of the tools in `confirm_tools`.
 
-In the model's node, `looks.py` sends the same request again, `person.py` asks about what that did not confirm,
-and `clearing.py` writes the verdicts into the state. In the tools' node, `gate.py` starts only what was cleared.
-`turn.py` knows which tools need a person, from the state and from `ledger.py`.
+In the model's node:
+1. `calls.py` picks out the calls that need confirming.
+2. `looks.py` sends the same request again.
+3. `person.py` asks about any call that the looks did not confirm.
+4. `clearing.py` turns the verdicts into records in the agent's state.
+
+In the tools' node, `gate.py` starts only what those records allow, and `guard.py` watches it start.
+Both nodes learn from `turn.py` which tools need a person. It reads the state, and the thread's `ledger.py`.
 """
 
 from collections.abc import Mapping
@@ -40,7 +45,9 @@ class Confirmer:
     def run_tool(self, request: ToolCallRequest, handler: ToolHandler) -> Waiting[ToolResult]:
         return Gate(request, handler, self._listed).run()
 
-    def respond(self, step: ModelStep, rethinking: Waiting[Result] | None) -> Waiting[tuple[Response, list[Update]]]:
+    def respond(
+        self, step: ModelStep, rethinking: Waiting[Result] | None
+    ) -> Waiting[tuple[Response, list[Update]]]:
         """`rethinking` is the work that gives the model's reply. Without it, the model is asked once."""
         turn = Turn(step.request.state, step.job.config)
         yield from turn.load()
@@ -85,7 +92,10 @@ class _Confirmation:
         return self._cleared(proposal, decisions)
 
     def updates(self) -> list[Update]:
-        run: Run = {"input": self._turn.input, "proposal": self._clearance["message"] if self._clearance else None}
+        run: Run = {
+            "input": self._turn.input,
+            "proposal": self._clearance["message"] if self._clearance else None,
+        }
         clearance = self._clearance or self._turn.updated_clearance(self._blocked)
         return [(RUN_KEY, run), (CLEARANCE_KEY, clearance)] if clearance else [(RUN_KEY, run)]
 
@@ -97,7 +107,12 @@ class _Confirmation:
             return None
         if all(call["name"] in self._blocked for call in calls.to_confirm.values()):  # No look could help.
             doubtful = list(calls.to_confirm)
-            return {"reply": result.reply, "doubtful": doubtful, "exempt": calls.exempt, "description": _BLOCKED}
+            return {
+                "reply": result.reply,
+                "doubtful": doubtful,
+                "exempt": calls.exempt,
+                "description": _BLOCKED,
+            }
 
         looks = Looks(self._step.job, self._sorter, self._look_limit)
         reply, record = yield from looks.take(result)

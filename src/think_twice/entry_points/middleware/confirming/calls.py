@@ -73,4 +73,6 @@ class CallSorter:
             execution_info=request.runtime.execution_info,
             server_info=request.runtime.server_info,
         )
-        return ToolCallRequest(tool_call=call, tool=self.tools[call["name"]], state=request.state, runtime=runtime)
+        return ToolCallRequest(
+            tool_call=call, tool=self.tools[call["name"]], state=request.state, runtime=runtime
+        )

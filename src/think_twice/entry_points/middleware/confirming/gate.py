@@ -69,7 +69,11 @@ class Gate:
         yield from self._note_other_approvals()
 
         guard = Guard(self._request, self._listed, record, (yield from self._blocked(record)))
-        if name in guard.listed and not guard.is_cleared(self._call) and not (yield from guard.is_exempt(self._call)):
+        if (
+            name in guard.listed
+            and not guard.is_cleared(self._call)
+            and not (yield from guard.is_exempt(self._call))
+        ):
             if name not in self._listed:
                 raise Stopped(name)  # This is a sub-agent, and only its parent confirms that tool.
             return self._error(_NOT_CLEARED, blocks=None)
@@ -112,7 +116,9 @@ class Gate:
         question = self._clearance.get("question") if self._clearance else None
         return self._turn.in_doubt(apart_from=self._message, own_question=question)
 
-    def _run_once(self, guard: Guard, record: CallRecord | None, tool: str, ledger: Ledger) -> Waiting[ToolResult]:
+    def _run_once(
+        self, guard: Guard, record: CallRecord | None, tool: str, ledger: Ledger
+    ) -> Waiting[ToolResult]:
         """Save the start first, so that no resume, fork or second approval starts the call again."""
         call = call_name(self._turn.since, self._message, self._call["id"])
         claims: dict[str, _Claim] = node_memory(self._turn.config).setdefault("claims", {})
@@ -143,7 +149,9 @@ class Gate:
         elif any(message.status == "error" for message in messages):
             _mark(messages, blocks=tool)  # Also where only an earlier one of the user's retries ran.
         else:
-            yield from ledger.note_ending(claim.start, {"result": digest(messages[0].text) if messages else None})
+            yield from ledger.note_ending(
+                claim.start, {"result": digest(messages[0].text) if messages else None}
+            )
         return result
 
     def _run_guarded(self, guard: Guard, record: CallRecord | None, tool: str | None) -> Waiting[ToolResult]:

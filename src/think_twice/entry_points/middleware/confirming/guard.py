@@ -38,7 +38,7 @@ def parents_tools() -> Mapping[str, Listed]:
 
 
 class Guard(BaseCallbackHandler):
-    """Stops a listed tool unless the call was cleared or needs no confirming, and sees whether anything ran."""
+    """Stops a listed tool unless its call is cleared or exempt, and sees whether anything ran."""
 
     run_inline = True
     raise_error = True
@@ -113,9 +113,13 @@ class Guard(BaseCallbackHandler):
         finally:
             _active.reset(token)
 
-    def on_tool_start(self, serialized: dict[str, Any], input_str: str, *, run_id: UUID, **kwargs: Any) -> None:
+    def on_tool_start(
+        self, serialized: dict[str, Any], input_str: str, *, run_id: UUID, **kwargs: Any
+    ) -> None:
         name = serialized["name"]
-        if name in self.listed and not self._may_start(name, kwargs.get("inputs"), kwargs.get("tool_call_id")):
+        if name in self.listed and not self._may_start(
+            name, kwargs.get("inputs"), kwargs.get("tool_call_id")
+        ):
             self._was_turned_away = True
             raise Stopped(name)
         self._running[run_id] = name

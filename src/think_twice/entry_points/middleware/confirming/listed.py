@@ -44,7 +44,9 @@ class Listed(NamedTuple):
             return bool((yield from call(self.when, request)))
         except Exception as error:
             name = request.tool_call["name"]
-            logger.warning("The `when` of %r raised %s, so the call needs confirming.", name, type(error).__name__)
+            logger.warning(
+                "The `when` of %r raised %s, so the call needs confirming.", name, type(error).__name__
+            )
             return True
 
     def key_of(self, tool_call: ToolCall, tool: BaseTool) -> str:
@@ -64,7 +66,9 @@ def checked_tools(given: ConfirmTools) -> dict[str, Listed]:
     return {name: _checked_tool(name, options) for name, options in given.items()}
 
 
-def tools_named(listed: Mapping[str, Listed], offered: Sequence[BaseTool | dict[str, Any]]) -> dict[str, BaseTool]:
+def tools_named(
+    listed: Mapping[str, Listed], offered: Sequence[BaseTool | dict[str, Any]]
+) -> dict[str, BaseTool]:
     """The agent's tools by name. A misspelt name in `confirm_tools` would guard nothing, so it is refused."""
     tools = {tool.name: tool for tool in offered if isinstance(tool, BaseTool)}
     for name, entry in listed.items():
@@ -92,7 +96,9 @@ def _checked_tool(name: str, given: object) -> Listed:
         raise ValueError(f"confirm_tools needs a list of {name}'s arguments, got {arguments!r}.")
     when = options.get("when")
     if when is not None and not callable(when):
-        raise ValueError(f'confirm_tools needs a function of the ToolCallRequest as "when" for {name}, got {when!r}.')
+        raise ValueError(
+            f'confirm_tools needs a function of the ToolCallRequest as "when" for {name}, got {when!r}.'
+        )
     return Listed(arguments, when)
 
 

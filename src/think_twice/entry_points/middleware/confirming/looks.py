@@ -4,8 +4,10 @@ import json
 import logging
 from dataclasses import replace
 
+from typing_extensions import override
+
 from think_twice.core.records import Record
-from think_twice.core.waiting import Waiting
+from think_twice.core.waiting import Waiting, at_hand
 from think_twice.engine.chain import Chain
 from think_twice.engine.job import Job
 from think_twice.engine.replies import restore
@@ -16,7 +18,7 @@ from think_twice.entry_points.middleware.confirming.calls import CallSorter
 from think_twice.rules.looks import MAIN_MODEL, NO_CALL, Look, Verdict, verdict_on
 from think_twice.rules.policy import is_over_budget
 from think_twice.rules.reporting import chain_record, published, record_of
-from think_twice.rules.rounds import Reading, StoredReply, StoredRound
+from think_twice.rules.rounds import UNREAD, Reading, StoredReply, StoredRound
 from think_twice.rules.tally import Ended
 
 logger = logging.getLogger("think_twice")
@@ -27,10 +29,21 @@ _NO_SECOND_MODEL = (
 )
 
 
+class _LookChain(Chain):
+    """A look's words are never compared or streamed, so nothing is paid to read or to verify them."""
+
+    def __init__(self, job: Job, number: int | None = None) -> None:
+        super().__init__(replace(job, options=job.options | {"stream_drafts": False}), number)
+
+    @override
+    def _verified_and_read(self, new: StoredRound) -> Waiting[StoredRound]:
+        return at_hand({**new, "reading": UNREAD})
+
+
 def first_look(job: Job) -> Waiting[Result]:
     """The one call of a turn that is not rethought."""
     yield from prepare(job)
-    chain = Chain(_without_judging(job))
+    chain = _LookChain(job)
     yield from chain.take_round("main")
     record = chain_record(chain.course, "max_rounds", job.options)
     return Result(record, chain.course.rounds[0]["reply"], {1: Ended(chain.course, "max_rounds")}, None)
@@ -40,7 +53,7 @@ class Looks:
     """The looks at one proposal. Every blind reply that was already paid for counts as one."""
 
     def __init__(self, job: Job, sorter: CallSorter, limit: int) -> None:
-        self._job = _without_judging(job)
+        self._job = job
         self._sorter = sorter
         self._limit = limit
         self._paid: list[StoredRound] = []
@@ -55,7 +68,7 @@ class Looks:
         for number in range(max(so_far.chains) + 1, self._limit + 1):
             if self._verdict().reason or is_over_budget(self._paid, self._job.options):
                 break
-            look = Chain(self._job, number)
+            look = _LookChain(self._job, number)
             yield from look.take_round("second_opinion")
             yield from self._count(look.course.rounds[0], sample=number)
 
@@ -80,7 +93,9 @@ class Looks:
         return "\n".join(lines)
 
     def _verdict(self) -> Verdict:
-        return verdict_on(self._looks, self._job.options["lead"], needs_two_models=bool(self._job.models.others))
+        return verdict_on(
+            self._looks, self._job.options["lead"], needs_two_models=bool(self._job.models.others)
+        )
 
     def _lacks_the_second_model(self) -> bool:
         answering = {look.model for look in self._looks if look.key is not None}
@@ -88,7 +103,9 @@ class Looks:
 
     def _count_chain(self, rounds: list[StoredRound], number: int) -> Waiting[None]:
         """Only a chain's first reply is a look, as the later ones were shown an answer."""
-        first = next((each for each in rounds if each["status"] in ("complete", "tool_call", "refused")), None)
+        first = next(
+            (each for each in rounds if each["status"] in ("complete", "tool_call", "refused")), None
+        )
         for round_ in rounds:
             if round_ is first:
                 yield from self._count(round_, sample=number + (round_.get("role") == "second_opinion"))
@@ -117,13 +134,9 @@ class Looks:
         key = yield from self._sorter.key_of(message)
         if key is not None:
             return str(storable(key))
-        return None if message.invalid_tool_calls else NO_CALL  # A garbled call is no turn away from the tool.
-
-
-def _without_judging(job: Job) -> Job:
-    """A look's words are never compared or streamed, so nothing is paid to read or to verify them."""
-    options = job.options | {"key": None, "agree": None, "verify": None, "stream_drafts": False}
-    return replace(job, options=options, models=replace(job.models, chosen_reader=False))
+        return (
+            None if message.invalid_tool_calls else NO_CALL
+        )  # A garbled call is no turn away from the tool.
 
 
 def _showing_its_calls(round_: StoredRound, key: str) -> StoredRound:

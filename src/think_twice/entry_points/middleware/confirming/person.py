@@ -15,16 +15,15 @@ from think_twice.core.waiting import Waiting
 from think_twice.engine.checkpoint_log import NodeLog
 from think_twice.engine.log import Steps
 from think_twice.engine.replies import restore
-from think_twice.rules.rounds import StoredReply
 from think_twice.entry_points.middleware.confirming.ledger import Ledger, Stamp
 from think_twice.entry_points.middleware.confirming.turn import Turn
+from think_twice.rules.rounds import StoredReply
 
 _RESPONSE = TypeAdapter(HITLResponse)
 _DECISIONS = ["approve", "edit", "reject", "respond"]
 _HOW = 'Resume with {"decisions": [...]}: one for each action, with the "type" ' + ", ".join(_DECISIONS) + "."
-_ONCE_MORE = (
-    "This call has not run. Your last decision may have been meant for an earlier call, so decide once more.\n\n"
-)
+_ONCE_MORE = "This call has not run. Your last decision may have been meant for an earlier call, so decide once "
+    "more.\n\n"
 
 
 class Proposal(TypedDict):
@@ -136,7 +135,9 @@ def _request(calls: list[ToolCall], description: str) -> dict[str, Any]:
 def _decisions_in(answer: object, expected: int) -> list[Decision] | None:
     """`None` unless the answer has a valid decision for each call."""
     match answer:
-        case {"decisions": [*given]} if len(given) == expected and all(isinstance(each, dict) for each in given):
+        case {"decisions": [*given]} if len(given) == expected and all(
+            isinstance(each, dict) for each in given
+        ):
             # A client may send null for a rejection's optional message.
             filled = [{key: value for key, value in each.items() if value is not None} for each in given]
         case _:

@@ -48,7 +48,7 @@ class Clearance(TypedDict):
 
 
 class Run(TypedDict):
-    """What the last model step left for the next. It is never saved, so it is gone after any pause or fork."""
+    """What the last model step left for the next. It is not saved, so any pause or fork loses it."""
 
     input: str | None
     """The id of the user's message that this run began with."""

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from itertools import takewhile
-from typing import Any
+from typing import Any, NamedTuple
 
 from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
 from langchain_core.runnables import RunnableConfig
@@ -21,6 +21,13 @@ from think_twice.entry_points.middleware.confirming.state import (
     Run,
 )
 from think_twice.migrations import confirmations
+
+
+class _AnsweredCall(NamedTuple):
+    name: str
+    """As the ledger has it."""
+    tool: str | None
+    result: ToolMessage
 
 
 class Turn:
@@ -53,14 +60,14 @@ class Turn:
 
     @cached_property
     def input(self) -> str | None:
-        """The id of the user's own message. A human message that middleware adds during a run frees no tool."""
+        """The id of the user's own message. One that middleware adds during a run frees no tool."""
         if self.run and self.run["input"]:
             return self.run["input"]
         return _surely_from_user(self._messages) if is_resuming(self.config) else self.since
 
     @property
     def openers(self) -> list[str | None]:
-        """Each id that `since` has had in this turn, which is more than one if middleware spoke as the user."""
+        """Each id that `since` has had in this turn. It changes when middleware speaks as the user."""
         return [self.input, *(each.id for each in self._recent if _is_from_user(each))]
 
     @cached_property
@@ -143,20 +150,24 @@ class Turn:
     def _blocked_by_results(self) -> set[str]:
         """A tool that gave an error may have taken effect, unless the gate saw otherwise."""
         blocked: set[str | None] = set()
-        for _, call, result in self._answered_calls():
-            failed = (result.name or call) if result.status == "error" else None
-            blocked.add(result.response_metadata.get(BLOCKS, failed))
+        for call in self._answered_calls:
+            failed = call.tool if call.result.status == "error" else None
+            blocked.add(call.result.response_metadata.get(BLOCKS, failed))
         return {tool for tool in blocked if tool}
 
-    def _answered_calls(self) -> list[tuple[str | None, str | None, ToolMessage]]:
-        """Each recent tool message, after the id of the message that made its call and the name of its tool."""
+    @cached_property
+    def _answered_calls(self) -> list[_AnsweredCall]:
         answered = []
-        origins: dict[str | None, tuple[str | None, str | None]] = {}
+        callers: dict[str | None, str | None] = {}
+        tools: dict[str | None, str] = {}
         for message in self._recent:
             if isinstance(message, AIMessage):
-                origins |= {call["id"]: (message.id, call["name"]) for call in message.tool_calls}
+                callers |= {call["id"]: message.id for call in message.tool_calls}
+                tools |= {call["id"]: call["name"] for call in message.tool_calls}
             elif isinstance(message, ToolMessage):
-                answered.append((*origins.get(message.tool_call_id, (None, None)), message))
+                call_id = message.tool_call_id
+                name = call_name(self.since, callers.get(call_id), call_id)
+                answered.append(_AnsweredCall(name, message.name or tools.get(call_id), message))
         return answered
 
     def _results(self) -> set[str]:
@@ -169,12 +180,14 @@ class Turn:
         if not isinstance(start.ending, dict):
             return False
         if self.run and start.message == self.run["proposal"]:
-            return True  # The run has not stopped since, so this holds even if a middleware rewrote the result.
+            return (
+                True  # The run has not stopped since, so this holds even if a middleware rewrote the result.
+            )
         if confirmations.had_result(self._own_clearance, start.message):
             return True
-        for message, _, result in self._answered_calls():
-            if call_name(self.since, message, result.tool_call_id) == start.call:
-                return start.ending["result"] in (None, digest(result.text))
+        for call in self._answered_calls:
+            if call.name == start.call:
+                return start.ending["result"] in (None, digest(call.result.text))
         return False
 
 
