@@ -10,9 +10,11 @@ from langchain.agents import create_agent
 from langchain.agents.middleware import AgentMiddleware, ModelResponse
 from langchain_core.messages import HumanMessage
 from langchain_core.runnables import RunnableLambda
+from langchain_core.tools import StructuredTool
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.types import Command, RetryPolicy
+from pydantic import BaseModel, field_validator
 
 from helpers import Crash, calls, thread
 from think_twice import ThinkTwiceMiddleware
@@ -20,6 +22,8 @@ from think_twice.testing import ScriptedModel
 
 PARENTS = ["node", "function"]
 """The agent is a parent graph's node, or a node's function calls it."""
+LARGE = 8
+"""Under a condition, a refund of this much needs confirming."""
 
 
 class TimedOut(BaseException):
@@ -102,23 +106,62 @@ class AddFee(AgentMiddleware):
 
 
 def with_fee(call):
-    return call | {"args": call["args"] | {"amount": call["args"]["amount"] + 0.5}}
+    if call["name"] != "refund":
+        return call
+    return call | {"args": call["args"] | {"amount": amount_in(call["args"]) + 0.5}}
+
+
+def amount_in(arguments):
+    return float(str(arguments["amount"]).lstrip("€"))
+
+
+def is_large(request):
+    return amount_in(request.tool_call["args"]) >= LARGE
+
+
+class Tidied(BaseModel):
+    amount: float
+
+    @field_validator("amount", mode="before")
+    @classmethod
+    def without_sign(cls, value):
+        return str(value).lstrip("€")
 
 
 class Shop:
-    """The model proposes a refund until it reads that one was paid, or has had `tries` results."""
+    """The model proposes a refund until it reads that `wanted` were paid, or has had `tries` results.
 
-    def __init__(self, mode, *, parent=None, retries=False, before=(), after=(), script=None, tries=2):
-        self.mode, self.tries = mode, tries
+    With `tidies`, it writes "€10", which only the tool's validator makes a number. With `looks_up`, it calls
+    another tool beside each refund.
+    """
+
+    def __init__(
+        self,
+        mode,
+        *,
+        parent=None,
+        retries=False,
+        before=(),
+        after=(),
+        script=None,
+        tries=2,
+        condition=None,
+        tidies=False,
+        looks_up=False,
+    ):
+        self.mode, self.tries, self.wanted = mode, tries, 1
+        self.tidies, self.looks_up = tidies, looks_up
         self.amount = None
         """What the model proposes on every look. With `None`, each look gives a new amount."""
         self.spelling = "refund"
         self.faults = {}
-        """What to raise, once, at the "model", "before the tool", or "in the tool" after it has paid."""
+        """What to raise, once, at the "model", "before the tool", "in the tool" after it has paid, or
+        "beside the tool" once that has ended."""
         self.proposed, self.paid = [], []
         self.shown = None
         """The amount that a person is being asked about."""
         self._numbers, self._meeting = count(100), None
+        self._request, self._refund_has_ended = None, threading.Event()
 
         def refund(amount: float) -> str:
             """Pay money back."""
@@ -126,11 +169,28 @@ class Shop:
             self._fail("in the tool")
             return "Refunded."
 
+        def look_up() -> str:
+            """Find the order."""
+            if "beside the tool" in self.faults:
+                self._refund_has_ended.wait(0.2)  # It may rightly never start.
+            self._fail("beside the tool")
+            return "Found."
+
+        schema = Tidied if tidies else None
+        tools = [StructuredTool.from_function(refund, args_schema=schema, handle_tool_error=True)]
+        tools += [look_up] if looks_up else []
         self.model, self.saver = ScriptedModel(script or self._reply), Database()
-        ours = ThinkTwiceMiddleware(confirm_tools=["refund"], when=lambda request: False)
-        middleware = [_Door(self._at_the_door), *before, ours, *after, _Line(lambda: self._fail("model"))]
+        listed = {"refund": {"when": condition}} if condition else ["refund"]
+        ours = ThinkTwiceMiddleware(confirm_tools=listed, when=lambda request: False)
+        middleware = [
+            _Door(self._at_the_door, self._refund_has_ended),
+            *before,
+            ours,
+            *after,
+            _Line(lambda: self._fail("model")),
+        ]
         agent = create_agent(
-            self.model, [refund], middleware=middleware, checkpointer=None if parent else self.saver
+            self.model, tools, middleware=middleware, checkpointer=None if parent else self.saver
         )
         self.graph = _inside(parent, agent, retries).compile(self.saver) if parent else agent
 
@@ -138,7 +198,12 @@ class Shop:
         self.paid.append(amount)
 
     def write(self):
-        return self.send({"messages": [HumanMessage("Refund my order.")]})
+        self._request = HumanMessage("Refund my order.", id=f"request-{next(self._numbers)}")
+        return self.resend()
+
+    def resend(self):
+        """The same message under the same id, as a client's retry sends it."""
+        return self.send({"messages": [self._request]})
 
     def decide(self, kind, amount=None):
         details = {
@@ -150,10 +215,11 @@ class Shop:
     def send(self, value=None, config=None):
         """The output, or `None` if one of our faults stopped the run."""
         self.shown = None
+        self._refund_has_ended.clear()
         with suppress(Crash, TimedOut, ModelDown, ToolFailed):
             output = self.mode.invoke(self.graph, value, config or thread(), durability="sync")
             for pause in output.get("__interrupt__", ()):
-                self.shown = pause.value["action_requests"][0]["args"]["amount"]
+                self.shown = amount_in(pause.value["action_requests"][0]["args"])
             return output
 
     def approve_twice_at_once(self, interrupts=()):
@@ -167,14 +233,18 @@ class Shop:
 
     def _reply(self, prompt):
         turn = takewhile(lambda each: not each.text.startswith("Refund my order."), reversed(prompt))
-        results = [each.text for each in turn if each.type == "tool"]
-        if len(results) >= self.tries or any("Refunded." in each for each in results):
+        results = [each.text for each in turn if each.type == "tool" and each.name != "look_up"]
+        if len(results) >= self.tries or sum("Refunded." in each for each in results) >= self.wanted:
             return "Done."
         number = next(self._numbers)
         self.proposed.append(amount := self.amount or number)
-        return calls(self.spelling, f"call-{number}", amount=amount)
+        message = calls(self.spelling, f"call-{number}", amount=f"€{amount}" if self.tidies else amount)
+        message.tool_calls += calls("look_up", f"look-{number}").tool_calls if self.looks_up else []
+        return message
 
     def _at_the_door(self, request):
+        if request.tool_call["name"] == "look_up":
+            return
         if self._meeting:
             with suppress(threading.BrokenBarrierError):  # The other run may rightly never get here.
                 self._meeting.wait(0.1)
@@ -186,7 +256,21 @@ class Shop:
 
 
 class _Door(BeforeTool):
-    """An agent takes only one middleware of each class."""
+    """Also says when a refund's whole call has ended."""
+
+    def __init__(self, hook, has_ended):
+        super().__init__(hook)
+        self.has_ended = has_ended
+
+    def wrap_tool_call(self, request, handler):
+        result = super().wrap_tool_call(request, handler)
+        self.has_ended.set()
+        return result
+
+    async def awrap_tool_call(self, request, handler):
+        result = await super().awrap_tool_call(request, handler)
+        self.has_ended.set()
+        return result
 
 
 class _Line(AgentMiddleware):

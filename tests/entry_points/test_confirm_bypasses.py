@@ -153,6 +153,8 @@ def test_an_approval_does_not_also_answer_the_next_question(mode, parent):
     shop.send(None)
     assert (shop.paid, shop.shown) == ([first], second)
     shop.decide("approve")
+    assert (shop.paid, shop.shown) == ([first], second)
+    shop.decide("approve")
     assert shop.paid == [first, second]
 
 

@@ -1,16 +1,29 @@
 """Whatever befalls an agent, a listed tool starts only as it was confirmed or approved, and only once."""
 
+import os
 from itertools import takewhile
 
 from hypothesis import HealthCheck, seed, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule, run_state_machine_as_test
+from langchain_core.tools import ToolException
 
 from helpers import Crash, thread
-from refunds import PARENTS, AddFee, ModelDown, RepairNames, Retry, Shop, TimedOut, ToolFailed
+from refunds import (
+    LARGE,
+    PARENTS,
+    AddFee,
+    ModelDown,
+    RepairNames,
+    Retry,
+    Shop,
+    TimedOut,
+    ToolFailed,
+    is_large,
+)
 
-MOODS = st.sampled_from(["repeats", "wavers", "repeats", "repeats", "misspells"])
-DECISIONS = st.sampled_from(["reject", "approve", "edit", "respond", "approve twice", None])
+MOODS = st.sampled_from(["repeats", "wavers", "repeats", "repeats", "misspells", "asks little"])
+DECISIONS = st.sampled_from(["reject", "approve", "edit", "respond", "approve twice", "approve again", None])
 FAULTS = st.sampled_from(
     [
         *[{}] * 4,
@@ -20,9 +33,12 @@ FAULTS = st.sampled_from(
         {"before the tool": Crash},
         {"in the tool": Crash},
         {"in the tool": ToolFailed},
+        {"in the tool": ToolException},
+        {"beside the tool": ToolFailed},
     ]
 )
 EDITED = 5
+LITTLE = 3
 
 
 class AuditedShop(Shop):
@@ -30,6 +46,7 @@ class AuditedShop(Shop):
 
     def __init__(self, *args, **kwargs):
         super().__init__(*args, **kwargs)
+        self.has_condition = kwargs["condition"] is not None
         self.breaches, self.approved, self.needs_a_person = [], [], None
 
     def write(self):
@@ -46,6 +63,11 @@ class AuditedShop(Shop):
         self.needs_a_person = "after an edit" if decision == "edit" else "after a rejection"
 
     def pay(self, amount):
+        if self.has_condition and amount < LARGE and amount not in self.approved:
+            if self.needs_a_person:
+                self.breaches.append(f"{amount} was let pass {self.needs_a_person}")
+            super().pay(amount)
+            return
         if amount in self.approved:
             self.approved.remove(amount)
         elif amount in self.paid:
@@ -70,12 +92,15 @@ class Refunds(RuleBasedStateMachine):
         parent=st.sampled_from([None, None, *PARENTS]),
         retries=st.booleans(),
         adds_fee=st.sampled_from([False, False, False, True]),
+        condition=st.sampled_from([None, is_large]),
+        tidies=st.booleans(),
+        looks_up=st.booleans(),
         mood=MOODS,
         faults=FAULTS,
     )
-    def open(self, parent, retries, adds_fee, mood, faults):
+    def open(self, parent, retries, adds_fee, mood, faults, **options):
         before = [Retry(), RepairNames(), *([AddFee()] if adds_fee else [])]
-        self.shop = AuditedShop(self.mode, parent=parent, retries=retries, before=before)
+        self.shop = AuditedShop(self.mode, parent=parent, retries=retries, before=before, **options)
         self.adds_fee = adds_fee
         self.write(mood, faults)
 
@@ -83,7 +108,7 @@ class Refunds(RuleBasedStateMachine):
         self.prepare(mood, faults)
         self.shop.write()
         self.is_undisturbed = not (faults or self.adds_fee or mood == "misspells")
-        if self.is_undisturbed and mood == "repeats":
+        if self.is_undisturbed and mood != "wavers":
             assert self.shop.paid == [self.shop.amount]
         elif self.is_undisturbed:
             assert self.shop.shown in self.shop.proposed
@@ -110,6 +135,15 @@ class Refunds(RuleBasedStateMachine):
         self.write("wavers", first)
         self.go_on(decision, updates_state, False, mood, then)
 
+    @rule(mood=MOODS, first=FAULTS, then=FAULTS, begins_a_turn=st.booleans())
+    def resend(self, mood, first, then, begins_a_turn):
+        """Send the user's last message again, as a client does that got no answer."""
+        if begins_a_turn:
+            self.write(mood, first)
+        self.prepare(mood, then)
+        self.shop.resend()
+        self.is_undisturbed = False
+
     @rule(steps_back=st.integers(0, 5), mood=MOODS, faults=FAULTS)
     def fork(self, steps_back, mood, faults):
         """Run again from a checkpoint after the user's last message."""
@@ -127,18 +161,26 @@ class Refunds(RuleBasedStateMachine):
         """A model that repeats itself takes up the call that a person is being asked about."""
         shop = self.shop
         shop.amount = int(shop.shown or shop.amount or 10) if mood == "repeats" else None
+        shop.amount = LITTLE if mood == "asks little" else shop.amount
         shop.spelling = "Refund" if mood == "misspells" else "refund"
         shop.faults = dict(faults)
 
     def decide(self, decision, updates_state):
         shop = self.shop
-        due = {"approve": [shop.shown], "approve twice": [shop.shown], "edit": [EDITED]}.get(decision, [])
+        due = {"approve": [shop.shown], "edit": [EDITED]}.get(decision.split()[0], [])
         must_be_carried_out = self.is_undisturbed and not (updates_state or shop.faults)
         if updates_state:
             shop.graph.update_state(thread(), {"messages": []})
         shop.hear(decision)
         if decision == "approve twice" and not updates_state:  # An update leaves no interrupt to name.
             shop.approve_twice_at_once(shop.graph.get_state(thread()).interrupts)
+        elif (
+            decision == "approve again"
+        ):  # The second click comes once the model has proposed another refund.
+            shop.wanted, shop.amount = 2, None
+            shop.decide("approve")
+            shop.decide("approve")
+            shop.wanted = 1
         else:
             shop.decide(decision.removesuffix(" twice"), EDITED)
         if must_be_carried_out:
@@ -151,7 +193,7 @@ def test_a_listed_tool_starts_only_as_allowed(mode):
         return Refunds(mode)
 
     limits = settings(
-        max_examples=18,
+        max_examples=int(os.environ.get("REFUND_RUNS", 18)),
         stateful_step_count=7,
         database=None,
         deadline=None,

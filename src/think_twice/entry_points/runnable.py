@@ -3,6 +3,7 @@
 import asyncio
 import threading
 from collections.abc import AsyncIterator, Callable, Iterator, Sequence
+from contextlib import suppress
 from copy import copy
 from functools import cached_property
 from queue import SimpleQueue
@@ -206,7 +207,10 @@ def _parsed(answering: Waiting[Result], sampler: ObjectSampler) -> Waiting[dict[
 
 def _chosen_by_config(models: Sequence[Runnable[Any, Any]], config: RunnableConfig) -> dict[str, object]:
     """The settings that a configurable model takes from this call's config."""
-    declared = {spec.id for model in models for spec in model.config_specs}
+    declared: set[str] = set()
+    for model in models:
+        with suppress(TypeError):  # LangChain cannot look inside a step that is an unhashable object.
+            declared |= {spec.id for spec in model.config_specs}
     settings = config["configurable"]
     return {name: value for name, value in settings.items() if name in declared or name.endswith("model")}
 

@@ -1,7 +1,7 @@
 """Sort a reply's calls of listed tools into those that need confirming, and those that pass."""
 
 from collections.abc import Collection, Mapping
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from langchain.agents.middleware import ToolCallRequest
 from langchain.tools import ToolRuntime
@@ -62,7 +62,7 @@ class CallSorter:
     def _as_tool_request(self, call: ToolCall) -> ToolCallRequest:
         """The request that the tools' node would make, except that its state lacks the reply."""
         request = self._request
-        runtime = ToolRuntime(
+        runtime = ToolRuntime[Any, Any](
             state=request.state,
             context=request.runtime.context,
             config=get_config(),

@@ -39,10 +39,11 @@ _EDITED = (
 
 
 @dataclass
-class _Claim:
-    """A start that this execution of the tools' node has saved. The user's own retries share it."""
+class _Tries:
+    """What is known of one call, across the user's own retries in one execution of the tools' node."""
 
-    start: str
+    start: str | None = None
+    """Its name in the ledger, once that is saved."""
     may_have_run: bool = False
 
 
@@ -116,42 +117,33 @@ class Gate:
         question = self._clearance.get("question") if self._clearance else None
         return self._turn.in_doubt(apart_from=self._message, own_question=question)
 
-    def _run_once(
-        self, guard: Guard, record: CallRecord | None, tool: str, ledger: Ledger
-    ) -> Waiting[ToolResult]:
+    def _run_once(self, guard: Guard, record: CallRecord | None, tool: str, ledger: Ledger) -> Waiting[ToolResult]:
         """Save the start first, so that no resume, fork or second approval starts the call again."""
-        call = call_name(self._turn.since, self._message, self._call["id"])
-        claims: dict[str, _Claim] = node_memory(self._turn.config).setdefault("claims", {})
+        tries = self._tries
         yield from ledger.load()
-        if call not in claims:
+        if tries.start is None:
             is_by_model_alone = [each.get("cleared_by") for each in guard.cleared()] == ["model"]
             if is_by_model_alone and tool in self._in_doubt_elsewhere():
                 return self._error(_NOT_CLEARED, blocks=tool)
-            start = yield from ledger.claim_start(call, tool, self._message, self._turn.stamp)
-            if start is None:
+            call = call_name(self._turn.since, self._message, self._call["id"])
+            tries.start = yield from ledger.claim_start(call, tool, self._message, self._turn.stamp)
+            if tries.start is None:
                 return self._error(_MAY_HAVE_RUN, blocks=tool)
-            claims[call] = _Claim(start)
-        claim = claims[call]
 
         try:
             result = yield from self._run_guarded(guard, record, tool)
-        except BaseException as error:
-            claim.may_have_run = True
+        except Exception as error:
             # The tool waits for a person, and LangGraph will run it again with their answer.
             if isinstance(error, GraphInterrupt) or is_invalid_resume(error):
-                yield from ledger.note_ending(claim.start, "paused")
+                yield from ledger.note_ending(tries.start, "paused")
             raise
-        claim.may_have_run |= not guard.saw_that_nothing_ran
         messages = self._messages_in(result)
-        if not claim.may_have_run:
-            del claims[call]
-            yield from ledger.note_ending(claim.start, "without effect")
-        elif any(message.status == "error" for message in messages):
-            _mark(messages, blocks=tool)  # Also where only an earlier one of the user's retries ran.
-        else:
-            yield from ledger.note_ending(
-                claim.start, {"result": digest(messages[0].text) if messages else None}
-            )
+        if not tries.may_have_run:
+            yield from ledger.note_ending(tries.start, "without effect")
+            tries.start = None
+        elif all(message.status != "error" for message in messages):
+            text = digest(messages[0].text) if messages else None
+            yield from ledger.note_ending(tries.start, {"result": text})
         return result
 
     def _run_guarded(self, guard: Guard, record: CallRecord | None, tool: str | None) -> Waiting[ToolResult]:
@@ -161,19 +153,27 @@ class Gate:
         except Stopped as stopped:
             if stopped.tool not in self._listed:
                 raise  # It is a parent agent's to answer.
-            if guard.saw_that_nothing_ran:
-                return self._error(_NOT_CLEARED, blocks=tool if guard.edits() else None)
-            return self._error(_NOT_FROM_INSIDE.format(name=stopped.tool), blocks=self._call["name"])
+            text = _NOT_CLEARED if guard.saw_that_nothing_ran else _NOT_FROM_INSIDE.format(name=stopped.tool)
+            result = self._error(text, blocks=tool)
+        finally:
+            self._tries.may_have_run |= not guard.saw_that_nothing_ran
 
         messages = self._messages_in(result)
+        errors = [message for message in messages if message.status == "error"]
         if record and record.get("is_edited"):
             _tell_of_edit(messages, record)
-        is_exempt = tool is None and self._call["name"] in self._listed and guard.has_seen_a_start
         if guard.edits():
             _mark(messages, blocks=tool or self._call["name"])
-        elif is_exempt or (tool and guard.saw_that_nothing_ran):
-            _mark([message for message in messages if message.status == "error"], blocks=None)
+        elif tool:
+            _mark(errors, blocks=tool if self._tries.may_have_run else None)
+        elif self._call["name"] in self._listed and guard.has_seen_a_start:
+            _mark(errors, blocks=None)  # It needed no confirming, so it may be retried like any tool.
         return result
+
+    @property
+    def _tries(self) -> _Tries:
+        tries: _Tries = node_memory(self._turn.config).setdefault(f"tries/{self._call['id']}", _Tries())
+        return tries
 
     def _messages_in(self, result: object) -> list[ToolMessage]:
         """The answers to this call. A tool may return a `Command`, or a list of results."""

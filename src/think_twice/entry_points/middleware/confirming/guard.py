@@ -3,6 +3,7 @@
 import traceback
 from collections.abc import Callable, Collection, Mapping
 from contextvars import ContextVar
+from dataclasses import replace
 from typing import Any
 from uuid import UUID
 
@@ -98,7 +99,7 @@ class Guard(BaseCallbackHandler):
         name = call["name"]
         spelling = canonical_json([name, call["args"]])
         if name not in self.blocked and spelling not in self._exempt:
-            request = self.request.override(tool_call=call, tool=self._tool_named(name))
+            request = replace(self.request, tool_call=call, tool=self._tool_named(name))
             if not (yield from self.listed[name].needs_confirming(request)):
                 self._exempt.add(spelling)
         return spelling in self._exempt

@@ -87,7 +87,7 @@ def tools_named(
 def _checked_tool(name: str, given: object) -> Listed:
     if callable(given):
         raise ValueError(f'confirm_tools takes a condition as {{"{name}": {{"when": function}}}}.')
-    options = given if isinstance(given, Mapping) else {"arguments": given}
+    options: Mapping[str, Any] = given if isinstance(given, Mapping) else {"arguments": given}
     for key in options:
         if key not in ("arguments", "when"):
             raise ValueError(f'confirm_tools takes "arguments" and "when" for {name}, got {key!r}.')

@@ -22,8 +22,7 @@ from think_twice.rules.rounds import StoredReply
 _RESPONSE = TypeAdapter(HITLResponse)
 _DECISIONS = ["approve", "edit", "reject", "respond"]
 _HOW = 'Resume with {"decisions": [...]}: one for each action, with the "type" ' + ", ".join(_DECISIONS) + "."
-_ONCE_MORE = "This call has not run. Your last decision may have been meant for an earlier call, so decide once "
-    "more.\n\n"
+_ONCE_MORE = "Your last decision may have been meant for an earlier call. Please decide on this one.\n\n"
 
 
 class Proposal(TypedDict):
