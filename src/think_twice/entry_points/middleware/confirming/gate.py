@@ -117,7 +117,9 @@ class Gate:
         question = self._clearance.get("question") if self._clearance else None
         return self._turn.in_doubt(apart_from=self._message, own_question=question)
 
-    def _run_once(self, guard: Guard, record: CallRecord | None, tool: str, ledger: Ledger) -> Waiting[ToolResult]:
+    def _run_once(
+        self, guard: Guard, record: CallRecord | None, tool: str, ledger: Ledger
+    ) -> Waiting[ToolResult]:
         """Save the start first, so that no resume, fork or second approval starts the call again."""
         tries = self._tries
         yield from ledger.load()
