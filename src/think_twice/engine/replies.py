@@ -147,6 +147,11 @@ def _note_origin(round_: StoredRound, stored: StoredReply, reply: Reply) -> None
     if "unfit" in stored:
         round_["status"] = "empty"
         round_["error"] = stored["unfit"]
+    if "failure" in stored:
+        round_["status"] = "error"
+        round_["error"] = stored["failure"]
+    if "ends_turn" in stored:
+        round_["status"] = "tool_call"
 
 
 def _answer_and_text(

@@ -13,20 +13,35 @@ from think_twice.engine.chain import Chain, split_draft
 from think_twice.engine.job import Job
 from think_twice.engine.vote import Result, Vote
 from think_twice.rules.reporting import chain_record, returned_reply
+from think_twice.rules.rounds import StoredReply
 from think_twice.rules.tally import Ended
 
 
 def answer(job: Job, context: object = None, *, opens_alone: bool = False) -> Waiting[Result]:
     """Its result has a reply. Without one, the model's error or `NoAnswerError` is raised."""
-    job.check()
     is_vote = votes(job.options)
-    job.options = lowered(job.options, (yield from _limits(job, context)))
+    yield from prepare(job, context)
     work = Vote(job, opens_alone=opens_alone).run() if is_vote else _one_chain(job)
     result = yield from work
-    if result.reply is None:
-        yield from job.steps.discard()
+    if result.reply is not None and "failure" not in result.reply:
+        return result
+    yield from job.steps.discard()
+    stand_in = _stand_in(result)
+    if stand_in is None:
         raise result.error or no_answer(result.record)
-    return result
+    return result._replace(reply=stand_in)
+
+
+def prepare(job: Job, context: object = None) -> Waiting[None]:
+    """Refuse a run that could not finish, and apply the limits that it asked for."""
+    job.check()
+    job.options = lowered(job.options, (yield from _limits(job, context)))
+
+
+def _stand_in(result: Result) -> StoredReply | None:
+    """What an agent would have got in place of a failed call, such as a retry's notice."""
+    rounds = (each for _, chain in sorted(result.chains.items()) for each in chain.course.rounds)
+    return next((each["reply"] for each in rounds if "failure" in each.get("reply", ())), None)
 
 
 def _one_chain(job: Job) -> Waiting[Result]:
