@@ -109,6 +109,11 @@ def test_a_reply_that_is_cut_off_ends_with_length(server, ask, model, text, cont
     assert usage.completion_tokens == len(server.wire.requests)
 
 
+def test_so_does_json_that_is_cut_off(server, ask):
+    server.wire.play(lambda _: cut('<think>Hm</think>{"total":'))
+    assert ask(model="own", response_format={"type": "json_object"})[:2] == ('{"total":', "length")
+
+
 def test_an_agents_cut_answer_does_not_get_past_its_guardrail(server, ask):
     server.wire.play(lambda _: cut("<think>Hm</think>Write to ann@example.com or"))
     assert ask(model="refunds", max_tokens=9)[:2] == ("", "length")

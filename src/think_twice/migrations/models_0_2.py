@@ -5,8 +5,10 @@ from functools import partial
 from itertools import product
 from typing import Any
 
+from think_twice.migrations.models_0_3 import as_loaded_by_0_3
 from think_twice.migrations.run_names import fingerprint
 from think_twice.models.arguments import ArgumentCheck
+from think_twice.models.extras import class_of
 from think_twice.models.thinking import default_effort
 from think_twice.models.wrappers import AnyRunnable, rebuilt
 
@@ -17,7 +19,11 @@ def as_loaded_by_0_2(models: Sequence[AnyRunnable]) -> Iterator[list[AnyRunnable
 
 
 def _forms(model: AnyRunnable) -> Iterable[AnyRunnable]:
-    forms = (rebuilt(model, partial(_as_it_was, *unset)) for unset in product((False, True), repeat=2))
+    forms = (
+        rebuilt(in_0_3, partial(_as_it_was, *unset))
+        for [in_0_3] in as_loaded_by_0_3([model])
+        for unset in product((False, True), repeat=2)
+    )
     return {fingerprint(each): each for each in forms}.values()
 
 
@@ -37,5 +43,5 @@ def _as_it_was(had_no_effort: bool, had_no_other_default: bool, model: Any) -> A
         if fields.get("max_tokens") == 32_000:
             fields["max_tokens"] = 4096
     if type(model).__name__ == "WholeDeepSeek":
-        return type(model).__base__.model_construct(**fields)  # type: ignore[union-attr]
+        return class_of(model).__base__.model_construct(**fields)  # type: ignore[union-attr]
     return model.model_copy(update=fields)

@@ -13,6 +13,8 @@ from typing import Any
 from langchain_core.runnables import Runnable, RunnableLambda
 from pydantic import BaseModel
 
+from think_twice.migrations.models_0_3 import as_loaded_by_0_3
+
 _DEPTH = 6
 _OPTIONS_OF_0_3 = (
     *("max_rounds", "converge_after", "second_opinion", "escalate_to", "key", "labels", "agree", "reader"),
@@ -30,7 +32,8 @@ def names_in_0_3(
 ) -> Iterator[list[str | None]]:
     """What may have stood for a runnable in its run's name. `chosen` is what the config picked."""
     for old_options in options_as_they_were(options):
-        yield [name or fingerprint(list(models), old_options), schema, fingerprint(chosen)]
+        for old_models in as_loaded_by_0_3(models):
+            yield [name or fingerprint(old_models, old_options), schema, fingerprint(chosen)]
 
 
 def options_as_they_were(options: Mapping[str, object]) -> list[dict[str, object]]:

@@ -67,6 +67,13 @@ class Extra:
     is_remembered: bool = True
 
 
+def class_of(model: object) -> type:
+    """The model's own class, and not the subclass that `with_extras` may have given it."""
+    found = type(model)
+    is_ours = isinstance(model, GivesWay) and found.__name__ == found.__bases__[-1].__name__
+    return found.__bases__[-1] if is_ours else found
+
+
 def has_extra(model: BaseChatModel, extra: Extra) -> bool:
     held: _Held | None = vars(model).get("_extras")
     return held is not None and extra in held.extras

@@ -14,6 +14,7 @@ from langgraph.types import Command
 from think_twice.core.options import VoteOptions
 from think_twice.core.records import RECORD_KEY, Record, all_rounds, costs
 from think_twice.core.waiting import Waiting, invoke
+from think_twice.engine.asking import as_asked_for
 from think_twice.engine.choosing import Models
 from think_twice.engine.job import Job
 from think_twice.engine.streams import into_messages_stream, nested_announcer
@@ -22,7 +23,7 @@ from think_twice.entry_points.middleware.sampler import AgentSampler, Handler, R
 from think_twice.entry_points.middleware.witness import with_marks
 from think_twice.entry_points.steps import steps_in_node
 from think_twice.migrations import checkpoint_0_2
-from think_twice.models.sampling import SAMPLING_KEY, Sampling, with_sampling, with_whole_arguments
+from think_twice.models.sampling import with_whole_arguments
 from think_twice.rules.rounds import StoredReply
 from think_twice.text.cleaning import without_inline_reasoning
 
@@ -125,9 +126,8 @@ class ModelSteps:
 
 def plain_call(request: Request, handler: Handler) -> Waiting[Response]:
     """The call that the agent would have made without us, with what a server's client asked for."""
-    asked = get_config()["configurable"].get(SAMPLING_KEY)
-    if asked:
-        model = with_sampling(request.model, Sampling.model_validate(asked))
+    model = as_asked_for(request.model, request.messages, get_config())
+    if model is not request.model:
         request = request.override(model=cast(BaseChatModel, model))
     response = yield from invoke(RunnableLambda(handler, name="agent-model"), request, {})
     return without_reasoning(response)

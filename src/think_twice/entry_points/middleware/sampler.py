@@ -26,6 +26,7 @@ from think_twice.engine.schemas import Schema
 from think_twice.engine.storable import from_storable, storable
 from think_twice.engine.streams import Relay, with_handler
 from think_twice.entry_points.middleware.witness import Witness
+from think_twice.models.extras import class_of
 from think_twice.models.sampling import portable_history, with_usage_in_stream
 from think_twice.rules.conversation import last_request
 from think_twice.rules.rounds import StoredReply
@@ -55,6 +56,7 @@ class AgentSampler(Sampler):
 
     def __init__(self, request: Request, handler: Handler, models: Models) -> None:
         self.request = request
+        self.settings = request.model_settings
         self.relay: Relay | None = None
         """Streams the first call's text, in a turn that is not rethought."""
         self.first_response: Response | None = None
@@ -134,7 +136,7 @@ class AgentSampler(Sampler):
         request = self.request.override(model=model, system_message=system)
         if self._models.others or self._models.strong:
             prompt = portable_history(prompt, model)
-            if not isinstance(model, type(self.request.model)) and hasattr(model, "profile"):
+            if not isinstance(model, class_of(self.request.model)) and hasattr(model, "profile"):
                 request = request.override(model_settings={})  # They are in another provider's terms.
         return request.override(messages=cast(list[AnyMessage], prompt))
 

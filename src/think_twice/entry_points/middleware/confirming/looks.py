@@ -15,6 +15,7 @@ from think_twice.engine.run import prepare
 from think_twice.engine.storable import storable
 from think_twice.engine.vote import Result
 from think_twice.entry_points.middleware.confirming.calls import CallSorter
+from think_twice.rules.copies import is_copy
 from think_twice.rules.looks import MAIN_MODEL, NO_CALL, Look, Verdict, verdict_on
 from think_twice.rules.policy import is_over_budget
 from think_twice.rules.reporting import chain_record, published, record_of
@@ -113,6 +114,9 @@ class Looks:
                 self._paid.append(round_)
 
     def _count(self, round_: StoredRound, sample: int) -> Waiting[None]:
+        if is_copy(round_, self._rounds):
+            self._paid.append({**round_, "status": "copy"})
+            return
         key = yield from self._key_of(round_)
         if round_["status"] == "tool_call" and key is not None:
             round_ = _showing_its_calls(round_, key)
