@@ -17,6 +17,7 @@ LABELS = ["billing", "shipping", "Needs review", "C", "C++", "C#", "bug", "bug: 
         ("Label: billing\nRunner-up: shipping", ["billing"]),
         ("Label: billing\nshipping", ["billing"]),
         ("Label: billing. Runner-up: shipping", ["billing"]),
+        ("Label: billing | Runner-up: shipping", ["billing"]),
         ("Label: billing (not shipping)", ["billing"]),
         ("Label: billing - it was paid twice", ["billing"]),
         ("Label: billing, as it was paid twice", ["billing"]),
@@ -37,6 +38,7 @@ LABELS = ["billing", "shipping", "Needs review", "C", "C++", "C#", "bug", "bug: 
         # Two.
         ("Label: shipping\nLabel: billing", ["billing", "shipping"]),
         ("Label: billing or shipping", ["billing", "shipping"]),
+        ("Label: billing (70%), shipping (30%)", ["billing", "shipping"]),
         ("Label: billing/shipping", ["billing", "shipping"]),
         ("Label: **billing**, **shipping**", ["billing", "shipping"]),
         ("Label:\n- billing\n- shipping", ["billing", "shipping"]),

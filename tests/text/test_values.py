@@ -1,5 +1,7 @@
 """A reply's value: by rule, as bare words, or from what the reader copied out."""
 
+from textwrap import indent
+
 import pytest
 
 from helpers import ROOT, boxed, read_rows
@@ -71,6 +73,8 @@ SEVERAL = [
     f"{boxed(2)} and {boxed(9)}",
     f"{boxed(12)}\nAnswer: 13",
     f"Answer: 13\n{boxed(12)}",
+    f"1. Paris\n2. {boxed(5)}",
+    "1. Paris\n2. Answer: 5",
     "Who?\nAnswer: Ada\nWhen?\nAnswer: 1843",
     fenced(PROGRAM) + "\n" + fenced("def g(y):\n    return y"),
 ]
@@ -81,6 +85,7 @@ WORDS = [
     "The answer is 42.\nVerdict: incorrect",
     "I doubt that the answer is 42.",
     "Your answer: 42",
+    "Answer:\n- 5",
     "The dose is 5 mg [[1]].",
     "It is a clear case.\nRating: 4",
     "Answer: A. Lincoln",
@@ -122,6 +127,7 @@ def test_other_replies_are_left_to_the_reader(replies):
     ("block", "value"),
     [
         (fenced("def f( x ):\n  return x  # the same"), ("code", PROGRAM)),
+        (indent(fenced(PROGRAM), "   "), ("code", PROGRAM)),
         (fenced(PROGRAM, ""), ("code", PROGRAM)),
         (fenced(PROGRAM) + "\nIt prints:\n" + fenced("3", "text"), ("code", PROGRAM)),
         (fenced("SELECT  a FROM t;", "sql"), ("code", "select a from t")),
@@ -174,7 +180,9 @@ def test_bare_words_have_the_key_of_their_copy(key, replies):
     assert {value_copied(each, f"Well, then.\n{each}").key for each in replies} == {key}
 
 
-@pytest.mark.parametrize("reply", ["It is Paris.", "Which one?", "Paris\nLyon", "", "首都是北京，不是上海。"])
+@pytest.mark.parametrize(
+    "reply", ["It is Paris.", "Which one?", "Rating: 4", "Paris\nLyon", "", "首都是北京，不是上海。"]
+)
 def test_more_than_two_words_are_not_bare(reply):
     assert value_of_bare_words(reply) is None
 

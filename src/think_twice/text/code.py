@@ -59,6 +59,13 @@ def split_code(text: str) -> tuple[str, tuple[Block, ...]]:
     return "".join([*prose, text[position:]]), tuple(blocks)
 
 
+def without_fence_margin(text: str) -> str:
+    """A block in a list item is indented as a whole, fence and all. That is no part of its code."""
+    fence = _FENCE_LINE.search(text)
+    margin = fence[0].partition("`")[0] if fence else ""
+    return text.replace(f"\n{margin}", "\n") if margin else text
+
+
 def is_bare_sql(text: str) -> bool:
     """Whether unfenced text is a query, and not a sentence such as "Select a file from the menu."."""
     opening = _SQL_OPENING.match(text)

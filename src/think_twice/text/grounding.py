@@ -41,10 +41,11 @@ def as_written(value: str, reply: str) -> str:
         return value
     reply = _THOUSANDS.sub("", plain_forms(reply))
     numbers = _numbers(value)
-    places = [found for found in _NUMBER.finditer(reply) if Decimal(found[0]) in numbers]
-    if not places:
+    spellings = {digits for digits in set(_NUMBER.findall(reply)) if Decimal(digits) in numbers}
+    if not spellings:
         return value
-    if value.isdecimal() and all(_CODE.fullmatch(found[0]) for found in places):
+    places = [found for found in _NUMBER.finditer(reply) if found[0] in spellings]
+    if value.isdecimal() and all(map(_CODE.fullmatch, spellings)):
         return places[-1][0]
     following = reply[places[-1].end() :][:_AFTER].removeprefix("}")
     longer = with_unit(value, following)
@@ -77,7 +78,7 @@ def _has_main_words(said: list[str], words: list[str], *, beside_numbers: bool) 
 
 
 def _numbers(text: str) -> set[Decimal]:
-    return set(map(Decimal, _NUMBER.findall(_THOUSANDS.sub("", text))))
+    return {Decimal(digits) for digits in set(_NUMBER.findall(_THOUSANDS.sub("", text)))}
 
 
 def _rounds_to(written: Decimal, read: Decimal) -> bool:

@@ -20,10 +20,11 @@ _MARKUP = re.compile(
     r"|[.!。।](?!\w)|(?<=[^\W\d])-(?=[^\W\d])"
 )
 # Where a label may end: before another label, or before a note.
-_JOINER = r"[\s(]*(?:[/|&+]|\b(?:and/or|and|or)\b)\s*"
-_COMMA = r"[,;、，；]\s*(?:(?:and|or) )?"
+_ASIDE = r" ?\([^()]{1,40}\)"
+_JOINER = r"[\s(]*(?:[/&+]|\b(?:and/or|and|or)\b)\s*"
+_COMMA = r"[,;|、，；]\s*(?:(?:and|or) )?"
 _NOTE = r"[.!:][*_`\"']{0,3}\s|[。（—]|\s[-–(\[]|\s(?:because|since)\b"
-_BOUNDARY = re.compile(rf"(?P<joiner>{_JOINER})|(?P<comma>{_COMMA})|{_NOTE}|\Z")
+_BOUNDARY = re.compile(rf"(?:{_ASIDE})?(?:(?P<joiner>{_JOINER})|(?P<comma>{_COMMA}))|{_NOTE}|\Z")
 
 
 def labels_stated(reply: str, labels: Sequence[str]) -> list[str]:

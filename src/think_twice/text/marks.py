@@ -41,7 +41,10 @@ _DOUBT = re.compile(
     r"|(?<![\w)}])\(?[a-h]\)[ :,]|\b(?:part|question|problem|item|q) ?\(?(?:\d|[b-h]\b)",
     re.I,
 )
+# These show that the reply answers several questions, so that its last value is not all of its answer.
 _LATER_PART = re.compile(r"^[ *#]{0,6}(?:\(?b\)|(?i:part|question|problem|q) ?\(?[2bB]\b)", re.M)
+_NUMBERED_ANSWER = re.compile(r"\W{0,4}\d{1,2}[.)] [ *$\\(]{0,6}(?:\\boxed|Answer)")
+# Just before a box, the first belongs to its value, and the second makes it part of a formula.
 _SIGN_OR_CURRENCY = re.compile(rf"(?:-|\\\$|[{CURRENCIES.replace('$', '')}])(?=(?:\$|\\\()?\Z)")
 _OPERATOR = re.compile(r"(?:[\d^/+{]|\w_|\\times ?|\\cdot ?|[\w)}] [-+/] |[\w)}]-)\Z")
 
@@ -57,7 +60,7 @@ def marked_value(text: str, spell_line: Speller = spell_without_words) -> Value 
     markers = list(islice(_markers(text), _MOST_MARKS))
     if not (boxes or markers) or _MOST_MARKS in (len(boxes), len(markers)):
         return None
-    if _LATER_PART.search(text):
+    if _LATER_PART.search(text) or _NUMBERED_ANSWER.match(text.rpartition("\n")[2]):
         return None
     if boxes and (not markers or markers[-1].start() < boxes[-1].end):
         value = _closing_box(text, boxes[-1])
@@ -97,7 +100,7 @@ def _leads_to_another(text: str, marker: re.Match[str]) -> bool:
 
 
 def _is_repeated_by(earlier: Value | None, closing: Value) -> bool:
-    """A box may leave its unit to the words after it."""
+    """An earlier mark may leave out the unit."""
     return earlier is not None and (earlier.key == closing.key or drops_unit(closing.key, earlier.key))
 
 
@@ -109,21 +112,24 @@ def _closing_box(text: str, box: Box) -> Value | None:
     written = box.content
     after = text[box.end :]
     if not _CLOSING_MARKUP.fullmatch(after):
-        written = _with_closing_unit(written, after)
+        unit = _closing_unit(after)
+        if unit is None:
+            return None
+        written = f"{written} {unit}"
     if sign := _SIGN_OR_CURRENCY.search(before):
-        written = written and sign[0] + written
+        written = sign[0] + written
     return spell(written, is_boxed=True)
 
 
-def _with_closing_unit(content: str, after: str) -> str:
-    """The box's content with the unit that is all of the text after it, or else nothing."""
+def _closing_unit(after: str) -> str | None:
+    """The known unit that is all of the text after a box. It is tried on the number 1."""
     if len(after) > _NEARBY:
-        return ""
+        return None
     unit = with_unit("1", after).removeprefix("1 ")
     if unit == "1" or not spell_without_words(f"1 {unit}"):
-        return ""
+        return None
     rest = after.partition(unit)[2].removeprefix("}")
-    return f"{content} {unit}" if _CLOSING_MARKUP.fullmatch(rest) else ""
+    return unit if _CLOSING_MARKUP.fullmatch(rest) else None
 
 
 def _closing_line(text: str, marker: re.Match[str], spell_line: Speller) -> Value | None:
@@ -143,7 +149,8 @@ def _opens_its_sentence(text: str, marker: re.Match[str]) -> bool:
         return True
     line = text[max(0, marker.start() - _NEARBY) : marker.start()].rpartition("\n")[2]
     sentence = _SENTENCE_END.split(line)[-1]
-    lead_in = _LEAD_IN.fullmatch(sentence.rpartition("nswer:")[2])
+    after_heading = sentence.rpartition("nswer:")[2]  # As in "Final answer: the answer is 5".
+    lead_in = _LEAD_IN.fullmatch(after_heading)
     if not lead_in:
         return False
     # In "Wrong. The correct answer is 42.", a judge speaks of someone else's answer.

@@ -54,6 +54,8 @@ def spell(written: str, *, is_boxed: bool = False) -> Value | None:
 
 def spell_without_words(written: str) -> Value | None:
     """The value of a text that is only a number with a known unit, options' letters or JSON."""
+    if written.startswith("- "):  # It may be a bullet or a minus sign.
+        return None
     value = spell(written)
     if value is None or value.form in ("formula", "words"):
         return None

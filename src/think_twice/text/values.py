@@ -6,7 +6,7 @@ When in doubt, a rule gives none. That costs one short reading, whereas a wrong 
 import re
 
 from think_twice.text.boxes import boxes_in
-from think_twice.text.code import Block, code_key, is_code, is_piece, split_code
+from think_twice.text.code import Block, code_key, is_code, is_piece, split_code, without_fence_margin
 from think_twice.text.grounding import as_written, is_drawn_from
 from think_twice.text.json_text import bare_json, canonical_json
 from think_twice.text.marks import has_a_mark, marked_value
@@ -45,7 +45,11 @@ def value_of_bare_words(reply: str) -> Value | None:
     reply = plain_forms(reply).strip()
     if len(reply) > _LONGEST_BARE_VALUE or "\n" in reply or "?" in reply:
         return None
-    return _value_of_copy(reply, reply) if word_count(reply) <= _MOST_BARE_WORDS else None
+    if word_count(reply) > _MOST_BARE_WORDS:
+        return None
+    if ": " in reply:  # "Answer: Paris" has a marker. In "Rating: 4", only the reader can find the answer.
+        return marked_value(reply, _short_value)
+    return _value_of_copy(reply, reply)
 
 
 def is_long(copy: str, reply: str = "") -> bool:
@@ -78,7 +82,7 @@ def _only_a_value(text: str) -> Value | None:
 
 
 def _fenced_value(reply: str, question: str) -> Value | None:
-    prose, blocks = split_code(reply)
+    prose, blocks = split_code(without_fence_margin(reply))
     if "```" in prose:  # Another block was cut off, or is written within a line.
         return None
     own = [block for block in blocks if bare_json(block.code) is not None or is_code(block)]
