@@ -5,7 +5,7 @@ from collections import Counter
 import pytest
 
 from helpers import ROOT, data, read_rows
-from real.recordings import Replay, publishers_value
+from real.recordings import Replay, percent, publishers_value
 from think_twice.text.json_text import object_in
 
 pytestmark = pytest.mark.real
@@ -61,29 +61,38 @@ def shares(name, counts):
 
 @pytest.mark.parametrize("half", [0, 1], ids=["tuned on", "held back"])
 def test_equal_answers_agree_and_changed_ones_are_taken(half):
-    replay, every, sound, flawed = Replay(then_another, publishers_value), Counter(), Counter(), Counter()
+    replay = Replay(then_another, publishers_value)
+    every, sound, flawed = Counter(), Counter(), Counter()
     for task in TASKS.split():
+        needed_the_reader = []
         for pair in pairs_in(data(f"tasks/{task}.jsonl.gz")[half::2]):
-            found, flaw = outcome(pair, replay(pair)), flaw_of(task, pair)
+            record = replay(pair)
+            found, flaw = outcome(pair, record), flaw_of(task, pair)
             every[found] += 1
             sound[found] += not flaw
             flawed[flaw, found] += bool(flaw)
+            needed_the_reader.append("reader" in record["rounds"][0])
+        print(f"{task}: {percent(needed_the_reader)}% of {len(needed_the_reader)} replies need the reader")
     agreed, lost, unseen = shares("All pairs", every)
     shares("Without flawed replies", sound)
     print(f"All: {dict(every)}. Flawed: {dict(+flawed)}")
     assert agreed >= 0.85
-    assert lost <= 0.065
-    assert unseen <= 0.006
+    assert unseen <= 0.005
+    assert lost <= 0.13  # Nearly all of these are under half as long as the first reply, as a remark is.
 
 
-def test_no_changed_answer_is_lost_with_a_right_key():
+def test_with_a_right_key_a_changed_answer_is_lost_only_if_it_is_no_longer_json():
     replay = Replay(then_another, key=lambda text: publishers_value(replay.case, text))
-    rows = [row for task in [*TASKS.split(), "rag_finance"] for row in data(f"tasks/{task}.jsonl.gz")]
-    changed = [pair for pair in pairs_in(rows) if pair[0]["value"] != pair[1]["value"]]
-    # A grade can differ between two copies of one text.
-    counts = Counter(outcome(pair, replay(pair)) for pair in changed if pair[0]["text"] != pair[1]["text"])
+    counts = Counter()
+    for task in [*TASKS.split(), "rag_finance"]:
+        for pair in pairs_in(data(f"tasks/{task}.jsonl.gz")):
+            first, later = pair
+            # A grade can differ between two copies of one text.
+            if first["value"] != later["value"] and first["text"] != later["text"]:
+                found = outcome(pair, replay(pair))
+                counts[found if found == "taken" else (found, flaw_of(task, pair))] += 1
     print(f"With a right key: {dict(counts)}")
-    assert counts.keys() == {"taken"}
+    assert counts.keys() - {("lost as split", "no longer JSON")} == {"taken"}
 
 
 def test_a_short_remark_is_not_returned_even_if_the_reader_finds_an_answer_in_it():

@@ -4,7 +4,6 @@ from hypothesis import strategies as st
 
 from helpers import ROOT, boxed, read_rows
 from think_twice import answer_key, same_answer, strip_reasoning
-from think_twice.conclusions.answers import is_sentence
 from think_twice.text.labels import label_copied, labels_stated
 from think_twice.text.values import value_by_rule, value_copied
 
@@ -86,12 +85,6 @@ def test_different_answers(a, b):
 )
 def test_keys(text, key):
     assert answer_key(text) == key
-
-
-def test_sentences_are_told_from_values():
-    sentences = [ESSAY, "The capital is Canberra.", "It is Canberra.", "澳大利亚的首都是堪培拉。"]
-    values = ["Sydney.", "New York City.", "$1,200", "x + y + z = 3", ESSAY + boxed(3), '{"a": "b c d e f"}']
-    assert [text for text in sentences + values if is_sentence(text)] == sentences
 
 
 def test_prose_equals_only_the_same_text():

@@ -3,16 +3,12 @@
 Equality is cautious, since calling two different answers the same is the worse mistake.
 """
 
-import re
 from typing import NamedTuple
 
 from think_twice.conclusions.finding import Conclusion, find_conclusion
 from think_twice.conclusions.spelling import Spelled, normalise
 from think_twice.conclusions.statements import final_claims
 from think_twice.text.layout import plain_text
-
-_MAX_VALUE_WORDS = 3
-_WORD_OR_IDEOGRAPHS = re.compile(r"[\u3040-\u30ff\u4e00-\u9fff]{2}|[^\W\d_]{2}\S*")
 
 
 class Comparable(NamedTuple):
@@ -41,15 +37,6 @@ def answer_key(text: str) -> str | None:
 def same_answer(a: str, b: str) -> bool:
     """Whether two stripped answers reach the same conclusion, or are the same text where they have none."""
     return _comparable(a).matches(_comparable(b))
-
-
-def is_sentence(text: str) -> bool:
-    """Whether an answer is a sentence or prose, and not a value."""
-    source = find_conclusion(text).source
-    if source != "whole":
-        return source == "prose"
-    ends_as_one = text.rstrip().endswith((".", "!", "?")) and not text.istitle()
-    return len(_WORD_OR_IDEOGRAPHS.findall(text)) + ends_as_one > _MAX_VALUE_WORDS
 
 
 def final_boxes(text: str) -> list[str]:
