@@ -63,7 +63,7 @@ PIECES = [
     fenced("total += 1\nreturn total"),
     fenced("- x = 1\n+ x = 2", "diff"),
     fenced("@@ -1 +1 @@\n-x = 1;\n+x = 2;", ""),
-    "Change that line to:\n" + fenced("let x = 2;", "js"),
+    "Raise the limit. You can confirm with:\n" + fenced("kubectl describe pod api", "bash"),
     "Add this:\n" + fenced("ORDER BY name\nLIMIT 5", "sql"),
     fenced(PROGRAM) + "\nAnd the test:\n```python\ndef test",
 ]
@@ -128,6 +128,7 @@ def test_other_replies_are_left_to_the_reader(replies):
     [
         (fenced("def f( x ):\n  return x  # the same"), ("code", PROGRAM)),
         (indent(fenced(PROGRAM), "   "), ("code", PROGRAM)),
+        (fenced("print( 42 )"), ("code", "print(42)")),
         (fenced(PROGRAM, ""), ("code", PROGRAM)),
         (fenced(PROGRAM) + "\nIt prints:\n" + fenced("3", "text"), ("code", PROGRAM)),
         (fenced("SELECT  a FROM t;", "sql"), ("code", "select a from t")),

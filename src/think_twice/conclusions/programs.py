@@ -2,11 +2,10 @@
 
 import re
 
-from think_twice.text.code import Block
+from think_twice.text.code import SHELLS, Block
 
 _MAX_LEAD_IN = 200  # Characters. Prose this short beside code only introduces it.
 _MAX_SHELL_LEAD_IN = 80
-_SHELLS = ("bash", "sh", "shell", "console", "zsh", "powershell")
 _PRESENTS_CODE = re.compile(
     r"\b(?:this|the following|here(?: is|['’]s) (?:the|a|an|my)|the (?=\w+ (?:above|below)))"
     r" ?(?:\w+ ){0,2}(?:query|code|function|script|program|implementation|statement|json|object)\b",
@@ -20,7 +19,7 @@ def is_substance(blocks: tuple[Block, ...], prose: str) -> bool:
     prose_length = len(prose.strip())
     if not code.strip():
         return False
-    if all(block.language in _SHELLS for block in blocks):  # Commands often end a piece of advice.
+    if all(block.language in SHELLS for block in blocks):  # Commands often end a piece of advice.
         return len(code) >= 2 * prose_length or prose_length <= _MAX_SHELL_LEAD_IN
     if prose_length <= max(_MAX_LEAD_IN, len(code)):
         return True

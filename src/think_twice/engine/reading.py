@@ -28,6 +28,7 @@ from think_twice.rules.rounds import (
 from think_twice.text.json_text import object_in
 from think_twice.text.labels import label_copied, labels_stated
 from think_twice.text.layout import plain_text
+from think_twice.text.options import as_option_letter
 from think_twice.text.values import Value, is_long, value_by_rule, value_copied, value_of_bare_words
 
 _LONGEST_REPEATED_VALUE = 200  # Characters.
@@ -161,7 +162,8 @@ def _with_readers_reading(new: StoredRound, job: Job) -> Waiting[StoredRound]:
     if job.models.reader is None:
         return {**new, "reading": UNREAD}
     found = yield from ask_reader(job.request_as_sent() or "", new, job)
-    return {**new, "reading": reading_of_copy(found["reading"], text), "reader": found["cost"]}
+    copy = found["reading"] and as_option_letter(found["reading"], job.question_text)
+    return {**new, "reading": reading_of_copy(copy, text), "reader": found["cost"]}
 
 
 def _likeness(agree: Agree, new: StoredRound, course: Course, job: Job) -> Waiting[str]:

@@ -22,7 +22,7 @@ def compare(earlier: StoredRound, later: StoredRound) -> Comparison:
         return "cannot tell"
     if _is_same_text(earlier, later):
         return "same"
-    if _was_misread(earlier) and after["key"] is not None and after["source"] == "rule":
+    if was_misread(earlier) and after["key"] is not None and after["source"] == "rule":
         # We do not know the earlier answer, but it cannot be a value that its reply never mentions.
         return "cannot tell" if is_drawn_from(after["key"], compared_text(earlier)) else "different"
     return "cannot tell"
@@ -42,7 +42,7 @@ def keeps_form(later: StoredRound, standing: StoredRound) -> bool:
         case "json":
             return form == "json" and _has_same_fields(later, standing)
         case "code":
-            return form == "code"
+            return form == "code" and not _is_one_line_of(later, standing)
         case "number":
             return form in ("number", "formula")
         case "option":
@@ -65,10 +65,15 @@ def is_long_enough(later: StoredRound, standing: StoredRound) -> bool:
     return True
 
 
-def _was_misread(round_: StoredRound) -> bool:
+def was_misread(round_: StoredRound) -> bool:
     """The reader took it for an answer, but made the value up. If it failed, this may be "I don't know"."""
     reader = round_.get("reader")
     return round_["reading"]["kind"] == "unread" and reader is not None and "error" not in reader
+
+
+def _is_one_line_of(later: StoredRound, standing: StoredRound) -> bool:
+    """After a longer program, one line of code is the line to change."""
+    return "\n" in (standing["reading"]["key"] or "") and "\n" not in (later["reading"]["key"] or "")
 
 
 def _compare_keys(earlier: str, later: str) -> Comparison:

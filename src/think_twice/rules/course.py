@@ -4,8 +4,9 @@ from collections.abc import Iterable
 from typing import NamedTuple, Self
 
 from think_twice.core.records import Role, Status
-from think_twice.rules.comparing import compare, is_long_enough, is_whole, keeps_form
-from think_twice.rules.rounds import Fact, Review, StoredRound, has_value, is_blind, is_review
+from think_twice.rules.comparing import compare, is_long_enough, is_whole, keeps_form, was_misread
+from think_twice.rules.rounds import Fact, Review, StoredRound, compared_text, has_value, is_blind, is_review
+from think_twice.text.grounding import is_drawn_from
 
 
 class Judged(NamedTuple):
@@ -199,8 +200,16 @@ def _is_remark(new: StoredRound, standing: StoredRound) -> bool:
             return standing["reading"]["kind"] != "no answer"
         case "unread":  # Its form is not known, except that JSON or code would have been read by a rule.
             drops_a_block = standing["reading"].get("form") in ("json", "code")
-            return drops_a_block or not is_long_enough(new, standing)
+            return drops_a_block or not is_long_enough(new, standing) or _drops_the_value(new, standing)
     return not is_whole(new, standing)
+
+
+def _drops_the_value(new: StoredRound, standing: StoredRound) -> bool:
+    """The reader found no answer in it that it could copy, and it never mentions the standing one."""
+    key = standing["reading"]["key"]
+    if key is None or standing["verified"] is False or not was_misread(new):
+        return False
+    return not is_drawn_from(key, compared_text(new))
 
 
 def _is_unread_revision(new: StoredRound, standing: StoredRound) -> bool:

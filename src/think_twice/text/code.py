@@ -9,6 +9,7 @@ from typing import NamedTuple
 _MAX_PARSED_CODE = 20_000  # Characters. Longer programs compare as text.
 
 _FENCE_LINE = re.compile(r"^[ \t]{0,8}(?P<ticks>`{3,})(?P<language>[^`\n]{0,40})$", re.M)
+SHELLS = ("bash", "sh", "shell", "console", "zsh", "powershell")
 _NOT_CODE = ("text", "txt", "plain", "plaintext", "markdown", "md", "output", "log", "math", "json")
 # Without a language on its fence, a block is code if a line opens or ends as only a statement does.
 _STATEMENT = re.compile(r"^(?:def|class|import|from \S+ import|#include) |(?:[;{]|\):)$", re.M)
@@ -103,8 +104,8 @@ def is_piece(block: Block, prose: str) -> bool:
         return not _SQL_VERB.search(code)
     if language.startswith("py") and len(code) <= _MAX_PARSED_CODE and not _is_whole_python(code):
         return True
-    # One line beside text is as often the line to change, or a command that ends some advice.
-    return bool(prose.strip()) and "\n" not in code
+    # Two opposite pieces of advice often end in the same command.
+    return bool(prose.strip()) and "\n" not in code and language in SHELLS
 
 
 def _python_key(block: Block) -> str | None:
