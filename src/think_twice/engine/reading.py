@@ -17,6 +17,7 @@ from think_twice.rules.conversation import listed
 from think_twice.rules.course import Course
 from think_twice.rules.fields import named_fields, object_key
 from think_twice.rules.rounds import (
+    MISREAD,
     UNREAD,
     Reading,
     ReadingSource,
@@ -63,7 +64,7 @@ def reading_of_copy(copy: str | None, reply: str) -> Reading:
     if IS_LONG in copy or is_long(copy, reply):
         return {"kind": "long", "source": "reader", "key": None}
     value = value_copied(copy, reply)
-    return _reading_of_value(value, "reader") if value else UNREAD
+    return _reading_of_value(value, "reader") if value else MISREAD
 
 
 def remember(round_: StoredRound, job: Job) -> None:
@@ -115,7 +116,7 @@ def _by_rule(new: StoredRound, course: Course, job: Job) -> Reading | None:
 
     value = value_by_rule(text, job.question_text if "```" in text else "")
     if value is None:
-        value = _bare_words(new, course)
+        value = _bare_words(new, course, job)
     if value is None:
         return None
     if value.form == "json" and object_in(text) is not None:
@@ -123,7 +124,7 @@ def _by_rule(new: StoredRound, course: Course, job: Job) -> Reading | None:
     return _reading_of_value(value, "rule")
 
 
-def _bare_words(new: StoredRound, course: Course) -> Value | None:
+def _bare_words(new: StoredRound, course: Course, job: Job) -> Value | None:
     """A blind word or two is an answer. After a re-ask, "Correct." may be a remark, so the reader decides.
 
     Neither is the reader needed for a reply that only says what an earlier one was read as.
@@ -131,8 +132,10 @@ def _bare_words(new: StoredRound, course: Course) -> Value | None:
     text = compared_text(new)
     is_re_asked = course.shown is not None and not is_blind(new)
     value = None if is_re_asked else value_of_bare_words(text)
-    if value is not None or not course.judged or len(text) > _LONGEST_REPEATED_VALUE:
-        return value
+    if value is not None:
+        return value_of_bare_words(as_option_letter(text, job.question_text))
+    if not course.judged or len(text) > _LONGEST_REPEATED_VALUE:
+        return None
     value = value_copied(text, text)
     return value if value and value.key in map(key_of, course.rounds) else None
 

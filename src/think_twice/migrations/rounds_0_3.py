@@ -9,7 +9,7 @@ from think_twice.core.waiting import Waiting
 from think_twice.engine.job import Job
 from think_twice.engine.reading import declared, reading_of_copy, with_reading
 from think_twice.rules.course import Course
-from think_twice.rules.rounds import UNREAD, Reading, StoredRound, compared_text
+from think_twice.rules.rounds import MISREAD, UNREAD, Reading, StoredRound, compared_text
 
 OldRound = Mapping[str, Any]
 
@@ -77,7 +77,8 @@ def _with_old_reading(new: StoredRound, old: OldRound, job: Job) -> Waiting[Stor
     if new["reading"]["kind"] != "unread" or not was_read:
         return new
     if old["key"] is None:
-        return {**new, "reading": {"no answer": _NO_ANSWER, "too long": _LONG}.get(old["no_key"], UNREAD)}
+        readings = {"no answer": _NO_ANSWER, "too long": _LONG, "misread": MISREAD}
+        return {**new, "reading": readings.get(old["no_key"], UNREAD)}
     respelled = reading_of_copy(old["key"], compared_text(new))
     as_it_was: Reading = {"kind": "value", "source": "reader", "key": old["key"], "form": "words"}
     return {**new, "reading": respelled if respelled["kind"] == "value" else as_it_was}

@@ -116,6 +116,8 @@ def _reading(found: Mapping[str, Any], settings: Mapping[str, Any], *, is_remark
     reading = {"kind": kind, "source": source, "key": found["key"] if has_key else None}
     if "agree" in functions and "like" in found:
         return reading | {"kind": "value" if has_key else "long", "like": str(found["like"])}
+    if found.get("no_key") == "misread":
+        return reading | {"was_made_up": True}
     return reading
 
 

@@ -67,8 +67,7 @@ def is_long_enough(later: StoredRound, standing: StoredRound) -> bool:
 
 def was_misread(round_: StoredRound) -> bool:
     """The reader took it for an answer, but made the value up. If it failed, this may be "I don't know"."""
-    reader = round_.get("reader")
-    return round_["reading"]["kind"] == "unread" and reader is not None and "error" not in reader
+    return round_["reading"].get("was_made_up", False)
 
 
 def _is_one_line_of(later: StoredRound, standing: StoredRound) -> bool:

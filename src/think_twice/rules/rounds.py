@@ -24,6 +24,8 @@ class Reading(TypedDict):
     key: ReadOnly[str | None]
     """The value, in one spelling. The other kinds have none."""
     form: ReadOnly[NotRequired[Form]]
+    was_made_up: ReadOnly[NotRequired[bool]]
+    """It is `unread` because the reader's value is not in the reply."""
     like: ReadOnly[NotRequired[str]]
     """Under the user's `agree`, the replies that it found equal share this name."""
 
@@ -74,6 +76,7 @@ class Review(TypedDict):
 Fact = StoredRound | Review
 
 UNREAD: Reading = {"kind": "unread", "source": "reader", "key": None}
+MISREAD: Reading = {**UNREAD, "was_made_up": True}
 
 
 def is_review(fact: Fact) -> TypeIs[Review]:
