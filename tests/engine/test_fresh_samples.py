@@ -183,6 +183,12 @@ def test_nor_does_one_that_takes_no_temperature_but_its_own(wire):
     assert record_of(client(wire, temperature=0), second_opinion=True)["agreement"] == "repeated"
 
 
+def test_a_chain_that_began_from_a_copy_may_still_reach_a_verified_answer():
+    script = [AIMessage(text, response_metadata={"id": text}) for text in "1213"]
+    record = record_of(ScriptedModel(script), max_chains=2, max_rounds=2, verify=lambda text, _: text == "3")
+    assert (record["answer"], record["stop_reason"]) == ("3", "verified")
+
+
 def test_two_different_models_may_both_be_greedy(wire):
     first, second = (load_model(name, base_url=wire.url, temperature=0) for name in "ab")
     wire.play(lambda _: "4")

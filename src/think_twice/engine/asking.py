@@ -1,4 +1,4 @@
-"""Set one model call up: what the streams show of it, and the settings that it is sent with."""
+"""Make one model call: the settings that it is sent with, and what the streams show of it."""
 
 from collections.abc import Sequence
 
@@ -6,10 +6,11 @@ from langchain_core.messages import BaseMessage
 from langchain_core.runnables import RunnableConfig
 
 from think_twice.core.options import MOST_ROUNDS
-from think_twice.core.waiting import called_off
+from think_twice.core.waiting import Waiting, called_off
 from think_twice.engine.choosing import sample_number
 from think_twice.engine.job import Job
-from think_twice.engine.samplers import Call
+from think_twice.engine.replies import store
+from think_twice.engine.samplers import Call, Watcher
 from think_twice.engine.streams import (
     DRAFTS_KEY,
     CallOffCheck,
@@ -21,6 +22,7 @@ from think_twice.engine.streams import (
     with_handler,
 )
 from think_twice.models.history import has_thinking, taking_any_history
+from think_twice.models.objects import cut_reply_in
 from think_twice.models.samples import as_sample, uncached
 from think_twice.models.sampling import (
     SAMPLING_KEY,
@@ -31,10 +33,24 @@ from think_twice.models.sampling import (
     with_whole_arguments,
 )
 from think_twice.models.wrappers import AnyRunnable, resolved
+from think_twice.rules.rounds import StoredReply
 
 
-def set_up(call: Call, config: RunnableConfig, job: Job, earlier_calls: int) -> tuple[Call, RunnableConfig]:
+def ask_model(call: Call, config: RunnableConfig, job: Job, earlier_calls: int) -> Waiting[StoredReply]:
     """`earlier_calls` is how many this chain has made."""
+    call, config = _set_up(call, config, job, earlier_calls)
+    try:
+        return (yield from job.sampler.ask(call, config))
+    except Exception as error:
+        # The OpenAI route's clients expect a cut reply. In Python, the SDK's own error is expected.
+        is_for_the_route = SAMPLING_KEY in config.get("configurable", {})
+        cut = cut_reply_in(error) if is_for_the_route else None
+        if cut is None:
+            raise
+        return Watcher().marked(store(cut), call, cut)
+
+
+def _set_up(call: Call, config: RunnableConfig, job: Job, earlier_calls: int) -> tuple[Call, RunnableConfig]:
     if call.model.is_configurable:
         call = call.sent_to(resolved(call.model.runnable, config))
     call = _fresh(call, config, job)

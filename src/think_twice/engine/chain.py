@@ -18,7 +18,7 @@ from think_twice.core.options import VoteOptions
 from think_twice.core.racing import both
 from think_twice.core.records import Role, StopReason
 from think_twice.core.waiting import Waiting, stop_if_called_off
-from think_twice.engine.asking import set_up
+from think_twice.engine.asking import ask_model
 from think_twice.engine.consulting import verification
 from think_twice.engine.job import Job
 from think_twice.engine.reading import remember, with_reading
@@ -151,8 +151,7 @@ class Chain:
         outcome: Outcome = {"role": call.role, "seconds": 0.0}
         started = time.perf_counter()
         try:
-            call, config = set_up(call, config, self.job, len(self.course.judged))
-            outcome["reply"] = yield from self.job.sampler.ask(call, config)
+            outcome["reply"] = yield from ask_model(call, config, self.job, len(self.course.judged))
         except (GraphBubbleUp, MistakeError):
             raise
         except Exception as error:

@@ -4,6 +4,7 @@ import json
 from typing import Any
 
 from langchain_core.exceptions import OutputParserException
+from langchain_core.messages import AIMessage
 from langchain_core.output_parsers import BaseGenerationOutputParser
 from langchain_core.utils.function_calling import convert_to_openai_function
 from langchain_core.utils.json import parse_json_markdown
@@ -23,6 +24,23 @@ def response_format(schema: Any, method: str, strict: bool | None) -> dict[str, 
         schema = schema.get(envelope, schema)
     named = {"name": "answer", "schema": schema} | ({} if strict is None else {"strict": strict})
     return {"type": "json_schema", "json_schema": named}
+
+
+def cut_reply_in(error: Exception) -> AIMessage | None:
+    """OpenAI's SDK raises where JSON is cut off, and keeps the reply in the error."""
+    completion = getattr(error, "completion", None)
+    if type(error).__name__ != "LengthFinishReasonError" or completion is None:
+        return None
+    message = AIMessage(
+        completion.choices[0].message.content or "", response_metadata={"finish_reason": "length"}
+    )
+    if completion.usage:
+        message.usage_metadata = {
+            "input_tokens": completion.usage.prompt_tokens,
+            "output_tokens": completion.usage.completion_tokens,
+            "total_tokens": completion.usage.total_tokens,
+        }
+    return message
 
 
 class ObjectParser(BaseGenerationOutputParser[Any]):

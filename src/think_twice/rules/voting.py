@@ -158,6 +158,9 @@ class Poll:
 
     def _is_copy(self, course: Course) -> bool:
         """Whether it began from a copy of the reply that another chain began from. Then it has no vote."""
+        answer = course.answer
+        if answer and (answer["verified"] or "replaced" in answer):  # Its worth does not rest on the count.
+            return False
         first = course.first_answer()
         others = [chain.course for chain in (self.chains | self.halted).values() if chain.course.standing]
         return first is not None and is_copy(first, filter(None, map(Course.first_answer, others)))

@@ -9,6 +9,7 @@ from typing import NamedTuple
 _MAX_PARSED_CODE = 20_000  # Characters. Longer programs compare as text.
 
 _FENCE_LINE = re.compile(r"^[ \t]{0,8}(?P<ticks>`{3,})(?P<language>[^`\n]{0,40})$", re.M)
+SHELLS = ("bash", "sh", "shell", "console", "zsh", "powershell")
 _NOT_CODE = ("text", "txt", "plain", "plaintext", "markdown", "md", "output", "log", "math", "json")
 # Without a language on its fence, a block is code if a line opens or ends as only a statement does.
 _STATEMENT = re.compile(r"^(?:def|class|import|from \S+ import|#include) |(?:[;{]|\):)$", re.M)
@@ -59,6 +60,13 @@ def split_code(text: str) -> tuple[str, tuple[Block, ...]]:
     return "".join([*prose, text[position:]]), tuple(blocks)
 
 
+def without_fence_margin(text: str) -> str:
+    """A block in a list item is indented as a whole, fence and all. That is no part of its code."""
+    fence = _FENCE_LINE.search(text)
+    margin = fence[0].partition("`")[0] if fence else ""
+    return text.replace(f"\n{margin}", "\n") if margin else text
+
+
 def is_bare_sql(text: str) -> bool:
     """Whether unfenced text is a query, and not a sentence such as "Select a file from the menu."."""
     opening = _SQL_OPENING.match(text)
@@ -96,8 +104,8 @@ def is_piece(block: Block, prose: str) -> bool:
         return not _SQL_VERB.search(code)
     if language.startswith("py") and len(code) <= _MAX_PARSED_CODE and not _is_whole_python(code):
         return True
-    # One line beside text is as often the line to change, or a command that ends some advice.
-    return bool(prose.strip()) and "\n" not in code
+    # Two opposite pieces of advice often end in the same command.
+    return bool(prose.strip()) and "\n" not in code and language in SHELLS
 
 
 def _python_key(block: Block) -> str | None:
