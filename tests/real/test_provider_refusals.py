@@ -16,6 +16,8 @@ import real.providers
 from helpers import boxed
 from real.providers import MODELS, Refuse, Say
 from think_twice import ThinkTwiceMiddleware, create_think_twice, load_model, with_think_twice
+from think_twice.migrations.models_0_3 import as_loaded_by_0_3
+from think_twice.migrations.run_names import fingerprint
 from think_twice.models.sampling import Sampling, with_sampling
 
 pytestmark = pytest.mark.real
@@ -221,3 +223,19 @@ def test_no_two_samples_are_the_same_request(api, name):
         checked = with_think_twice(load_model(MODELS[name]), second_opinion=True)
     assert record_of(checked.invoke("Q"))["agreement"] == "unanimous"
     assert len(set(map(json.dumps, api.requests))) == len(api.requests) > 1
+
+
+@pytest.mark.usefixtures("api")
+@pytest.mark.parametrize(
+    ("spec", "settings", "as_0_3_built_it"),
+    [
+        ("openai:gpt-5.4-mini", {"temperature": 0}, {"reasoning_effort": None}),
+        ("openai:gpt-5.5", {"temperature": 0}, {"reasoning_effort": None}),
+        ("openrouter:anthropic/claude-sonnet-5.6", {}, {"profile": None}),
+    ],
+)
+def test_a_run_that_release_0_3_saved_is_still_known_by_its_model(spec, settings, as_0_3_built_it):
+    today, *older = map(fingerprint, as_loaded_by_0_3([load_model(spec, **settings)]))
+    saved = fingerprint([load_model(spec, **settings, **as_0_3_built_it)])
+    assert saved != today
+    assert saved in older
