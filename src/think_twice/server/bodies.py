@@ -2,6 +2,7 @@
 
 import asyncio
 import ctypes
+import gc
 import platform
 from collections import deque
 
@@ -22,7 +23,9 @@ class Room:
     """
 
     def __init__(self, size: int = _ROOM_BYTES) -> None:
+        self._size = size
         self._free = size
+        self._used = 0
         self._waiting: deque[tuple[int, asyncio.Future[None]]] = deque()
 
     async def take(self, size: int) -> None:
@@ -38,6 +41,13 @@ class Room:
     def give_back(self, size: int) -> None:
         self._free += size
         self._admit()
+
+    def note_used(self, size: int) -> None:
+        """Tidy up each time that a roomful has passed through. That pauses the process for a moment."""
+        self._used += size
+        if self._used >= self._size:
+            self._used = 0
+            asyncio.get_running_loop().run_in_executor(None, _return_free_memory)
 
     def _admit(self) -> None:
         while self._waiting:
@@ -86,11 +96,15 @@ class Body:
     def release(self) -> None:
         if self._share:
             self._room.give_back(self._share)
+            self._room.note_used(self._share)
             self._share = 0
-            asyncio.get_running_loop().run_in_executor(None, _return_free_memory)
 
 
 def _return_free_memory() -> None:
-    """glibc keeps the large blocks that a run has freed, and the process would grow with each such run."""
+    """Otherwise the process grows with each large run.
+
+    Python's collector goes by the number of objects and not their size, and glibc keeps what was freed.
+    """
+    gc.collect()
     if platform.libc_ver()[0] == "glibc":
         ctypes.CDLL(None).malloc_trim(0)
