@@ -16,6 +16,7 @@ BENCHMARKS = [
     "startup",
     "evaluation",
     "batch",
+    "audit",
     "completions",
     "agent_checkpoints",
     "race_leaks",

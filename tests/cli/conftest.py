@@ -1,5 +1,9 @@
 import pytest
 
+from helpers import write_rows
+from think_twice.settings import Settings
+from think_twice.testing import ScriptedModel
+
 
 @pytest.fixture
 def by_model(wire):
@@ -10,3 +14,19 @@ def by_model(wire):
         return ["--model", "main", "--base-url", wire.url]
 
     return play
+
+
+@pytest.fixture
+def batch(command, tmp_path, monkeypatch):
+    """Runs the command in the test's folder, on a script. `.prompts` is what that run asked."""
+    monkeypatch.chdir(tmp_path)
+    write_rows(tmp_path / "in.jsonl", [{"question": f"Q{number}"} for number in range(3)])
+
+    def run(script=lambda _: "yes", source="in.jsonl", out="out.jsonl", *flags):
+        model = ScriptedModel(script)
+        monkeypatch.setattr(Settings, "load_model", lambda self: model)
+        result = command("batch", source, "--out", out, "--concurrency", 1, *flags)
+        result.prompts = model.prompts
+        return result
+
+    return run

@@ -14,27 +14,10 @@ import pytest
 from eval_runs import number_of
 from helpers import boxed, chain_of, cut, read_rows, reply, round_of, write_rows
 from think_twice.runs.journal import Journal
-from think_twice.settings import Settings
-from think_twice.testing import ScriptedModel
 from wire import Status
 
 ADDED = ["answer", "key", "agreement", "output_tokens", "error"]
-
-
-@pytest.fixture
-def batch(command, tmp_path, monkeypatch):
-    """Runs the command in the test's folder, on a script. `.prompts` is what that run asked."""
-    monkeypatch.chdir(tmp_path)
-    write_rows(tmp_path / "in.jsonl", [{"question": f"Q{number}"} for number in range(3)])
-
-    def run(script=lambda _: "yes", source="in.jsonl", out="out.jsonl", *flags):
-        model = ScriptedModel(script)
-        monkeypatch.setattr(Settings, "load_model", lambda self: model)
-        result = command("batch", source, "--out", out, "--concurrency", 1, *flags)
-        result.prompts = model.prompts
-        return result
-
-    return run
+REVIEW = ["check", "rival", "decision"]
 
 
 def column(tmp_path, name):
@@ -52,15 +35,17 @@ def test_each_row_gets_its_answer_and_how_far_to_trust_it(batch, tmp_path):
         row = number_of(prompt)
         return reply(boxed(opinions[row] if is_opinion(prompt) else chains[row][round_of(prompt) - 1]))
 
-    result = batch(script)
+    result = batch(script, "in.jsonl", "out.jsonl", "--sample", 2)
     assert [list(row.values()) for row in read_rows(tmp_path / "out.jsonl")] == [
-        ["Q0", boxed(1), "1", "unanimous", 20, None],
-        ["Q1", boxed(2), "2", "settled", 30, None],
-        ["Q2", boxed(4), "4", "split", 50, None],
+        ["Q0", boxed(1), "1", "unanimous", 20, None, "sample", None, None],
+        ["Q1", boxed(2), "2", "settled", 30, None, "sample", "1", None],
+        ["Q2", boxed(4), "4", "split", 50, None, "split", "1 | 9 | 2 | 3", None],
     ]
     assert result.stdout.splitlines() == [
         "1 unanimous, 1 settled, 0 repeated, 1 split, 0 unknown. 100 output tokens. Wrote out.jsonl.",
         "Check 1 of 3 rows: 1 split.",
+        "Accepted rows can be wrong too. To find out how many, check the 2 marked `sample`, "
+        "fill in `decision`, and run: think-twice audit out.jsonl",
     ]
     assert "The first prompt:\n  | Q0\n" in result.stderr
     assert "3/3 rows" in result.stderr
@@ -98,7 +83,10 @@ def test_a_csv_keeps_its_cells_and_its_style_and_hides_its_answers(batch, tmp_pa
     assert (tmp_path / "out.csv").read_bytes().startswith(b"\xef\xbb\xbf")
     with (tmp_path / "out.csv").open(encoding="utf-8-sig", newline="") as file:
         header, row = csv.reader(file, delimiter=";")
-    assert (header, row[:4]) == ([*rows[0], *(f"think_twice_{name}" for name in ADDED)], [*rows[1], "yes"])
+    assert (header, row[:4]) == (
+        [*rows[0], *(f"think_twice_{name}" for name in ADDED), *REVIEW],
+        [*rows[1], "yes"],
+    )
 
 
 def test_json_keeps_its_types_and_digits(batch, tmp_path):
@@ -204,7 +192,7 @@ def test_a_parquet_column_comes_back_as_it_was(batch, tmp_path):
     result = batch(lambda _: "yes", "in.parquet", "out.parquet", "--prompt", "{at}", "--max-rounds", 1)
     written = pyarrow.parquet.read_table(tmp_path / "out.parquet")
     assert result.prompts[0][0].text.startswith("2023-11-14 22:13:20.123456789")
-    assert written.drop_columns(ADDED).equals(pyarrow.parquet.read_table(tmp_path / "in.parquet"))
+    assert written.drop_columns(ADDED + REVIEW).equals(pyarrow.parquet.read_table(tmp_path / "in.parquet"))
     assert written["answer"].to_pylist() == ["yes"] * 20
 
 
@@ -265,14 +253,14 @@ def test_only_new_and_changed_rows_are_asked(batch, tmp_path):
         ("question\nQ\n", "in.jsonl", [], "not as think-twice wrote it"),
         ("question\nQ\n", "out.pdf", [], "must be a .csv"),
         ("question\nQ\n", "out.csv", ["--template", "Again."], "template must be"),
-        ("id,question\n1,Q\n2,\n", "out.csv", [], "line 3: no `question`"),
+        ("id,question\n1,\n2,\n", "out.csv", [], "the cells to ask about are empty"),
         (
             "question,item\nIn stock?,pen\nIn stock?,ink\n",
             "out.csv",
             [],
             "line 3: cannot tell whether `item`",
         ),
-        ("item,2024\npen,5\n", "out.csv", ["--prompt", "{item} {2024}"], "cannot fill in `2024`"),
+        ("item,a {b}\npen,5\n", "out.csv", ["--prompt", "{item} {a {b}}"], "cannot fill in `a {b}`"),
         ("id,ticket\n1,Help\n", "out.csv", [], "Its first row is: id, ticket. Rename a column"),
         ("id,ticket\n1,Help\n", "out.csv", ["--prompt", "Triage this."], "names no column"),
         (f"question\n{'Q' * 40_000}\n", "out.xlsx", [], "line 2: `question` is too long"),
@@ -420,7 +408,7 @@ def test_rows_without_a_label_are_among_those_to_check(batch, tmp_path):
     flags = ["--label", "billing", "--label", "bug"]
     result = batch(lambda prompt: replies[number_of(prompt)], "in.jsonl", "out.jsonl", *flags)
     assert column(tmp_path, "key") == ["billing", None, None]
-    assert result.stdout.endswith("Check 2 of 3 rows: 1 without a label, 1 with an error.\n")
+    assert "Check 2 of 3 rows: 1 without a label, 1 with an error.\n" in result.stdout
 
 
 @pytest.mark.parametrize(("own", "added"), [("note", "disputed"), ("disputed", "think_twice_disputed")])
@@ -436,7 +424,7 @@ def test_objects_say_which_fields_are_disputed(batch, tmp_path, own, added):
         ["x"] * 2,
         ["billing"] * 2,
     ]
-    assert result.stdout.endswith("Check 1 of 2 rows: 1 with disputed fields.\n")
+    assert "Check 1 of 2 rows: 1 with disputed fields.\n" in result.stdout
 
 
 def test_the_saved_answers_are_private(batch, tmp_path):

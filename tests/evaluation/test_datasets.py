@@ -120,23 +120,17 @@ def test_files_as_people_save_them(load, tmp_path, name, content):
         ("q.csv", 'question,answer\nQ,"2,5"\n', "a decimal or a list"),
         ("q.csv", "question,answer\nQ,(7)\n", "a negative number"),
         ("q.csv", "question,answer\nQ,1\nTotal,1\n", "line 3 is a row of totals"),
-        ("q.csv", "story,question,answer\nAnn has five pears and eats one.,Left?,4\n", "`story` is part"),
         ("q.csv", "question,A,B,C,answer\nWhich?,x,,z,A\n", "no empty one"),
         ("q.csv", "question,A,B,C,answer\nWhich?,x,y,z,1\n", "could mean option A or B"),
         ("q.csv", "question,choices,answer\nWhich?,['x'],A\n", "2 to 26 options"),
         ("q.csv", "question,word,answer\nA noun?,cat,yes\nA noun?,ran,no\n", "the row asks the same as"),
         ("q.csv", "question,source,answer\nIn French?,cat,chat\nIn French?,dog,chien\n", "`source` is part"),
-        ("q.csv", "question,city,answer\nIs the city big?,Rome,yes\nAn old city?,Ur,yes\n", "speaks of it"),
         ("q.jsonl", '{"inputs": {"question": "Q", "to": "fr"}, "outputs": {"answer": 1}}', "`to` is part"),
         ("q.csv", "language,input,__expected\nFrench,Hello,Bonjour\n", "`language` is part"),
         ("q.csv", "question,answer,key,agreement,output_tokens\nQ,1,1,split,9\n", "the model's own"),
-        ("q.csv", "question,opa,opb,answer\nWhich?,x,y,B\n", "`opa` is part"),
-        ("q.csv", "prompt,query,answer\nTranslate.,cat,chat\n", "`query` is part"),
-        ("q.csv", "question,premise,hypothesis,label\nSo?,It rains.,It is wet.,yes\n", "`hypothesis` is"),
         ("q.csv", 'question,answer\nQ,"1,25,000"\n', "one number or a list"),
         ("q.xlsx", workbook(["context", "question", "answer"], ["=D9", "Q", 1]), "a formula with no value"),
         ("q.csv", "question,__expected\nQ,contains: 4\n", "only equality"),
-        ("q.jsonl", '{"question": "Q", "image": "1.png", "answer": 1}', "`image` is part"),
         ("q.jsonl", '{"input": "Q", "choices": ["x", "y"], "target": ["A", "B"]}', "several options"),
         ("q.jsonl", json.dumps(ROWS[0]).encode("utf-16"), "Save it again as UTF-8"),
         ("q.xlsx", workbook(["question", "answer"], sheets_before=[["question"]]), "Hide all but one"),
@@ -158,6 +152,37 @@ def test_files_as_people_save_them(load, tmp_path, name, content):
 )
 def test_a_bad_row_is_named_before_any_token_is_spent(load, tmp_path, name, content, complaint):
     assert complaint in load(saved(tmp_path, name, content))
+
+
+def test_columns_left_out_and_blank_rows_are_named(command, wire, tmp_path, caplog):
+    content = "story,question,notes,answer\nAnn has five pears and eats one.,Left?,easy,4\nNone.,,,\n"
+    path = saved(tmp_path, "q.csv", content)
+    wire.play(lambda _: "4")
+    with without_report():
+        shown = command(
+            "eval", path, "--out", tmp_path / "a", "--rounds", 1, "--samples", 1, *wire.flags
+        ).stderr
+    assert "Not shown to the model: story, notes." in shown
+    assert f"skipped: 1, the first at {path}, line 3" in shown
+    caplog.clear()
+    evaluate(ScriptedModel(["4"]), path, out=tmp_path / "b", rounds=1, samples=1)
+    assert "not shown story, notes" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("right", "labels", "complaint"),
+    [
+        ("biling", ["billing", "bug"], "'biling' is none of the labels. Did you mean 'billing'?"),
+        ("6", ["1", "2"], "'6' is none of the labels"),
+        ("BUG", ["billing", "bug"], None),
+        ("2.0", ["1", "2"], None),
+        ("TRUE", ["yes", "no"], None),
+    ],
+)
+def test_a_right_answer_must_be_one_of_the_labels(load, tmp_path, right, labels, complaint):
+    path = saved(tmp_path, "q.csv", f"question,answer\nQ,{labels[0]}\nR,{right}\n")
+    found = load(path, "--label", labels[0], "--label", labels[1])
+    assert f"line 3: the right answer {complaint}" in found if complaint else len(found) == 2
 
 
 def test_every_way_to_read_a_file_takes_an_encoding(load, command, tmp_path):

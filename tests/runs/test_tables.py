@@ -1,3 +1,4 @@
+import openpyxl
 import pytest
 
 from think_twice.runs.tables import format_of
@@ -47,6 +48,7 @@ def test_a_row_of_one_column_is_not_taken_for_the_header(read, above, row):
     [
         ("question\nWhere?\nQuestion,can I return this?\n", "line 3 could be the header or a row"),
         ("question\nWhere?\nQuestion, comment, or complaint?\n", "line 3 could be the header or a row"),
+        ("id,question,,n\n,Q,note,\n", "line 2 could be a row or a part of the header"),
         ("ticket\nWhere?\nQuestion, can I return this?\nWhy?\n", "no header row"),
         ('id\tquestion\n1\t"Great\n2\tDied\n3\tOnly 5"\n4\tFine\n', "line 2: a quoted cell"),
         ('id\tquestion\tn\n1\tQ\t1\n2\t"Great\t1\n\n3\tNone\n4\t5"\t1\n', "line 3: a quoted cell"),
@@ -56,6 +58,43 @@ def test_a_row_of_one_column_is_not_taken_for_the_header(read, above, row):
 def test_what_could_lose_a_row_is_refused(read, content, cause):
     with pytest.raises(ValueError, match=cause):
         read(content, "table.txt")
+
+
+@pytest.mark.parametrize(
+    "text", ["\x1b[32mGreen\x1b[0m", "A\x07\x08\x0c\x1a", "A\x00B", "\x1b[1mCafé", "+AGE- ~{"]
+)
+def test_control_characters_do_not_hide_the_encoding(read, text):
+    assert read(f"id,question\n1,{text}\n") == [{"id": "1", "question": text}]
+
+
+@pytest.mark.parametrize(
+    ("content", "names"),
+    [
+        ("id,Scores,,question\n,Speed,Price,\n1,2,3,Q\n", ["id", "Speed", "Price", "question"]),
+        ("id,question,Scores,\nid,question,Speed,Price\n1,Q,2,3\n", ["id", "question", "Speed", "Price"]),
+        (
+            "question,May,,June,\n,In,Out,In,Out\nQ,1,2,3,4\n",
+            ["question", "May In", "May Out", "June In", "June Out"],
+        ),
+        ('id,question\nId,Why?\n"{""ImportId"":""a""}","{""ImportId"":""b""}"\n1,Q\n', ["id", "question"]),
+        ("id,question,Stars\n,Open-Ended Response,Response\n1,Q,5\n", ["id", "question", "Stars"]),
+    ],
+    ids=["groups", "repeated names", "shared names", "Qualtrics", "SurveyMonkey"],
+)
+def test_a_header_may_take_several_rows(read, content, names):
+    (row,) = read(content)
+    assert (list(row), row["question"]) == (names, "Q")
+
+
+def test_a_workbooks_header_may_be_merged_over_several_rows(read, tmp_path):
+    book = openpyxl.Workbook()
+    for row in [["question", "2024"], [None, "Scores"], [None, "Speed", "Price"], ["Q", 2, 3]]:
+        book.active.append(row)
+    for cells in ["A1:A3", "B1:C1", "B2:C2"]:
+        book.active.merge_cells(cells)
+    book.save(tmp_path / "saved.xlsx")
+    content = (tmp_path / "saved.xlsx").read_bytes()
+    assert read(content, "table.xlsx") == [{"question": "Q", "Speed": 2, "Price": 3}]
 
 
 @pytest.mark.parametrize("text", ["Two\nlines", "A\ttab", "Three\nlines\nand\ta\ttab"])

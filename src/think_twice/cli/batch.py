@@ -1,62 +1,116 @@
 """`think-twice batch`."""
 
 import asyncio
+import shlex
 from argparse import Namespace
 from collections import Counter
-from typing import get_args
+from collections.abc import Iterator, Mapping
+from typing import Any, get_args
 
+from langchain_core.messages import HumanMessage
+
+from think_twice.cli.answer_forms import given_labels, given_schema
 from think_twice.cli.progress import Meter, exit_status, resumable, show_prompt
 from think_twice.cli.terminal import printable
+from think_twice.core.options import Options
 from think_twice.core.records import Agreement
+from think_twice.rules.conversation import asking_for_a_label
+from think_twice.runs.batch.checks import SAMPLE
 from think_twice.runs.batch.folder import Batch
 from think_twice.runs.batch.questions import read_questions
-from think_twice.runs.batch.thinking import Outcome
+from think_twice.runs.batch.table import Table
 from think_twice.runs.folder import given_options
+from think_twice.runs.prompts import Message
 from think_twice.runs.runner import most_common
+from think_twice.runs.schema_sampler import sampler_for
+from think_twice.runs.schemas import with_schema
 from think_twice.settings import Settings
+
+_DOUBTS_IN_WORDS = {"error": "with an error", "disputed": "with disputed fields"}
 
 
 def run(arguments: Namespace) -> int:
     settings = Settings.read(vars(arguments))
-    given, defaults = settings.command_options(vars(arguments))
-    if not (settings.vote() or settings.max_rounds):
-        defaults["second_opinion"] = True
-    rows, left_out = read_questions(arguments.file, arguments.prompt, arguments.system, arguments.encoding)
-    batch = Batch(arguments.file, arguments.out, rows)
-    if (paid := batch.paid_settings()) is not None:  # A run that began without a default goes on so.
-        defaults = {name: value for name, value in defaults.items() if name in paid}
-    named = given_options(defaults | given)
+    labels, schema = given_labels(arguments), given_schema(arguments)
+    system = with_schema(arguments.system, schema)
+    questions, left_out = read_questions(arguments.file, arguments.prompt, system, arguments.encoding)
+    batch = Batch(arguments.file, arguments.out, questions, arguments.sample)
+
+    named = _named_options(settings, vars(arguments) | {"labels": labels}, batch)
     options, lineup = settings.load_lineup(named)
-    sampling = settings.sampling()
-    sampling.pop("max_tokens", None)  # It may be raised for the rows that were cut off.
-    set_up = {"model": settings.model, "base_url": settings.base_url, "sampling": sampling}
-    set_up |= {"system": arguments.system, "prompt": arguments.prompt}
-    set_up |= {name: value for name, value in named.items() if value and name != "reader"}
-
+    sampler = sampler_for(schema, lineup, options)
     with batch.locked():
-        batch.prepare(set_up)
-        show_prompt("The first prompt", rows[0].messages, left_out)
-        with resumable(batch.path), Meter("rows", len(rows) - len(batch.waiting()), len(rows)) as meter:
-            halted = asyncio.run(batch.run(lineup, options, arguments.concurrency, meter.count))
-        batch.write()
+        batch.prepare(_set_up(settings, arguments, named | {"schema": schema}))
+        show_prompt("The first prompt", _as_sent(batch.asked[0].messages, options), left_out)
+        done = len(batch.finished())
+        with resumable(batch.path), Meter("rows", done, len(batch.asked)) as meter:
+            halted = asyncio.run(batch.run(lineup, options, sampler, arguments.concurrency, meter.count))
+        table = batch.write()
 
-    finished, errors = batch.finished(), batch.errors()
-    agreements = Counter(each["agreement"] or "unknown" for each in finished)
-    counts = ", ".join(f"{agreements[name]:,} {name}" for name in get_args(Agreement))
-    print(printable(f"{counts}. {batch.output_tokens():,} output tokens. Wrote {arguments.out}."))
-    print(_to_check(finished, len(rows), has_labels=bool(options["labels"])))
-    total = [f"{errors.total():,} of {len(rows):,} rows are marked with an error:"] if errors else []
+    for line in _closing_lines(batch, table, has_labels=bool(labels)):
+        print(printable(line))
+    errors = batch.errors()
+    total = [f"{errors.total():,} of {len(questions):,} rows are marked with an error:"] if errors else []
     return exit_status([*total, *most_common(errors), *filter(None, [halted])])
 
 
-def _to_check(finished: list[Outcome], rows: int, *, has_labels: bool) -> str:
-    def doubt(row: Outcome) -> str | None:
-        if has_labels and row["key"] is None:
-            return "without a label"
-        if row["agreement"] not in ("unanimous", "settled"):
-            return row["agreement"] or "unknown"
-        return "with disputed fields" if row.get("disputed") else None
+def _named_options(settings: Settings, flags: Mapping[str, Any], batch: Batch) -> dict[str, Any]:
+    """The loop's options, with models by name."""
+    given, defaults = settings.command_options(flags)
+    if not (settings.vote() or settings.max_rounds):
+        defaults["second_opinion"] = True
+    paid = batch.paid_settings()
+    if paid is not None:  # A run that began without a default goes on without it.
+        defaults = {name: value for name, value in defaults.items() if name in paid}
+    return given_options(defaults | given)
 
-    doubts = Counter(filter(None, map(doubt, finished))) + Counter({"with an error": rows - len(finished)})
-    reasons = ", ".join(f"{count:,} {reason}" for reason, count in doubts.most_common())
-    return f"Check {doubts.total():,} of {rows:,} rows: {reasons}." if doubts else "No row needs a check."
+
+def _set_up(settings: Settings, arguments: Namespace, named: Mapping[str, Any]) -> dict[str, Any]:
+    """All that a later run in the same folder may not change."""
+    sampling = settings.sampling()
+    sampling.pop("max_tokens", None)  # It may be raised for the rows that were cut off.
+    return {
+        "model": settings.model,
+        "base_url": settings.base_url,
+        "sampling": sampling,
+        "system": arguments.system,
+        "prompt": arguments.prompt,
+        **{name: value for name, value in named.items() if value and name != "reader"},
+    }
+
+
+def _as_sent(messages: list[Message], options: Options) -> list[Message]:
+    if not options["labels"]:
+        return messages
+    *earlier, last = messages
+    (asking,) = asking_for_a_label([HumanMessage(last["content"])], options["labels"], in_system=False)
+    return [*earlier, last | {"content": asking.text}]
+
+
+def _closing_lines(batch: Batch, table: Table, *, has_labels: bool) -> Iterator[str]:
+    finished = batch.finished()
+    agreements = Counter(each["agreement"] or "unknown" for each in finished)
+    counts = ", ".join(f"{agreements[name]:,} {name}" for name in get_args(Agreement))
+    yield f"{counts}. {batch.output_tokens():,} output tokens. Wrote {batch.out}."
+
+    unlabelled = {each["job"] for each in finished if has_labels and each["key"] is None}
+    doubts = Counter(
+        "without a label" if row in unlabelled else _DOUBTS_IN_WORDS.get(check, check)
+        for row, check in table.checks.items()
+        if check and check != SAMPLE
+    )
+    if doubts:
+        reasons = ", ".join(f"{count:,} {reason}" for reason, count in doubts.most_common())
+        yield f"Check {doubts.total():,} of {len(table.checks):,} rows: {reasons}."
+
+    decision = table.headers().review["decision"]
+    audit = shlex.join(["think-twice", "audit", str(batch.out)])
+    if sampled := sum(check == SAMPLE for check in table.checks.values()):
+        yield (
+            f"Accepted rows can be wrong too. To find out how many, check the {sampled:,} marked `sample`, "
+            f"fill in `{decision}`, and run: {audit}"
+        )
+    elif doubts.total() < len(table.checks):
+        yield f"Accepted rows can be wrong too. To find out how many, pass --sample N, and then run: {audit}"
+    else:
+        yield f"No row is accepted. Fill in `{decision}`, and run: {audit}"

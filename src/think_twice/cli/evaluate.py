@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from itertools import chain
 from pathlib import Path
 
-from think_twice.cli.progress import Meter, exit_status, resumable, show_prompt
+from think_twice.cli.progress import Meter, exit_status, resumable, say, show_prompt
 from think_twice.cli.report import show
 from think_twice.cli.terminal import one_line, printable
 from think_twice.evaluation.corrections import write_corrections
@@ -86,6 +86,8 @@ def _finish(run: Run) -> list[str]:
         messages = run.folder.messages(first)
         title = f"The first prompt of {dataset.name}, graded as {first.kind} against {against}"
         show_prompt(title, messages, dataset.left_out.columns)
+        if dataset.blank_rows:
+            say(dataset.skipped())
     with resumable(run.folder.path):
         return asyncio.run(_with_progress(run))
 

@@ -12,8 +12,10 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from think_twice.runs.journal import Journal
+from think_twice.text.excerpts import shortened
 
 FORMAT = 2
+_MOST_SHOWN = 400  # Characters of a setting, which may be a whole schema.
 _BESIDE_AN_OUTPUT = ".run"
 
 
@@ -66,8 +68,13 @@ class Output:
     """A file that a run writes outside its folder, and may replace only while it is as the run left it."""
 
     def __init__(self, path: Path) -> None:
-        self.path, self.folder = path, path.with_name(path.name + _BESIDE_AN_OUTPUT)
+        self.path = path
+        self.folder = path.with_name(path.name + _BESIDE_AN_OUTPUT)
         self.digests = Journal(self.folder / "written.jsonl")
+
+    def refuse_input(self, source: Path) -> None:
+        if self.path.exists() and source.exists() and self.path.samefile(source):
+            raise FileExistsError(f"{self.path} is the input. Choose another --out.")
 
     def refuse_anothers(self) -> None:
         if self.path.exists() and _digest(self.path) not in [digest for _, digest in self.digests]:
@@ -105,7 +112,8 @@ def changed_settings(old: Mapping[str, Any], new: Mapping[str, Any]) -> Iterator
     before, after = ({"command": plan["command"], **plan["settings"]} for plan in (old, new))
     for name in before | after:
         if before.get(name) != after.get(name):
-            yield f"its {name} is {before.get(name)!r}, not {after.get(name)!r}"
+            was, now = (shortened(repr(each.get(name)), _MOST_SHOWN) for each in (before, after))
+            yield f"its {name} is {was}, not {now}"
 
 
 @contextmanager

@@ -8,6 +8,7 @@ import unicodedata
 from string import ascii_uppercase
 from typing import Any, NamedTuple
 
+from think_twice.runs.tables.number_formats import as_displayed
 from think_twice.runs.tables.rows import UNCALCULATED, Row, as_text, column_name, is_blank
 
 # Every layout that is read, as the names that each part may have. The first name that a row has is taken.
@@ -28,8 +29,6 @@ COLUMNS = {
     ),
     "id": ("id", "question_id", "unique_id", "record id", "problem_id"),
     "tests": ("tests", "public_test_cases", "private_test_cases"),  # LiveCodeBench
-    "often asked": ("text", "sentence", "hypothesis", "image", "images", "audio", "files"),
-    "seldom asked": ("comment", "comments", "source", "subject", "category", "topic", "tags"),
     "never asked": (
         *("solution", "explanation", "rationale", "reasoning", "cot_content", "question_title", "metadata"),
         *("note", "notes"),
@@ -41,8 +40,6 @@ _GPQA_OPTIONS = ("correct answer", "incorrect answer 1", "incorrect answer 2", "
 # LangSmith's CSV export, and pandas' names for nested cells.
 _FLATTENED = re.compile(r"(inputs?|outputs?)[._](.+)")
 _QUOTED = re.compile(r"""('(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")(\s+(?=['"]))?""")
-_LITERAL = r'"[^"]*"|\\.'
-_UNSHOWN = re.compile(rf"({_LITERAL})|[_*].|\[[^]]*\]")  # A number format's padding and colours.
 _SPREADSHEET_ERROR = re.compile(r"#(?:N/A|NAME\?|REF!|VALUE!|DIV/0!|NUM!|NULL!|SPILL!|#+)")
 
 
@@ -62,12 +59,13 @@ class Fields:
     """A row's cells by lower-case name, with nested cells brought to the top."""
 
     def __init__(self, row: Row) -> None:
-        self.place, self.origin = row.place, row.origin
+        self.place = row.place
+        self.origin = row.origin
         self.values: dict[str, Any] = {}
         self.inputs: set[str] = set()
         """The names that the file itself calls inputs."""
         for header, value in row.cells.items():
-            self._add(column_name(header), _as_displayed(value, row.number_formats.get(header, "")))
+            self._add(column_name(header), as_displayed(value, row.number_formats.get(header, "")))
 
     def _add(self, name: str, value: Any) -> None:
         if name in ("inputs", "outputs") and isinstance(value, str) and value.lstrip().startswith("{"):
@@ -76,7 +74,8 @@ class Fields:
             for inner, each in value.items():
                 inner = "question" if inner == "stem" else column_name(inner)  # ARC's original form
                 self._add(f"outputs.{inner}" if name == "outputs" else inner, each)
-                self.inputs |= {inner} if name in ("input", "inputs", "vars") else set()
+                if name in ("input", "inputs", "vars"):
+                    self.inputs.add(inner)
             if len(value) == 1 and (name == "outputs" or not self.column("question")):
                 self.values[name if name == "outputs" else "question"] = next(iter(value.values()))
             return
@@ -135,7 +134,7 @@ class Fields:
 
     def _listed_options(self, name: str) -> Options:
         listed = self.structured(name)
-        labels: Any = []
+        labels: list[object] = []
         if isinstance(listed, dict) and isinstance(listed.get("text"), list):
             labels, listed = listed.get("label", []), listed["text"]
         elif isinstance(listed, dict):
@@ -156,18 +155,6 @@ class Fields:
         while texts and not texts[-1]:  # This question has fewer options than some other.
             texts.pop()
         return Options(texts, labels[: len(texts)], list(named.values()))
-
-
-def _as_displayed(value: Any, number_format: str) -> Any:
-    """A workbook's number, where its format changes what it says: a percentage, or a code's leading zeros."""
-    if type(value) in (int, float) and "%" in number_format:
-        positive, *others = _UNSHOWN.sub(r"\1", number_format).split(";")
-        section = others[0] if others and value < 0 else positive
-        if "%" in section:  # A quoted or escaped sign is shown, but does not multiply.
-            return f"{value * 100 if '%' in re.sub(_LITERAL, '', section) else value:.12g}%"
-    if type(value) is int and re.fullmatch("00+", number_format):
-        return str(value).zfill(len(number_format))
-    return value
 
 
 def cell_text(value: object) -> str:

@@ -1,66 +1,62 @@
-"""Columns that are not shown. Leaving one out could drop part of a question; showing it could answer it."""
+"""Columns that the model is not shown. They are listed for the user, who knows whether they matter.
 
-import re
+A file without `--prompt` is refused only where it proves that its prompts lack something.
+"""
+
 from collections.abc import Collection
 
 from think_twice.runs.layouts import COLUMNS, Fields
 from think_twice.runs.tables.rows import as_text, is_blank
 
-_WORD = re.compile(r"[\u3040-\u9fff]{1,2}|[^\s\u3040-\u9fff]+")
-_RUNNING_TEXT_WORDS = 5
 _FOR_GRADING = ("__", "outputs.", *COLUMNS["tests"])  # promptfoo's and LangSmith's, and test cases.
 _ROW_NUMBERS = ("", "unnamed: 0")  # As pandas saves its index.
-_NEXT_IN_A_SERIES = {"1": "2", "a": "b"}
+_NEVER_NEEDED = (*COLUMNS["never asked"], *COLUMNS["reference"])
 
 
 def cells_left_out(fields: Fields, used: Collection[str | None]) -> dict[str, str]:
-    """Refuses those that look like a part of the question from this row alone."""
-    known = {*used, *COLUMNS["id"], *COLUMNS["never asked"], "starter_code", *_ROW_NUMBERS}
-    used_values = [fields.values.get(name or "") for name in used]
-    cells = {}
-    for name, value in fields.values.items():
-        if name in known or name.startswith(_FOR_GRADING) or is_blank(value) or value in used_values:
-            continue
-        cells[name] = as_text(value)
-        if name in fields.inputs or (name not in COLUMNS["seldom asked"] and _looks_asked(name, fields)):
-            raise _in_doubt(fields.place, name)
-    return cells
+    known = {*used, *COLUMNS["id"], "starter_code", *_ROW_NUMBERS}
+    used_values = [fields.values.get(name or "") for name in used]  # A nested cell goes by two names.
+    return {
+        name: as_text(value)
+        for name, value in fields.values.items()
+        if not (name in known or name.startswith(_FOR_GRADING) or is_blank(value) or value in used_values)
+    }
 
 
-def _looks_asked(name: str, fields: Fields) -> bool:
-    following = _NEXT_IN_A_SERIES.get(name[-1:])  # Options, as in `opa` and `opb`.
-    return (
-        name in (*COLUMNS["question"], *COLUMNS["often asked"])
-        or "__expected" in fields.values  # Each of promptfoo's columns is a variable of its prompt.
-        or (following is not None and name[:-1] + following in fields.values)
-        or len(_WORD.findall(as_text(fields.values[name]))) >= _RUNNING_TEXT_WORDS
-    )
+def refuse_declared_inputs(fields: Fields, left_out: Collection[str]) -> None:
+    """LangSmith's and promptfoo's files say themselves which columns the prompt needs."""
+    for name in left_out:
+        if name not in _NEVER_NEEDED and (name in fields.inputs or "__expected" in fields.values):
+            raise _in_doubt(fields.place, name, "The file calls it an input.")
 
 
 class LeftOut:
-    """A short column shows that it matters only across the rows of a file."""
+    """What a file's prompts leave out, gathered row by row."""
 
     def __init__(self) -> None:
-        self.columns: dict[str, bool] = {}
-        """Each one, and whether every question so far speaks of it."""
+        self.columns: dict[str, None] = {}
+        """A set that keeps its order."""
         self._firsts: dict[int, tuple[str, str, dict[str, str]]] = {}
+        self._repeat: ValueError | None = None
 
-    def add(self, place: str, prompt: str, cells: dict[str, str], reference: str) -> None:
-        first_place, first_reference, first = self._firsts.setdefault(hash(prompt), (place, reference, cells))
+    def add(self, place: str, prompt: str, cells: dict[str, str], right_answer: str = "") -> None:
+        self.columns |= dict.fromkeys(cells)
+        first_place, first_answer, first = self._firsts.setdefault(hash(prompt), (place, right_answer, cells))
         for name in first | cells:
-            if first.get(name) != cells.get(name) and not (reference and reference == first_reference):
-                raise _in_doubt(place, name, f" Without it, the row asks the same as {first_place}.")
-            is_named = bool(re.search(rf"\b{re.escape(name)}\b", prompt, re.I)) and len(name) > 1
-            self.columns[name] = self.columns.get(name, True) and is_named
+            if name not in _NEVER_NEEDED and first.get(name) != cells.get(name):
+                error = _in_doubt(place, name, f"Without it, the row asks the same as {first_place}.")
+                if right_answer != first_answer:
+                    raise error
+                self._repeat = self._repeat or error
 
-    def refuse_named(self, source: object) -> None:
-        for name, is_always_named in self.columns.items():
-            if is_always_named:
-                raise _in_doubt(source, name, " Every question speaks of it.")
+    def refuse_one_prompt(self) -> None:
+        """Rows that differ but all ask the same would get answers that have nothing to do with them."""
+        if self._repeat and len(self._firsts) == 1:
+            raise self._repeat
 
 
-def _in_doubt(place: object, name: str, reason: str = "") -> ValueError:
+def _in_doubt(place: str, name: str, reason: str) -> ValueError:
     return ValueError(
-        f"{place}: cannot tell whether `{name}` is part of the question.{reason} Say what to ask, as in "
-        f"--prompt '{{{name}}} {{question}}'. To leave it out, omit it there, or rename it `notes`."
+        f"{place}: cannot tell whether `{name}` is part of the question. {reason} "
+        f"Say what to ask, as in --prompt '{{{name}}} {{question}}'."
     )

@@ -30,7 +30,9 @@ class Runner:
         self.failures: Counter[str] = Counter()
         self.halted: str | None = None
         """Why no more calls start. Those in flight still finish."""
-        self._folder, self._concurrency, self._calls_per_job = folder, concurrency, calls_per_job
+        self._folder = folder
+        self._concurrency = concurrency
+        self._calls_per_job = calls_per_job
         self._has_worked = defaultdict[str, bool](lambda: has_worked)
         self._failures_in_a_row = Counter[str]()
         """For each model, as one that works must not hide another that is down."""
@@ -38,7 +40,8 @@ class Runner:
         self._reserve = folder / ".reserve"
 
     async def run(self, jobs: Sequence[Job], work: Callable[[Job], Awaitable[None]]) -> None:
-        waiting, workers = iter(jobs), min(self._concurrency, len(jobs))
+        waiting = iter(jobs)
+        workers = min(self._concurrency, len(jobs))
 
         async def worker() -> None:
             for job in waiting:
@@ -60,7 +63,8 @@ class Runner:
             raise self._fatal
 
     def call_worked(self, model: str = "") -> None:
-        self._has_worked[model], self._failures_in_a_row[model] = True, 0
+        self._has_worked[model] = True
+        self._failures_in_a_row[model] = 0
 
     def call_failed(self, error: Exception, model: str = "") -> None:
         kind = failure_kind(error)
@@ -73,7 +77,8 @@ class Runner:
 
     def stop(self, error: Exception) -> None:
         """Raise `error` once the calls in flight are saved."""
-        self._fatal, self.halted = self._fatal or error, describe(error)
+        self._fatal = self._fatal or error
+        self.halted = describe(error)
 
     def save(self, journal: Journal, value: object) -> int:
         try:

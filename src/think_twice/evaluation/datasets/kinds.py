@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from typing import Literal
 
 from think_twice.evaluation.datasets.dates import dates_in
-from think_twice.evaluation.datasets.numbers import is_typed_number
 from think_twice.evaluation.datasets.questions import Kind
 from think_twice.evaluation.datasets.references import LETTER, final_value
+from think_twice.runs.tables.numbers import is_typed_number
 
 Shape = Literal["choice", "whole number", "math", "label", "other text"]
 

@@ -1,14 +1,16 @@
 """Turn a table's rows into questions to ask and grade."""
 
 import json
+import logging
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import date
+from difflib import get_close_matches
+from functools import cached_property
 from itertools import islice
 
 from think_twice.evaluation.datasets.cases import decode_cases
 from think_twice.evaluation.datasets.kinds import kind_of, shape_of
-from think_twice.evaluation.datasets.numbers import has_decimal_comma, plain_number
 from think_twice.evaluation.datasets.questions import LETTERS, Kind, Question, format_instruction
 from think_twice.evaluation.datasets.references import (
     LETTER,
@@ -18,11 +20,16 @@ from think_twice.evaluation.datasets.references import (
     reference_column,
     references,
 )
+from think_twice.runs.labels import find_label
 from think_twice.runs.layouts import COLUMNS, Fields
 from think_twice.runs.left_out import LeftOut
-from think_twice.runs.prompts import Asked, ask, sought_columns
+from think_twice.runs.prompts import Asked, ask, question_rows
+from think_twice.runs.schemas import Validator
+from think_twice.runs.tables.numbers import has_decimal_comma, plain_number
 from think_twice.runs.tables.rows import Row, as_json, column_name
+from think_twice.text.answers import same_answer
 
+_LOG = logging.getLogger("think_twice")
 _YES_OR_NO = {"true": "yes", "false": "no"}
 
 
@@ -39,8 +46,18 @@ class Reading:
 
     @property
     def has_own_form(self) -> bool:
-        """With their own key, labels or grader, the answer's form is theirs, and we ask for none."""
-        return self.has_grader or "key" in self.options or "labels" in self.options
+        """With their own key, labels, schema or grader, the answer's form is theirs, and we ask for none."""
+        return self.has_grader or bool(self.options.keys() & {"key", "labels", "schema"})
+
+    @cached_property
+    def labels(self) -> list[str]:
+        given = self.options.get("labels")
+        return list(given) if isinstance(given, Collection) else []
+
+    @cached_property
+    def validator(self) -> Validator | None:
+        schema = self.options.get("schema")
+        return Validator(schema) if isinstance(schema, dict) else None
 
 
 @dataclass(frozen=True)
@@ -55,15 +72,20 @@ class Dataset:
     months: tuple[str, str] | None = None
     is_benchmark: bool = False
     left_out: LeftOut = field(default_factory=LeftOut)
-    """Filled in as the questions are read."""
+    blank_rows: dict[str, None] = field(default_factory=dict)
+    """The places of the rows with nothing to ask. This and `left_out` are filled in as the file is read."""
 
     def rows(self) -> Iterator[Fields]:
-        for fields in map(Fields, self.read(sought_columns(self.reading.prompt))):
-            if not self.months or self.months[0] <= fields.required("contest_date")[:7] <= self.months[1]:
+        for fields in map(Fields, question_rows(self.read, self.reading.prompt)):
+            if self.months and not self.months[0] <= fields.required("contest_date")[:7] <= self.months[1]:
+                continue
+            if self._asked(fields).is_blank:
+                self.blank_rows[fields.place] = None
+            else:
                 yield fields
 
     def questions(self, limit: int | None = None) -> Iterator[Question]:
-        kind = "text" if self.reading.has_grader else self.reading.kind or self._infer_kind()
+        kind = self._kind()
         letters = iter(letters_of(list(map(self._choice, self.rows()))) if kind == "choice" else [])
         commas = kind == "math" and any(any(map(has_decimal_comma, self._references(f))) for f in self.rows())
         places: dict[str, str] = {}
@@ -74,7 +96,11 @@ class Dataset:
                 question = _with_letter(question, next(letters), fields, asked)
             else:
                 question = self._with_reference(question, fields, commas)
-            self.left_out.add(fields.place, asked.whole, asked.left_out, question.answer)
+            if self.reading.labels and not self.reading.has_grader and kind != "code":
+                _refuse_unlisted(question, self.reading.labels, fields.place)
+            # Under --prompt, the user has said what to ask, so rows that ask the same are no mistake.
+            right_answer = "" if self.reading.prompt else question.answer
+            self.left_out.add(fields.place, asked.whole, asked.left_out, right_answer)
             asked = self._with_instruction(asked, fields, question)
             if question.id in places:
                 raise ValueError(f"{fields.place}: the id {question.id!r} is also at {places[question.id]}.")
@@ -82,7 +108,19 @@ class Dataset:
             yield replace(question, prompt=asked.prompt, earlier=asked.earlier, template=asked.template)
         if not places:
             raise ValueError(f"There are no questions in {self.source}.")
-        self.left_out.refuse_named(self.source)
+        self._warn()
+
+    def _warn(self) -> None:
+        """For `evaluate()`, which shows no first prompt."""
+        if self.left_out.columns and self.reading.prompt is None:
+            columns = ", ".join(self.left_out.columns)
+            _LOG.warning("The model is not shown %s. To show a column, name it in prompt=.", columns)
+        if self.blank_rows:
+            _LOG.warning("%s", self.skipped())
+
+    def skipped(self) -> str:
+        count, first = len(self.blank_rows), next(iter(self.blank_rows))
+        return f"Rows with nothing to ask are skipped: {count:,}, the first at {first}."
 
     def _with_reference(self, question: Question, fields: Fields, has_decimal_commas: bool) -> Question:
         if question.kind == "code":
@@ -92,6 +130,8 @@ class Dataset:
             column = self._column(fields)
             answer = fields.text(column) if column in fields.values else fields.required(column)
             return replace(question, answer=answer, reference=json.loads(as_json(fields.values[column])))
+        if self.reading.validator:
+            return replace(question, answer=self._right_json(fields, self.reading.validator))
         is_math = question.kind == "math"
         answer, *others = self._values(fields, has_decimal_commas) if is_math else self._references(fields)
         others += [_YES_OR_NO[answer.lower()]] if answer.lower() in _YES_OR_NO else []
@@ -99,6 +139,16 @@ class Dataset:
         if isinstance(self.reading.options.get("key"), list) and not question.expects_json:
             raise ValueError(f"{fields.place}: with several key fields, the answer must be a JSON object.")
         return question
+
+    def _right_json(self, fields: Fields, validator: Validator) -> str:
+        column = self._column(fields)
+        if not isinstance(fields.values.get(column), list):  # An empty list is an answer.
+            fields.required(column)
+        value = json.loads(as_json(fields.structured(column)))
+        is_partial = "key" in self.reading.options  # Then only the key's fields are graded.
+        if not is_partial and (misfit := validator.misfit(value)):
+            raise ValueError(f"{fields.place}: `{column}` does not fit the schema: {misfit}.")
+        return json.dumps(value, ensure_ascii=False)
 
     def _column(self, fields: Fields) -> str:
         return reference_column(fields, self.reading.answer_column)
@@ -148,7 +198,11 @@ class Dataset:
         except ValueError as error:
             raise ValueError(f"{fields.place}: {error}") from None
 
-    def _infer_kind(self) -> Kind:
+    def _kind(self) -> Kind:
+        if self.reading.has_grader or self.reading.validator:
+            return "text"
+        if self.reading.kind:
+            return self.reading.kind
         shapes = []
         for fields in self.rows():
             if fields.column("tests"):
@@ -165,6 +219,18 @@ def _with_letter(question: Question, letter: str, fields: Fields, asked: Asked) 
     return replace(
         question, answer=letter, alternatives=[texts[LETTERS.index(letter)]] if accepts_text else []
     )
+
+
+def _refuse_unlisted(question: Question, labels: list[str], place: str) -> None:
+    """No reply could be right where the right answer is none of the labels."""
+    for answer in (question.answer, *question.alternatives):
+        if find_label(answer, labels):
+            return
+        if question.kind != "text" and any(same_answer(answer, label) for label in labels):  # As 2.0 is 2.
+            return
+    close = get_close_matches(question.answer, labels, n=1)
+    hint = f"Did you mean {close[0]!r}?" if close else "Correct it, or add that label."
+    raise ValueError(f"{place}: the right answer {question.answer!r} is none of the labels. {hint}")
 
 
 def _tests(fields: Fields) -> tuple[list[str], str | None]:

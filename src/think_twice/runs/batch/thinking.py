@@ -2,35 +2,23 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any, NotRequired
+from typing import Any, cast
 
 from langchain_core.runnables import RunnableConfig
-from typing_extensions import TypedDict
 
 from think_twice.core.errors import NoAnswerError, describe
+from think_twice.core.records import Record
 from think_twice.core.waiting import Node, T, Waiting, arun, at_hand, invoke
 from think_twice.engine.job import Job
 from think_twice.engine.log import Log
 from think_twice.engine.replies import StoredReply
 from think_twice.engine.run import answer
 from think_twice.engine.samplers import Call, Lineup, Sampler
+from think_twice.runs.batch.outcomes import Outcome
+from think_twice.runs.batch.rivals import rival_of
 from think_twice.runs.journal import Journal
 from think_twice.runs.runner import Runner
 from think_twice.text.json_text import object_in
-
-
-class Outcome(TypedDict):
-    job: str
-    attempt: int
-    next_attempt: int
-    """A retry reuses the saved calls, unless they led to no answer and would do so again."""
-    answer: str | None
-    key: str | None
-    agreement: str | None
-    disputed: NotRequired[list[str] | None]
-    """`None` unless the answer is an object."""
-    output_tokens: int
-    error: str | None
 
 
 @dataclass
@@ -56,11 +44,12 @@ class JournalLog(Log):
 class Guard(Sampler):
     """Tells the runner how each of a row's calls went, and starts none once it has halted."""
 
+    sampler: Sampler
     runner: Runner
     failures: list[str] = field(default_factory=list)
 
     def ask(self, call: Call, config: RunnableConfig) -> Waiting[StoredReply]:
-        return self._watch(call.member.name or "", super().ask(call, config))
+        return self._watch(call.member.name or "", self.sampler.ask(call, config))
 
     def around_reader(self, lineup: Lineup) -> Lineup:
         if not (reader := lineup.reader):
@@ -105,6 +94,7 @@ async def think(job: Job, failures: list[str], row: str, attempt: int) -> Outcom
         "key": record.get("key"),
         "agreement": None if text is None else record["agreement"],
         "disputed": None if object_in(text or "") is None else record["disputed"],
+        "rival": None if text is None else rival_of(cast(Record, record)),
         "output_tokens": record["usage"]["output_tokens"] if record else 0,
         "error": error,
     }

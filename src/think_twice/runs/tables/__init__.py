@@ -31,3 +31,9 @@ def format_of(path: Path) -> Format:
     if suffix not in _MODULES:
         raise ValueError(f"{path} must be a .csv, .tsv, .jsonl, .json, .xlsx or .parquet file.")
     return cast(Format, import_extra(f"{__name__}.{_MODULES[suffix]}", f"{suffix} files need"))
+
+
+def read_table(path: Path, sought: Collection[str], encoding: str | None = None) -> Iterator[Row]:
+    if not path.is_file():
+        raise FileNotFoundError(f"{path} is not a file.")
+    return format_of(path).read(path, sought, encoding)

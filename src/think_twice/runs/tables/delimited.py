@@ -1,9 +1,10 @@
 """CSV and TSV files."""
 
+import codecs
 import csv
 import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from io import StringIO
+from io import BytesIO, TextIOWrapper
 from itertools import chain
 from pathlib import Path
 
@@ -11,6 +12,7 @@ import chardet
 
 from think_twice.runs.layouts import COLUMNS
 from think_twice.runs.tables.headers import HEADER_WITHIN, Line, find_header, no_header, rows_under
+from think_twice.runs.tables.number_formats import with_codes_as_text
 from think_twice.runs.tables.rows import Origin, Row, as_text
 
 _DELIMITERS = ",;\t|"
@@ -19,32 +21,37 @@ _NO_DELIMITER = "\x1f"  # For a file with one column, whose commas are all text.
 _ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]
 _ENCODINGS += [*(f"cp{page}" for page in range(1250, 1258)), "mac-roman", "cp874"]
 _ENCODINGS += ["cp932", "cp949", "gb18030", "big5"]
+# With the names in COLUMNS, these tell a header such as `question, topic` from a sentence.
+_USUAL_NAMES = ("text", "sentence", "hypothesis", "comment", "comments", "source", "category", "topic")
 _FORMULA = re.compile(r"(?![-+]\d+(?:[.,/]\d+)?\Z)(?:\s*[=+@-]|[\t\r])")
+
+
+class EncodingError(ValueError):
+    """The file does not show how it is encoded."""
 
 
 class _AsSaved(str):
     """Text that a spreadsheet saw as a cell, which is no more of a formula for being written again."""
 
+    __slots__ = ()
+
 
 def read(path: Path, sought: Collection[str], encoding: str | None) -> Iterator[Row]:
-    content = path.read_bytes()
-    try:
-        text = content.decode(encoding or _detect(path, content)).removeprefix("\ufeff")
-    except (UnicodeError, LookupError) as error:
-        raise ValueError(f"Cannot read {path}: {error}. Pass another --encoding.") from None
-    lines = StringIO(text, newline="").readlines()
-    if text.startswith("```"):
+    lines, is_plain_utf_8 = _decoded(path, encoding)
+    if lines and lines[0].startswith("```"):
         raise ValueError(f"{path}, line 1: remove the code fence (```) around the table.")
     csv.field_size_limit(2**31 - 1)
 
     if implied := _implied_header(lines, sought):
-        header, below, delimiter = Line(str(path), implied), _split(path, lines, 0, ","), ","
+        delimiter = ","
+        below = _split(path, lines, 0, delimiter)
+        header = Line(str(path), implied)
     else:
         start, delimiter = _find_header(path, lines, sought)
         below = _split(path, lines, start, delimiter, _is_padded(lines[start], delimiter))
         header = next(below)
-    origin = Origin(is_sheet=True, delimiter=delimiter, is_from_excel=content != text.encode())
-    return rows_under(header, below, origin)
+    origin = Origin(is_sheet=True, delimiter=delimiter, is_from_excel=not is_plain_utf_8)
+    return rows_under(header, below, origin, sought)
 
 
 def write(path: Path, columns: Sequence[str], rows: Iterable[Row]) -> None:
@@ -57,7 +64,13 @@ def write(path: Path, columns: Sequence[str], rows: Iterable[Row]) -> None:
         writer = csv.writer(file, delimiter=delimiter)
         writer.writerow(_cell(name) for name in columns)
         for row in chain([first], remaining):
-            writer.writerow(_cell(row.cells.get(name)) for name in columns)
+            cells = with_codes_as_text(row)
+            writer.writerow(_cell(cells.get(name)) for name in columns)
+
+
+def unguarded(text: str) -> str:
+    """`text` without the apostrophe that `write` puts before a formula."""
+    return text[1:] if text.startswith("'") and _FORMULA.match(text[1:]) else text
 
 
 def _cell(value: object) -> str:
@@ -66,10 +79,36 @@ def _cell(value: object) -> str:
     return text if is_safe else f"'{text}"
 
 
+def _decoded(path: Path, encoding: str | None) -> tuple[list[str], bool]:
+    """The file's lines, and whether it is UTF-8 without a byte order mark."""
+    content = path.read_bytes()
+    is_utf_8 = _is_utf_8(content)
+    try:
+        encoding = encoding or ("utf-8" if is_utf_8 else _detect(path, content))
+        lines = TextIOWrapper(BytesIO(content), encoding, newline="").readlines()
+    except (UnicodeError, LookupError) as error:
+        raise ValueError(f"Cannot read {path}: {error}. Pass another --encoding.") from None
+    if lines:
+        lines[0] = lines[0].removeprefix("\ufeff")
+    return lines, is_utf_8 and not content.startswith(codecs.BOM_UTF8)
+
+
+def _is_utf_8(content: bytes) -> bool:
+    """chardet is not asked first, as it takes text with control characters, such as colours, for binary."""
+    is_wide = b"\0" in content[: content.find(b"\n") + 2]  # UTF-16 and UTF-32 pad a line break with zeros.
+    if is_wide or b"\x1b$B" in content:  # The second opens Japanese in ISO-2022, which uses only ASCII.
+        return False
+    try:
+        TextIOWrapper(BytesIO(content), "utf-8").readlines()
+    except UnicodeError:
+        return False
+    return True
+
+
 def _detect(path: Path, content: bytes) -> str:
     found = chardet.detect(content, max_bytes=len(content) + 1, include_encodings=_ENCODINGS)
-    if not found["encoding"] or (content and found["confidence"] < chardet.MINIMUM_THRESHOLD):
-        raise ValueError(
+    if not found["encoding"] or found["confidence"] < chardet.MINIMUM_THRESHOLD:
+        raise EncodingError(
             f"Cannot tell how {path} is encoded. Save it as UTF-8, or pass --encoding: "
             "cp1252 is usual for Windows in Western Europe and the Americas."
         )
@@ -78,15 +117,18 @@ def _detect(path: Path, content: bytes) -> str:
 
 def _implied_header(lines: list[str], sought: Collection[str]) -> list[str]:
     """MMLU's CSV files have no header. Each row is a question, its options and a letter."""
-    rows = [cells for cells in csv.reader(lines) if any(map(str.strip, cells))]
-    letters = list("ABCDEFGHIJ"[: len(rows[0]) - 2]) if rows and len(rows[0]) >= 4 else []
-    fits = letters and all(len(row) == len(letters) + 2 and row[-1] in letters for row in rows)
-    return ["question", *letters, "answer"] if fits and not Line("", rows[0]).names(sought) else []
+    rows = (cells for cells in csv.reader(lines) if any(map(str.strip, cells)))
+    first = next(rows, [])
+    if len(first) < 4 or Line("", first).names(sought):
+        return []
+    letters = list("ABCDEFGHIJ"[: len(first) - 2])
+    fits = all(len(row) == len(letters) + 2 and row[-1] in letters for row in chain([first], rows))
+    return ["question", *letters, "answer"] if fits else []
 
 
 def _find_header(path: Path, lines: list[str], sought: Collection[str]) -> tuple[int, str]:
     """The index of the header's line, and the delimiter."""
-    known = {*sought, *chain(*COLUMNS.values())}
+    known = {*sought, *_USUAL_NAMES, *chain(*COLUMNS.values())}
     opening, delimiters = [], []
     for index, text in enumerate(lines[:HEADER_WITHIN]):
         delimiter = max(_DELIMITERS, key=lambda each: len(_split_alone(text, each).cells))

@@ -6,6 +6,7 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
+from think_twice.runs.tables.number_formats import with_codes_as_text
 from think_twice.runs.tables.rows import Row, WrittenFloat, as_json, column_name
 
 
@@ -20,10 +21,13 @@ def read(path: Path, sought: Collection[str], encoding: str | None) -> Iterator[
 def write(path: Path, columns: Sequence[str], rows: Iterable[Row]) -> None:
     # In a JSON string, the backslash form of half a surrogate pair is its proper escape.
     with path.open("w", encoding="utf-8", errors="backslashreplace") as file:
+        objects = (as_json(with_codes_as_text(row)) for row in rows)
         if path.suffix.lower() == ".json":
-            file.write("[\n" + ",\n".join(as_json(row.cells) for row in rows) + "\n]\n")
+            file.write("[")
+            file.writelines(f"{',' if index else ''}\n{each}" for index, each in enumerate(objects))
+            file.write("\n]\n")
         else:
-            file.writelines(as_json(row.cells) + "\n" for row in rows)
+            file.writelines(f"{each}\n" for each in objects)
 
 
 def _values(path: Path) -> Iterator[tuple[str, Any]]:
@@ -60,5 +64,5 @@ def _rows(place: str, value: Any, sought: Collection[str]) -> Iterator[Row]:
 
 def object_row(place: str, cells: object) -> Row:
     if not isinstance(cells, dict):
-        raise ValueError(f"{place}: expected an object with a question, got {type(cells).__name__}.")
+        raise ValueError(f"{place}: expected an object for each row, got {type(cells).__name__}.")
     return Row(place, cells)

@@ -2,37 +2,53 @@
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any
 
 import pyarrow.parquet
 
-from think_twice.runs.tables.rows import Row
+from think_twice.runs.tables.number_formats import with_codes_as_text
+from think_twice.runs.tables.rows import Row, as_text
+
+_ROWS_AT_ONCE = 16  # A row of a benchmark can take many megabytes.
 
 
 def read(path: Path, sought: Collection[str], encoding: str | None) -> Iterator[Row]:
     try:
-        batches = pyarrow.parquet.ParquetFile(path).iter_batches(batch_size=16)
-        for number, row in enumerate((each.slice(at, 1) for each in batches for at in range(len(each))), 1):
-            cells = {
-                name: _value(column[0]) for name, column in zip(row.column_names, row.columns, strict=True)
-            }
-            yield Row(f"{path}, row {number}", cells, arrow=row)
+        number = 0
+        for batch in pyarrow.parquet.ParquetFile(path).iter_batches(batch_size=_ROWS_AT_ONCE):
+            columns = dict(zip(batch.column_names, batch.columns, strict=True))
+            for index in range(len(batch)):
+                number += 1
+                cells = {name: _value(column[index]) for name, column in columns.items()}
+                yield Row(f"{path}, row {number}", cells, arrow=(batch, index))
     except pyarrow.ArrowException as error:
         raise ValueError(f"Cannot read {path}: {error}") from None
 
 
 def write(path: Path, columns: Sequence[str], rows: Iterable[Row]) -> None:
-    listed = list(rows)
-    if listed[0].arrow is None:
-        table = pyarrow.table({name: _column(name, listed) for name in columns})
+    """Rows from a Parquet file must be all of its rows, in order."""
+    batches: list[pyarrow.RecordBatch] = []
+    values: dict[str, list[object]] = {name: [] for name in columns}
+    may_be_text: Collection[str] = ()
+    for row in rows:
+        if row.arrow and row.arrow[1] == 0:
+            batches.append(row.arrow[0])
+            values = {name: each for name, each in values.items() if name not in row.arrow[0].column_names}
+        cells = with_codes_as_text(row)
+        for name, column in values.items():
+            value = cells.get(name)
+            column.append(as_text(value) if name in row.added and isinstance(value, list | dict) else value)
+        may_be_text = columns if row.origin.is_sheet else row.added  # A sheet's column often mixes types.
+    added = {name: _column(name, column, name in may_be_text) for name, column in values.items()}
+    if batches:
+        table = pyarrow.Table.from_batches(batches)
+        for name, column in added.items():
+            table = table.append_column(name, column)
     else:
-        table = pyarrow.Table.from_batches([row.arrow for row in listed])
-        for name in (name for name in columns if name not in table.column_names):
-            table = table.append_column(name, _column(name, listed))
+        table = pyarrow.table(added)
     pyarrow.parquet.write_table(table, path)
 
 
-def _value(cell: Any) -> Any:
+def _value(cell: pyarrow.Scalar) -> object:
     try:
         return cell.as_py()
     except (ValueError, OverflowError):  # Python's times have no nanoseconds, and end in the year 9999.
@@ -43,12 +59,17 @@ def _value(cell: Any) -> Any:
         return str(cell.cast("string"))
 
 
-def _column(name: str, rows: list[Row]) -> Any:
-    values = [row.cells.get(name) for row in rows]
+def _column(name: str, values: list[object], may_be_text: bool) -> pyarrow.Array:
     is_unsigned = any(type(value) is int and value >= 2**63 for value in values)
     try:
         return pyarrow.array(values, pyarrow.uint64() if is_unsigned else None)
-    except (pyarrow.ArrowException, OverflowError) as error:
+    except (pyarrow.ArrowException, OverflowError, UnicodeError) as error:
+        if may_be_text:
+            return pyarrow.array([None if value is None else _as_utf_8(value) for value in values])
         raise ValueError(
             f"Parquet cannot hold the column `{name}` ({error}). Write .jsonl instead."
         ) from None
+
+
+def _as_utf_8(value: object) -> str:
+    return as_text(value).encode(errors="backslashreplace").decode()

@@ -1,9 +1,13 @@
 """A table's row, with its cells as the file holds them."""
 
 import json
-from collections.abc import Mapping
+import unicodedata
+from collections.abc import Collection, Mapping
 from datetime import date, datetime, time
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+if TYPE_CHECKING:
+    import pyarrow
 
 LONGEST_TEXT = 32_767
 """The most characters that a workbook's cell can hold."""
@@ -27,8 +31,13 @@ class Row(NamedTuple):
     origin: Origin = Origin()
     number_formats: Mapping[str, str] = {}
     """How a workbook displays each cell."""
-    arrow: Any = None
-    """A Parquet file's row in its own types, which Python's cannot all stand for."""
+    arrow: tuple["pyarrow.RecordBatch", int] | None = None
+    """A Parquet file's batch, and this row's index in it. Python lacks some of Parquet's types."""
+    added: Collection[str] = ()
+    """The columns that are not the file's own. Their values may be stored as text."""
+
+    def with_added(self, cells: Mapping[str, object]) -> "Row":
+        return self._replace(cells={**self.cells, **cells}, added=cells.keys())
 
 
 class WrittenFloat(float):
@@ -41,6 +50,12 @@ class WrittenFloat(float):
 def column_name(header: object) -> str:
     """The spelling by which a column is looked up."""
     return " ".join(str(header).lower().split())
+
+
+def caseless(text: str) -> str:
+    """What a person typed, without its case, spacing, quotes or closing full stop."""
+    folded = unicodedata.normalize("NFKC", unicodedata.normalize("NFKC", text).casefold())
+    return " ".join(folded.split()).rstrip(".").strip("\"'`“”‘’ ") or folded
 
 
 def is_blank(value: object) -> bool:
