@@ -37,14 +37,14 @@ def run(arguments: Namespace) -> int:
     batch = Batch(arguments.file, arguments.out, questions, arguments.sample)
 
     named = _named_options(settings, vars(arguments) | {"labels": labels}, batch)
-    options, lineup = settings.load_lineup(named)
-    sampler = sampler_for(schema, lineup, options)
+    options, models = settings.load_models(named)
+    sampler = sampler_for(schema, models, options)
     with batch.locked():
         batch.prepare(_set_up(settings, arguments, named | {"schema": schema}))
         show_prompt("The first prompt", _as_sent(batch.asked[0].messages, options), left_out)
         done = len(batch.finished())
         with resumable(batch.path), Meter("rows", done, len(batch.asked)) as meter:
-            halted = asyncio.run(batch.run(lineup, options, sampler, arguments.concurrency, meter.count))
+            halted = asyncio.run(batch.run(models, options, sampler, arguments.concurrency, meter.count))
         table = batch.write()
 
     for line in _closing_lines(batch, table, has_labels=bool(labels)):

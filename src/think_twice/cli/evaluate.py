@@ -4,9 +4,11 @@ import asyncio
 from argparse import Namespace
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 
+from think_twice.cli.answer_forms import given_labels, given_schema
 from think_twice.cli.progress import Meter, exit_status, resumable, say, show_prompt
 from think_twice.cli.report import show
 from think_twice.cli.terminal import one_line, printable
@@ -51,9 +53,21 @@ def corrections(arguments: Namespace) -> int:
 
 def _request(command: Command, specs: Sequence[str], arguments: Namespace) -> Request:
     settings = Settings.read(vars(arguments))
+    forms = {"labels": given_labels(arguments), "schema": given_schema(arguments)}
     sampling = given_options({"temperature": arguments.temperature, "top_p": arguments.top_p})
-    model = settings.load_model(**sampling)  # First, as it refuses a base URL with a secret in it.
-    options = given_options({name: vars(arguments).get(name) for name in ("template", "key", "labels")})
+    model = settings.load_model(
+        **sampling
+    )  # Before `identity`, as it refuses a base URL with a secret in it.
+    identity = {
+        "model": settings.model,
+        "base_url": settings.base_url,
+        "sampling": settings.sampling(**sampling),
+    }
+    options = given_options({"template": arguments.template, "key": arguments.key, **forms})
+    if arguments.reader:  # Not THINK_TWICE_READER, which runs that began without this flag never used.
+        only_reader = replace(settings, second_opinion=None, escalate_to=None)
+        identity["reader"] = only_reader.other_models()["reader"]
+        options["reader"] = only_reader.load_other_models(model)["reader"]
     reading = Reading(arguments.kind, arguments.prompt, arguments.answer_column, arguments.encoding, options)
     datasets = [find_dataset(spec, reading, arguments.months) for spec in specs]
     if len({dataset.name for dataset in datasets}) < len(datasets):
@@ -61,11 +75,7 @@ def _request(command: Command, specs: Sequence[str], arguments: Namespace) -> Re
     return Request(
         command=command,
         model=model,
-        identity={
-            "model": settings.model,
-            "base_url": settings.base_url,
-            "sampling": settings.sampling(**sampling),
-        },
+        identity=identity,
         datasets=datasets,
         rounds=arguments.rounds,
         samples=arguments.samples,

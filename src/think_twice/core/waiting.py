@@ -13,12 +13,12 @@ from types import GeneratorType
 from typing import Any, NamedTuple, TypeVar, cast
 
 from langchain_core.runnables import Runnable, RunnableConfig
-from langchain_core.runnables.config import ContextThreadPoolExecutor
+from langchain_core.runnables.config import ContextThreadPoolExecutor, run_in_executor
 
 T = TypeVar("T")
 
 called_off: ContextVar[threading.Event | None] = ContextVar("think_twice_called_off", default=None)
-"""Set once the current thread's work is no longer wanted. A thread cannot be cancelled, so it asks."""
+"""Set once the current thread's work is no longer wanted. A thread cannot be cancelled, so it checks this."""
 
 
 class CalledOff(BaseException):
@@ -29,7 +29,8 @@ class CalledOff(BaseException):
 
 
 def stop_if_called_off() -> None:
-    if (event := called_off.get()) and event.is_set():
+    event = called_off.get()
+    if event and event.is_set():
         raise CalledOff
 
 
@@ -75,7 +76,8 @@ def call(function: Callable[..., T | Awaitable[T]], *args: Any) -> Waiting[T]:
     async def awaitable() -> Any:
         if inspect.iscoroutinefunction(function):
             return await function(*args)
-        return await settled(await asyncio.to_thread(function, *args))
+        # `asyncio.to_thread` would wait for ever on a function that raises `StopIteration`.
+        return await settled(await run_in_executor(None, function, *args))
 
     return wait(blocking, awaitable)
 

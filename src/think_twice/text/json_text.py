@@ -6,7 +6,7 @@ from contextlib import suppress
 from decimal import Decimal
 from typing import Any
 
-from think_twice.text.code import is_substance, split_code
+from think_twice.text.code import split_code
 
 _MAX_DEPTH = 100  # Far below the depth at which a recursive function fails.
 
@@ -18,9 +18,13 @@ class _Rounded(float):
 
 
 def object_in(text: str) -> Any:
-    """The JSON object or array that is the substance of a reply, bare or fenced, or `None`."""
-    prose, blocks = split_code(text.strip())
-    return bare_json(blocks[0].code if len(blocks) == 1 and is_substance(blocks, prose) else text)
+    """The JSON object or array that is all of a reply or of its one fenced block of JSON, or `None`."""
+    if (value := bare_json(text)) is not None:
+        return value
+    _, blocks = split_code(text.strip())
+    parsed = [bare_json(block.code) for block in dict.fromkeys(blocks)]
+    values = [value for value in parsed if value is not None]
+    return values[0] if len(values) == 1 else None
 
 
 def bare_json(text: str) -> Any:
@@ -28,16 +32,10 @@ def bare_json(text: str) -> Any:
     if not text.lstrip().startswith(("{", "[")):
         return None
     try:
-        value = json.loads(text.strip(), parse_float=_number)
+        value = json.loads(text.strip(), parse_float=_number, strict=False)  # Models break lines in strings.
     except (ValueError, RecursionError):
         return None
-    level = [value]
-    for _ in range(_MAX_DEPTH):
-        members = (each.values() if isinstance(each, dict) else each for each in level)
-        level = [member for each in members for member in each if isinstance(member, dict | list)]
-        if not level:
-            return value
-    return None
+    return None if _is_too_deep(value) else value
 
 
 def is_same_shape(earlier: Any, later: Any) -> bool:
@@ -47,8 +45,8 @@ def is_same_shape(earlier: Any, later: Any) -> bool:
     return isinstance(earlier, list) and isinstance(later, list)
 
 
-def canonical_json(value: Any) -> str:
-    """Keys are sorted, `1.0` is `1`, and `true` is not."""
+def canonical_json(value: object) -> str:
+    """One spelling for equal values. Keys are sorted, and `1.0` is written `1`."""
     if isinstance(value, Mapping):
         members = sorted((str(name), canonical_json(member)) for name, member in value.items())
         return "{" + ",".join(f"{canonical_json(name)}:{member}" for name, member in members) + "}"
@@ -59,6 +57,18 @@ def canonical_json(value: Any) -> str:
     if isinstance(value, float) and value.is_integer():
         return str(int(Decimal(str(value))))
     return json.dumps(value, ensure_ascii=False)
+
+
+def _is_too_deep(value: dict[str, object] | list[object]) -> bool:
+    level = [value]
+    for _ in range(_MAX_DEPTH):
+        members: list[object] = []
+        for container in level:
+            members += container.values() if isinstance(container, dict) else container
+        level = [member for member in members if isinstance(member, dict | list)]
+        if not level:
+            return False
+    return True
 
 
 def _number(digits: str) -> float:

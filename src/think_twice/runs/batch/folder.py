@@ -10,10 +10,11 @@ from typing import Any
 from langchain_core.messages import convert_to_messages
 
 from think_twice.core.options import VoteOptions, chain_limit
+from think_twice.engine.choosing import Models
 from think_twice.engine.job import Job
 from think_twice.engine.log import Steps
-from think_twice.engine.samplers import Lineup, Sampler
-from think_twice.migrations import batch_0_2
+from think_twice.engine.samplers import Sampler
+from think_twice.migrations import batch_0_2, checkpoint_0_3
 from think_twice.runs.batch.checks import checks_of
 from think_twice.runs.batch.outcomes import Outcome, Outcomes
 from think_twice.runs.batch.questions import Question
@@ -118,7 +119,7 @@ class Batch(Folder):
 
     async def run(
         self,
-        lineup: Lineup,
+        models: Models,
         options: VoteOptions,
         sampler: Sampler,
         concurrency: int,
@@ -137,9 +138,9 @@ class Batch(Folder):
             earlier = self._outcomes.latest.get(row)
             attempt = earlier["next_attempt"] if earlier else 0
             lines = {line["call"]: line for line in map(self._calls.at, offsets[row])}
-            job = Job(convert_to_messages(question.messages), options, guard.around_reader(lineup), guard, {})
+            job = Job(convert_to_messages(question.messages), options, guard.around_reader(models), guard, {})
             log = JournalLog(row, lines, self._calls, runner)
-            job.steps = Steps(log, f"{attempt}/", batch_0_2.saved_row(row, attempt, lines, job))
+            job.steps = Steps(log, f"{attempt}/", _saved_by_older_releases(row, attempt, lines, job))
             outcome = await think(job, guard.failures, row, attempt)
             self._outcomes.note(runner.save(self._outcomes.journal, outcome), outcome)
             on_row()
@@ -174,6 +175,13 @@ class Batch(Folder):
             self._questions, self._outcomes.latest, has_labels=bool(labels), sample=self._sample, seed=seed
         )
         return Table(self._questions, self._outcomes, checks, field_names(schema) if schema else [])
+
+
+def _saved_by_older_releases(
+    row: str, attempt: int, lines: Mapping[str, Any], job: Job
+) -> checkpoint_0_3.Finder:
+    values = {call: line["value"] for call, line in lines.items() if "value" in line}
+    return checkpoint_0_3.finder(values, f"{attempt}/") or batch_0_2.saved_row(row, attempt, lines, job)
 
 
 def _listed(models: Any) -> list[Any]:

@@ -2,18 +2,19 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any, cast
+from typing import Any
 
 from langchain_core.runnables import RunnableConfig
 
 from think_twice.core.errors import NoAnswerError, describe
-from think_twice.core.records import Record
 from think_twice.core.waiting import Node, T, Waiting, arun, at_hand, invoke
+from think_twice.engine.choosing import Models
 from think_twice.engine.job import Job
 from think_twice.engine.log import Log
-from think_twice.engine.replies import StoredReply
 from think_twice.engine.run import answer
-from think_twice.engine.samplers import Call, Lineup, Sampler
+from think_twice.engine.samplers import Call, Sampler
+from think_twice.rules.rounds import StoredReply
+from think_twice.runs.batch.checks import TRUSTED
 from think_twice.runs.batch.outcomes import Outcome
 from think_twice.runs.batch.rivals import rival_of
 from think_twice.runs.journal import Journal
@@ -49,13 +50,14 @@ class Guard(Sampler):
     failures: list[str] = field(default_factory=list)
 
     def ask(self, call: Call, config: RunnableConfig) -> Waiting[StoredReply]:
-        return self._watch(call.member.name or "", self.sampler.ask(call, config))
+        return self._watch(call.model.name or "", self.sampler.ask(call, config))
 
-    def around_reader(self, lineup: Lineup) -> Lineup:
-        if not (reader := lineup.reader):
-            return lineup
+    def around_reader(self, models: Models) -> Models:
+        reader = models.reader
+        if not reader:
+            return models
         watched = Node(lambda prompt, config: self._watch("the reader", invoke(reader, prompt, config)))
-        return replace(lineup, chosen_reader=watched)
+        return replace(models, chosen_reader=watched)
 
     def _watch(self, model: str, call: Waiting[T]) -> Waiting[T]:
         if self.runner.halted:
@@ -72,29 +74,40 @@ class Guard(Sampler):
 
 
 async def think(job: Job, failures: list[str], row: str, attempt: int) -> Outcome:
-    record: Mapping[str, Any] = {}
-    error = None
+    """`failures` fills up with those of the row's calls."""
+    outcome: Outcome = {
+        "job": row,
+        "attempt": attempt,
+        "next_attempt": attempt,
+        "answer": None,
+        "key": None,
+        "agreement": None,
+        "output_tokens": 0,
+        "error": None,
+    }
     try:
         record = (await arun(answer(job))).record
+        error = "The model refused." if record["stop_reason"] == "refused" else "The model gave no answer."
     except NoAnswerError as no_answer:
-        record, error = no_answer.record, describe(no_answer)
+        record = no_answer.record
+        error = describe(no_answer)
     except Exception:
         if not failures:
             raise
-    text = record.get("answer")
-    if failures and record.get("agreement") not in ("unanimous", "settled"):
-        error = failures[-1]  # Any answer so far is written, and a retry finishes the row.
-    elif text is None and not error:
-        error = "The model refused." if record["stop_reason"] == "refused" else "The model gave no answer."
+        return {**outcome, "error": failures[-1]}
+
+    outcome["output_tokens"] = record["usage"]["output_tokens"]
+    if record["answer"] is None:
+        if failures:
+            return {**outcome, "error": failures[-1]}
+        return {**outcome, "error": error, "next_attempt": attempt + 1}
+    is_cut_short = failures and record["agreement"] not in TRUSTED
     return {
-        "job": row,
-        "attempt": attempt,
-        "next_attempt": attempt + (text is None and not failures),
-        "answer": text,
-        "key": record.get("key"),
-        "agreement": None if text is None else record["agreement"],
-        "disputed": None if object_in(text or "") is None else record["disputed"],
-        "rival": None if text is None else rival_of(cast(Record, record)),
-        "output_tokens": record["usage"]["output_tokens"] if record else 0,
-        "error": error,
+        **outcome,
+        "answer": record["answer"],
+        "key": record["key"],
+        "agreement": record["agreement"],
+        "disputed": None if object_in(record["answer"]) is None else record["disputed"],
+        "rival": rival_of(record),
+        "error": failures[-1] if is_cut_short else None,  # The answer so far is written, and a retry goes on.
     }
