@@ -9,6 +9,7 @@ from difflib import get_close_matches
 from functools import cached_property
 from itertools import islice
 
+from think_twice.conclusions.answers import same_answer
 from think_twice.evaluation.datasets.cases import decode_cases
 from think_twice.evaluation.datasets.kinds import kind_of, shape_of
 from think_twice.evaluation.datasets.questions import LETTERS, Kind, Question, format_instruction
@@ -27,7 +28,6 @@ from think_twice.runs.prompts import Asked, ask, question_rows
 from think_twice.runs.schemas import Validator
 from think_twice.runs.tables.numbers import has_decimal_comma, plain_number
 from think_twice.runs.tables.rows import Row, as_json, column_name
-from think_twice.text.answers import same_answer
 
 _LOG = logging.getLogger("think_twice")
 _YES_OR_NO = {"true": "yes", "false": "no"}
