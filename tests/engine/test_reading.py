@@ -10,6 +10,7 @@ from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.messages import AIMessage, HumanMessage, SystemMessage
 from langchain_core.runnables import RunnableLambda
 from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.types import Command
 
 import callers
 from callers import ensemble, graph, runnable
@@ -53,6 +54,9 @@ class Calls(BaseCallbackHandler):
     def on_chat_model_start(self, serialized, messages, tags, **kwargs):
         if "think-twice:reader" in tags:
             self.of_the_reader.append(messages[0])
+
+    def text(self):
+        return " ".join(each.text for prompt in self.of_the_reader for each in prompt)
 
 
 @pytest.mark.parametrize("entry_point", callers.ALL)
@@ -108,7 +112,7 @@ def test_the_reader_sees_the_question_as_a_later_guardrail_left_it():
     calls, model = Calls(), ScriptedModel([CANBERRA, AGAIN], reading=city)
     agent = create_agent(model, middleware=[ThinkTwiceMiddleware(), redact])
     agent.invoke({"messages": "My PIN is 4711. Capital?"}, {"callbacks": [calls]})
-    assert (len(calls.of_the_reader), "4711" in repr(calls.of_the_reader)) == (2, False)
+    assert (len(calls.of_the_reader), "4711" in calls.text()) == (2, False)
 
 
 def test_another_model_may_read():
@@ -169,6 +173,15 @@ def test_a_re_ask_shows_the_latest_whole_reply_and_the_earliest_is_returned(entr
     assert entry_point(SYNC, model, converge_after=3)[0] == WORKED
     shown = [WORKED, later, later]
     assert all(re_ask(each) in prompt[-1].text for each, prompt in zip(shown, model.prompts[1:], strict=True))
+
+
+def test_the_sentence_that_closes_some_working_is_a_value_but_one_that_opens_an_essay_is_not():
+    verdict = "So the claim has no support."
+    model = ScriptedModel([f"The source names another year, and another town too. {verdict}", verdict])
+    record = graph(SYNC, model, reader=ScriptedModel([], reading=lambda _: verdict))[1]
+    assert (record["agreement"], "reader" in record["rounds"][1]) == ("repeated", False)
+    model = ScriptedModel([f"{verdict} The source names another year, and another town too."])
+    assert graph(SYNC, model, reader=ScriptedModel([], reading=lambda _: verdict))[1]["key"] is None
 
 
 def test_a_text_is_read_once():
@@ -243,6 +256,37 @@ def test_equal_texts_that_nobody_read_are_not_unanimous():
     assert graph(SYNC, model, second_opinion=True, reader=False)[1]["agreement"] == "unknown"
 
 
+@pytest.mark.parametrize("settings", [{"reading": failing}, {}])
+def test_no_guess_replaces_a_reply_that_the_reader_never_saw(settings):
+    model = ScriptedModel([ASKS_BACK, "42"], **settings)
+    assert graph(SYNC, model, reader=None if settings else False)[0] == ASKS_BACK
+
+
+def test_a_number_does_not_become_words_by_way_of_a_formula():
+    model = ScriptedModel(["42", boxed("x+1"), "Answer: Paris", "Answer: Paris"])
+    assert graph(SYNC, model)[0] == boxed("x+1")
+
+
+def test_a_vote_is_not_unanimous_if_a_chain_changed_its_answer():
+    other = ScriptedModel(lambda _: "42")
+    assert runnable(SYNC, model_of("41", "42"), second_opinion=[other])[1]["agreement"] == "settled"
+
+
+def test_a_persons_edit_is_no_independent_answer_and_stays_from_an_agents_reader():
+    calls, model = Calls(), ScriptedModel([CANBERRA, AGAIN], reading=city)
+    agent = create_agent(model, middleware=[ThinkTwiceMiddleware(review=True)], checkpointer=InMemorySaver())
+    config = thread() | {"callbacks": [calls]}
+    agent.invoke({"messages": "Q"}, config)
+    agent.invoke(Command(resume={"action": "continue", "answer": f"For PIN 4711: {SYDNEY}"}), config)
+    assert "4711" not in calls.text()
+
+    others = {"second_opinion": ScriptedModel([OSError()]), "escalate_to": ScriptedModel(["42"])}
+    program = create_think_twice(ScriptedModel(["41"]), review=True, checkpointer=InMemorySaver(), **others)
+    program.invoke({"messages": "Q"}, thread())
+    output = program.invoke(Command(resume={"action": "continue", "answer": "42"}), thread())
+    assert output["think_twice"]["agreement"] == "settled"
+
+
 def guarded(*script):
     def redact(prompt):
         return [each.model_copy(update={"content": each.text.replace("4711", "*")}) for each in prompt]
@@ -258,6 +302,12 @@ SECRET_QUESTION = "My PIN is 4711. Capital?"
     ("script", "options", "question"),
     [
         ([CANBERRA, AGAIN], dict, SECRET_QUESTION),
+        ([CANBERRA], lambda: {"second_opinion": ScriptedModel([f"PIN 4711: {AGAIN}"])}, SECRET_QUESTION),
+        (
+            [AGAIN],
+            lambda: {"draft": True, "reader": ScriptedModel([], reading=city)},
+            [("user", "Q"), ("ai", f"PIN 4711: {CANBERRA}")],
+        ),
         (
             [OSError()],
             lambda: {"second_opinion": guarded(SYDNEY), "escalate_to": guarded(AGAIN)},
@@ -273,7 +323,7 @@ def test_the_reader_never_gets_what_a_guardrail_took_out(entry_point, script, op
     mode = SimpleNamespace(invoke=lambda program, given: program.invoke(given, {"callbacks": [calls]}))
     entry_point(mode, guarded(*script), question, **options())
     assert calls.of_the_reader
-    assert "4711" not in " ".join(each.text for prompt in calls.of_the_reader for each in prompt)
+    assert "4711" not in calls.text()
 
 
 @pytest.mark.parametrize("build", [create_think_twice, None])
@@ -442,10 +492,11 @@ def test_a_verifiers_acceptance_outranks_the_rest():
     assert (text, record["agreement"]) == ("Friday.", "settled")
 
 
-def test_a_rejected_essay_makes_way_for_its_revision():
+@pytest.mark.parametrize("reader", [None, False])
+def test_a_rejected_essay_makes_way_for_its_revision(reader):
     drafts = [LETTER, LETTER.replace("Friday", "Thursday"), LETTER.replace("Friday", "Wednesday")]
     model = ScriptedModel(drafts)
-    assert graph(SYNC, model, verify=lambda answer, _: "Wednesday" in answer)[0] == drafts[2]
+    assert graph(SYNC, model, reader=reader, verify=lambda answer, _: "Wednesday" in answer)[0] == drafts[2]
     assert model.prompts[2][-1].text == "Q" + re_ask(drafts[1])
 
 
