@@ -104,7 +104,10 @@ def test_each_command_sends_the_schema_and_shows_it_to_the_model(run, wire, name
 
 def test_a_right_answer_must_fit_the_schema(run, wire):
     result = run("eval", "--schema", "schema.json", json.dumps(SCHEMA), "", '{"total": "five"}')
-    assert ("line 2: `answer` does not fit the schema: at `total`" in result.stderr, wire.requests) == (True, [])
+    assert ("line 2: `answer` does not fit the schema: at `total`" in result.stderr, wire.requests) == (
+        True,
+        [],
+    )
 
 
 @pytest.fixture
@@ -116,7 +119,9 @@ def extract(batch, tmp_path):
             is_opinion = prompt[-1].response_metadata.get("sample", {}).get("role") == "second_opinion"
             return json.dumps(pairs[number_of(prompt[-1:])][is_opinion])
 
-        write_rows(tmp_path / "in.jsonl", [{"question": f"Q{number}", **cells} for number in range(len(pairs))])
+        write_rows(
+            tmp_path / "in.jsonl", [{"question": f"Q{number}", **cells} for number in range(len(pairs))]
+        )
         (tmp_path / "schema.json").write_text(json.dumps(schema))
         return batch(script, "in.jsonl", out, "--schema", "schema.json", "--sample", 0)
 
@@ -150,7 +155,9 @@ def test_a_reply_that_does_not_fit_is_never_accepted(extract, tmp_path):
 
 def test_another_schema_is_another_run(extract):
     extract([({"total": 5},) * 2])
-    assert "holds another run: its schema is" in extract([({"total": 5},) * 2], SCHEMA | {"required": []}).stderr
+    assert (
+        "holds another run: its schema is" in extract([({"total": 5},) * 2], SCHEMA | {"required": []}).stderr
+    )
 
 
 def test_fields_are_safe_in_every_format(extract, tmp_path):
@@ -189,6 +196,8 @@ def test_eval_takes_a_reader(command, by_model, wire, tmp_path):
     source = write_rows(tmp_path / "q.jsonl", [{"question": "Q", "answer": "Paris"}])
     flags = by_model(main="I would say that Paris is the one.", small="Paris")
     with without_report():
-        result = command("eval", source, "--out", tmp_path / "run", "--samples", 2, "--reader", "small", *flags)
+        result = command(
+            "eval", source, "--out", tmp_path / "run", "--samples", 2, "--reader", "small", *flags
+        )
     assert result.returncode == 0, result.stderr
     assert "small" in [each["model"] for each in wire.requests]

@@ -199,6 +199,11 @@ def test_an_edit_that_cannot_be_used_is_named(audit, edited, cause):
     assert cause in result.stderr
 
 
+def test_a_column_among_the_fields_counts_only_where_a_row_is_fixed(audit):
+    result = audit([invoice("sample", "ok", po="seen"), invoice("sample", "fixed", po="77")], delimiter=";")
+    assert (result.final, result.stderr) == ([INVOICE, INVOICE | {"po": "77"}], "")
+
+
 def test_a_date_typed_into_a_workbook(audit, tmp_path):
     book = openpyxl.Workbook()
     book.active.append(["answer", "key", "day", "check", "decision"])

@@ -3,10 +3,9 @@
 import json
 
 import pytest
-from langchain.agents import create_agent
 from pydantic import BaseModel, Field
 
-from think_twice import ThinkTwiceMiddleware, create_think_twice, with_think_twice
+from think_twice import create_think_twice, with_think_twice
 from think_twice.testing import ScriptedModel
 
 DESCRIBED = {"billing": "Charges\nand refunds", "tier3": "Risk of injury", "other": ""}
@@ -92,7 +91,11 @@ def by_graph(model, schema):
 @pytest.mark.parametrize("schema", [Tagged, Tagged.model_json_schema()], ids=["pydantic", "JSON Schema"])
 @pytest.mark.parametrize(
     ("steps", "tags", "agreement"),
-    [(["x", "y"], ["a", "b", "a"], "unanimous"), (["y", "x"], ["b", "a"], "split"), (["x", "y"], ["a"], "split")],
+    [
+        (["x", "y"], ["a", "b", "a"], "unanimous"),
+        (["y", "x"], ["b", "a"], "split"),
+        (["x", "y"], ["a"], "split"),
+    ],
 )
 def test_only_an_array_with_unique_items_is_a_set(ask, schema, steps, tags, agreement):
     first = {"steps": ["x", "y"], "parts": [{"tags": ["b", "a"]}]}

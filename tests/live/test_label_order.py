@@ -18,7 +18,9 @@ def test_the_reversed_order_on_the_subjects_of_math_500(url):
     problems = data("benchmark_math500.jsonl")
     labels = sorted({each["subject"] for each in problems})
     rows = random.Random(0).sample([each for each in problems if len(each["problem"]) <= LONGEST], ROWS)
-    model = load_model("smollm3", base_url=url, max_tokens=24, chat_template_kwargs={"enable_thinking": False})
+    model = load_model(
+        "smollm3", base_url=url, max_tokens=24, chat_template_kwargs={"enable_thinking": False}
+    )
     alone = with_think_twice(model, labels=labels, max_rounds=1, reader=False)
     with_opinion = with_think_twice(model, labels=labels, max_rounds=1, reader=False, second_opinion=True)
 

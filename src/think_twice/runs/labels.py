@@ -1,5 +1,6 @@
 """A file of labels and their descriptions."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 from think_twice.runs.layouts import Fields, cell_text
@@ -28,7 +29,7 @@ def read_labels(path: Path, encoding: str | None = None) -> dict[str, str] | lis
     return descriptions if any(descriptions.values()) else list(descriptions)
 
 
-def find_label(text: str, labels: list[str]) -> str | None:
+def find_label(text: str, labels: Sequence[str]) -> str | None:
     """The label that a person means by `text`, as it is listed."""
     if text in labels:
         return text

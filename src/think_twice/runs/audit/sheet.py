@@ -6,15 +6,17 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from think_twice.runs.batch.columns import PREFIX, REVIEW, latest_header, outcome_headers
+from think_twice.runs.audit.verdicts import is_fixed
+from think_twice.runs.batch.columns import BETWEEN_RIVALS, PREFIX, REVIEW, latest_header, outcome_headers
 from think_twice.runs.folder import Folder, Output
 from think_twice.runs.layouts import cell_text
+from think_twice.runs.schemas import field_names
 from think_twice.runs.tables import read_table
 from think_twice.runs.tables.delimited import unguarded
 from think_twice.runs.tables.headers import NoHeaderError
 from think_twice.runs.tables.number_formats import as_displayed
-from think_twice.runs.tables.rows import Row, caseless
-from think_twice.text.json_text import object_in
+from think_twice.runs.tables.rows import Row
+from think_twice.text.json_text import bare_json, object_in
 
 _SOUGHT = [PREFIX * count + "decision" for count in range(4)]
 _FROM_BATCH = "`audit` reads a table that `think-twice batch` wrote, with the columns that it added."
@@ -33,10 +35,14 @@ class Sheet:
         """Of the columns that `batch` added, but for the fields."""
         self.fields: dict[str, str] = {}
         """The header of each field that has a column."""
+        self.possible_fields: dict[str, str] = {}
+        """Columns among the fields' that no answer names: an optional field's, or the person's own."""
         self.field_types: dict[str, type] = {}
         """What each field usually holds."""
         self.labels_seen: list[str] = []
         """Empty if the answers do not seem to be labels."""
+        self.holds_lists = False
+        self.run_settings = _run_settings(path)
         self._survey()
 
     def rows(self) -> Iterator[Row]:
@@ -55,13 +61,6 @@ class Sheet:
         """With its first cell, as a line's number in a CSV file is not the row's in a spreadsheet."""
         first = " ".join(cell_text(row.cells.get(self.columns[0])).split())
         return f"{row.place} ({self.columns[0]} {first[:40]})" if first else row.place
-
-    def run_settings(self) -> dict[str, Any]:
-        """Those of the batch, if its folder is still beside the table."""
-        with suppress(OSError, ValueError, KeyError):
-            plan = Folder(Output(self.path).folder).read_plan()
-            return dict(plan["settings"])
-        return {}
 
     def _columns(self) -> list[str]:
         columns: dict[str, None] = {}
@@ -82,37 +81,51 @@ class Sheet:
         return headers
 
     def _survey(self) -> None:
-        keys, rivals = Counter[str](), dict[str, None]()
+        """Find out whether the answers are objects, lists, labels or none of these."""
+        keys = Counter[str]()
+        rivals: dict[str, None] = {}
         types: dict[str, Counter[type]] = defaultdict(Counter)
         has_label_line = has_fixed = False
         for row in self.rows():
             answer = self.text(row, "answer")
             has_label_line = has_label_line or "label:" in answer.lower()
-            has_fixed = has_fixed or caseless(self.text(row, "decision")) == "fixed"
-            if key := self.text(row, "key"):
-                keys[key] += 1
-            rivals |= dict.fromkeys(filter(None, self.text(row, "rival").split(" | ")))
-            if answer.startswith(("{", "```")) and isinstance(value := object_in(answer), dict):
+            has_fixed = has_fixed or is_fixed(self.text(row, "decision"))
+            keys[self.text(row, "key")] += 1
+            rivals |= dict.fromkeys(self.text(row, "rival").split(BETWEEN_RIVALS))
+            value = object_in(answer) if "{" in answer else None
+            if isinstance(value, dict):
                 for name, member in value.items():
                     types[name][type(member)] += member is not None
-        self.field_types = {name: counts.most_common(1)[0][0] for name, counts in types.items()}
-        self.fields = self._field_headers(has_fixed)
-        are_few = 2 * len(keys) <= keys.total()
-        are_json = any(key.startswith(("{", '["')) for key in keys)
-        if (has_label_line or are_few) and len(keys) <= _MOST_LABELS and not (self.fields or are_json):
-            self.labels_seen = [*keys, *(each for each in rivals if each not in keys and not types)]
+        del keys[""]
 
-    def _field_headers(self, has_fixed: bool) -> dict[str, str]:
-        ours = set(self.headers.values())
-        others = [header for header in self.columns if header not in ours]
-        # Without a schema, fields have no columns, and one of the input's may share a field's name. Those
-        # are before the answer, unless the person has moved them. Then `fixed` shows that fields are meant.
-        added = self.columns[self.columns.index(self.headers.get("answer", self.headers["check"])) :]
-        names = list(self.field_types)
+        self.field_types = {name: counts.most_common(1)[0][0] for name, counts in types.items()}
+        self._find_fields(has_fixed)
+        are_json = [key for key in keys if bare_json(key) is not None]
+        self.holds_lists = bool(keys) and len(are_json) == len(keys) and are_json[0].startswith("[")
+        are_few = len(keys) <= min(keys.total() / 2, _MOST_LABELS)
+        if (has_label_line or are_few) and not self.fields and not are_json:
+            # An object's rivals are its fields' values, and not keys.
+            self.labels_seen = list(keys if types else filter(None, {**keys, **rivals}))
+
+    def _find_fields(self, has_fixed: bool) -> None:
+        others = [header for header in self.columns if header not in self.headers.values()]
+        schema = self.run_settings.get("schema")
+        names = field_names(schema) if schema else list(self.field_types)
         found = {name: header for name in names if (header := latest_header(name, others))}
-        if has_fixed or any(header in added for header in found.values()):
-            between = added[: added.index(self.headers["check"])] if self.headers["check"] in added else []
-            never_given = [header for header in between if header in others and header not in found.values()]
-            skipped = latest_header("disputed", never_given)
-            return found | {header: header for header in never_given if found and header != skipped}
-        return {}
+        check_at = self.columns.index(self.headers["check"])
+        answer_at = self.columns.index(self.headers.get("answer", self.headers["check"]))
+        where_added = [header for header in self.columns[answer_at:check_at] if header in others]
+        # A batch without a schema adds no fields, though a column of its input may share a field's name.
+        if schema or has_fixed or any(header in where_added for header in found.values()):
+            self.fields = found
+        if self.fields and not schema:
+            unnamed = [header for header in where_added if header not in found.values()]
+            disputed = latest_header("disputed", unnamed)
+            self.possible_fields = {header: header for header in unnamed if header != disputed}
+
+
+def _run_settings(path: Path) -> dict[str, Any]:
+    """Those of the batch, if its folder is still beside the table."""
+    with suppress(OSError, ValueError, KeyError):
+        return dict(Folder(Output(path).folder).read_plan()["settings"])
+    return {}

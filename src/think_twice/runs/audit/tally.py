@@ -5,8 +5,9 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from think_twice.runs.audit.bound import upper_bound
-from think_twice.runs.audit.decisions import Decisions, Verdict
+from think_twice.runs.audit.decisions import Decisions
 from think_twice.runs.audit.sheet import Sheet
+from think_twice.runs.audit.verdicts import Verdict
 from think_twice.runs.batch.checks import SAMPLE
 from think_twice.runs.batch.columns import free_header
 from think_twice.runs.folder import Output

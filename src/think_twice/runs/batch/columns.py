@@ -8,6 +8,7 @@ from think_twice.runs.tables.rows import column_name
 PREFIX = "think_twice_"
 OUTCOME = ("answer", "key", "agreement", "output_tokens", "error")
 REVIEW = ("check", "rival", "decision")
+BETWEEN_RIVALS = " | "  # A label may hold a comma.
 
 
 class Headers(NamedTuple):

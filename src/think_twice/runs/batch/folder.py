@@ -16,6 +16,7 @@ from think_twice.engine.log import Steps
 from think_twice.engine.samplers import Sampler
 from think_twice.migrations import batch_0_2, checkpoint_0_3
 from think_twice.runs.batch.checks import checks_of
+from think_twice.runs.batch.corrected_models import corrected_models
 from think_twice.runs.batch.outcomes import Outcome, Outcomes
 from think_twice.runs.batch.questions import Question
 from think_twice.runs.batch.table import NOT_ASKED, Table
@@ -77,41 +78,18 @@ class Batch(Folder):
     def _refuse_another_run(self, old: dict[str, Any], new: Mapping[str, Any]) -> None:
         answered = set(self._outcomes.answered_rows())
         if self.paid_settings() or old["command"] != "batch":
-            old["settings"] |= self._corrected_models(old["settings"], new["settings"], answered)
+            calls = [(line["job"], line["call"]) for _, line in self._calls]
+            # A finished batch has deleted its calls, and then any model may have answered.
+            if answered <= {row for row, _ in calls}:
+                old["settings"] |= corrected_models(
+                    old["settings"], new["settings"], (call for _, call in calls)
+                )
             self.refuse_change(changed_settings(old, new))
         lost = answered - {each.id for each in self.asked}
         # Release 0.2 stored no source, so there only the rows tell a corrected file from another.
         is_another = old["source"] != new["source"] if "source" in old else 2 * len(lost) > len(answered)
         if lost and is_another:
             self.refuse_change(iter([f"its input is another {self.source.name}, with other rows"]))
-
-    def _corrected_models(self, old: Any, new: Mapping[str, Any], answered: set[str]) -> dict[str, Any]:
-        """The new settings that replace only models that never answered, as when a name was mistyped."""
-        calls = [(line["job"], line["call"]) for _, line in self._calls]
-        if answered - {row for row, _ in calls}:  # Their calls are deleted, so any model may have answered.
-            return {}
-        turns = [
-            old["model"],
-            *(name for name in _listed(old.get("second_opinion")) if isinstance(name, str)),
-        ]
-        by_role = {"second_opinion": turns[-1], "escalation": old.get("escalate_to")}
-        fixed: set[object] = {None, True}  # These name no model.
-        for _, call in calls:
-            match call.split("/"):
-                case [_, chain, _, role, _]:
-                    fixed.add(by_role.get(role) or turns[(int(chain) - 1) % len(turns)])
-                case [_]:  # From release 0.2, which had one model.
-                    fixed.add(old["model"])
-
-        def is_corrected(option: str) -> bool:
-            before, after = _listed(old.get(option)), _listed(new.get(option))
-            return len(before) == len(after) and all(
-                a == b or a not in fixed for a, b in zip(before, after, strict=True)
-            )
-
-        return {
-            name: new.get(name) for name in ("model", "second_opinion", "escalate_to") if is_corrected(name)
-        }
 
     def waiting(self) -> list[Question]:
         finished = {outcome["job"] for outcome in self.finished()}
@@ -182,7 +160,3 @@ def _saved_by_older_releases(
 ) -> checkpoint_0_3.Finder:
     values = {call: line["value"] for call, line in lines.items() if "value" in line}
     return checkpoint_0_3.finder(values, f"{attempt}/") or batch_0_2.saved_row(row, attempt, lines, job)
-
-
-def _listed(models: Any) -> list[Any]:
-    return models if isinstance(models, list) else [models]

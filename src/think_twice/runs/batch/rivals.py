@@ -5,10 +5,9 @@ from itertools import takewhile
 from think_twice.core.records import Record, all_rounds
 from think_twice.rules.fields import _DOT, ABSENT
 from think_twice.rules.fields import _field as field_at
+from think_twice.runs.batch.columns import BETWEEN_RIVALS
 from think_twice.runs.tables.rows import as_json
 from think_twice.text.json_text import canonical_json, object_in
-
-_BETWEEN = " | "  # A label may hold a comma.
 
 
 def rival_of(record: Record) -> str | None:
@@ -19,7 +18,7 @@ def rival_of(record: Record) -> str | None:
         rivals = _other_values(value, [each for each in others if isinstance(each, dict)], record["disputed"])
     else:
         rivals = [each["key"] for each in rounds if each["key"] is not None and each["key"] != record["key"]]
-    return _BETWEEN.join(dict.fromkeys(rivals)) or None
+    return BETWEEN_RIVALS.join(dict.fromkeys(rivals)) or None
 
 
 def _other_values(value: object, others: list[dict[str, object]], disputed: list[str]) -> list[str]:
