@@ -116,11 +116,14 @@ class Settings:
 
     def command_options(self, flags: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
         """The options that `ask` or `batch` was given, and the defaults that follow from them."""
-        given = {name: flags[name] for name in ("template", "key", "labels") if flags[name] is not None}
+        names = ("template", "key", "labels", "converge_after")
+        given = {name: flags[name] for name in names if flags[name] is not None}
         chains = {"max_chains": max(ENSEMBLE_CHAINS, self.parallel or 1)} if self.vote() else {}
         return {**self.options(), **self.vote(), **self.other_models(), **given}, chains
 
     def load_models(self, named: Mapping[str, Any]) -> tuple[VoteOptions, Models]:
+        if named.get("converge_after") == "none":  # Among a command's options, None means "not given".
+            named = {**named, "converge_after": None}
         check_vote_options(named)  # Before a model is loaded, which can take minutes.
         model = self.load_model()
         options = check_vote_options({**named, **self.load_other_models(model)})

@@ -151,3 +151,11 @@ def test_the_sample_has_at_most_200_rows(batch, tmp_path):
     write_rows(answers, [outcome | {"job": f"{outcome['job'][:-1]}{number}"} for number in range(1, 2101)])
     write_rows(tmp_path / "in.jsonl", [{"question": "Q"}] * 2100)
     assert "check the 200 marked" in batch([]).stdout
+
+
+@pytest.mark.parametrize(("streak", "calls"), [(3, 3), ("none", 4)])
+def test_a_row_may_need_a_longer_streak(batch, tmp_path, streak, calls):
+    write_rows(tmp_path / "in.jsonl", [{"question": "Q"}])
+    flags = ["--max-rounds", 4, "--converge-after", streak]
+    assert len(batch(lambda _: "7", "in.jsonl", "out.jsonl", *flags).prompts) == calls
+    assert "its converge_after is" in batch([], "in.jsonl", "out.jsonl", *flags[:2]).stderr

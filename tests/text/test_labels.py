@@ -3,7 +3,7 @@ import unicodedata
 import pytest
 
 from helpers import boxed
-from think_twice.text.labels import label_copied, labels_stated, same_labels
+from think_twice.text.labels import label_copied, labels_stated
 
 LABELS = ["billing", "shipping", "Needs review", "C", "C++", "C#", "bug", "bug: ui", "1.5", "Toys, Games"]
 
@@ -80,13 +80,6 @@ def test_case_quotes_and_encoding_do_not_count(label, written):
 def test_labels_that_differ_only_in_case_or_signs_are_told_apart():
     labels = ["A", "a", "C", "C++", "C#", "(x)", "x", "sir", "sır"]
     assert [labels_stated(f"Label: **{each}**", labels) for each in labels] == [[each] for each in labels]
-    assert same_labels(labels) is None
-
-
-def test_labels_that_look_alike_are_found():
-    composed, decomposed = (unicodedata.normalize(form, "é") for form in ("NFC", "NFD"))
-    assert same_labels([composed, "x", decomposed]) == (composed, decomposed)
-    assert same_labels(["bug", "bug "]) == ("bug", "bug ")
 
 
 @pytest.mark.parametrize(

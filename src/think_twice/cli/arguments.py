@@ -106,7 +106,13 @@ def _add_file(parser: ArgumentParser, *, at_once: str) -> None:
 
 def _add_thinking(parser: ArgumentParser) -> None:
     _add_model(parser)
-    parser.add_argument("--max-rounds", type=count, metavar="N", help="default: 4, or 2 for prose")
+    parser.add_argument("--max-rounds", type=count, metavar="N", help="default: 4")
+    parser.add_argument(
+        "--converge-after",
+        type=lambda text: text if text == "none" else count(text),
+        metavar="N",
+        help="stop after N equal answers in a row; or none, to run every round",
+    )
     parser.add_argument(
         "--chains", dest="max_chains", type=count, metavar="N", help="vote over at most N independent chains"
     )

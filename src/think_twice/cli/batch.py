@@ -37,7 +37,7 @@ def run(arguments: Namespace) -> int:
     batch = Batch(arguments.file, arguments.out, questions, arguments.sample)
 
     named = _named_options(settings, vars(arguments) | {"labels": labels}, batch)
-    options, models = settings.load_models(named)
+    options, models = settings.load_models(_with_chain_limit(named))
     sampler = sampler_for(schema, models, options)
     with batch.locked():
         batch.prepare(_set_up(settings, arguments, named | {"schema": schema}))
@@ -63,6 +63,11 @@ def _named_options(settings: Settings, flags: Mapping[str, Any], batch: Batch) -
     if paid is not None:  # A run that began without a default goes on without it.
         defaults = {name: value for name, value in defaults.items() if name in paid}
     return given_options(defaults | given)
+
+
+def _with_chain_limit(named: dict[str, Any]) -> dict[str, Any]:
+    """Only a run of release 0.2 has a lead without a limit, and there a lead alone started no vote."""
+    return {"max_chains": named.get("parallel", 1), **named} if "lead" in named else named
 
 
 def _set_up(settings: Settings, arguments: Namespace, named: Mapping[str, Any]) -> dict[str, Any]:

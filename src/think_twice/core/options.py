@@ -3,7 +3,8 @@
 import inspect
 import re
 import textwrap
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+import unicodedata
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from difflib import get_close_matches
 from typing import Annotated, Any, Literal, TypeVar, get_type_hints
 
@@ -23,7 +24,10 @@ Model = str | Runnable[Any, Any]
 Agree = Callable[[str, str], bool | Awaitable[bool]]
 Verify = Callable[[str, list[BaseMessage]], bool | Awaitable[bool]]
 Key = Callable[[str], Any] | Annotated[str | Sequence[str], Field(min_length=1)]
-Labels = Annotated[Sequence[Annotated[str, Field(pattern=r"^[^\n]*\S[^\n]*$")]], Field(min_length=2)]
+_Label = Annotated[str, Field(pattern=r"^[^\n]*\S[^\n]*$")]
+Labels = (
+    Annotated[Sequence[_Label], Field(min_length=2)] | Annotated[Mapping[_Label, str], Field(min_length=2)]
+)
 Chains = Annotated[int, Field(ge=1, le=MOST_CHAINS)]
 Rounds = Annotated[int, Field(ge=1, le=MOST_ROUNDS)]
 Streak = Annotated[int, Field(ge=2, le=MOST_ROUNDS)]
@@ -58,7 +62,12 @@ class Options(TypedDict, total=False):
         _option(None, "What to compare.", "a function of the answer, a field's path, or a list of paths"),
     ]
     labels: Annotated[
-        Labels | None, _option(None, "The answers to choose from.", "a list of two or more one-line labels")
+        Labels | None,
+        _option(
+            None,
+            "The answers to choose from.",
+            "a list of two or more one-line labels, or a dict of them and their descriptions",
+        ),
     ]
     agree: Annotated[
         Agree | None, _option(None, "Whether two answers are equal.", "a function of two answers, or None")
@@ -145,10 +154,21 @@ def _checked(given: Mapping[str, Any], names: list[str]) -> VoteOptions:
     except ValidationError as error:
         name = str(error.errors()[0]["loc"][0])
         raise ValueError(f"{name} must be {_FIELDS[name].title}, got {given[name]!r}.") from None
+    _refuse_equal_labels(options["labels"] or ())
     chosen = [name for name in ("key", "labels", "agree") if options.get(name)]
     if len(chosen) > 1:
         raise ValueError(f"Give {chosen[0]} or {chosen[1]}, not both: each says how answers are compared.")
     return options
+
+
+def _refuse_equal_labels(labels: Iterable[str]) -> None:
+    seen: dict[str, str] = {}
+    for label in labels:
+        earlier = seen.setdefault(unicodedata.normalize("NFC", label).strip(), label)
+        if earlier != label:
+            raise ValueError(
+                f"The labels {earlier!a} and {label!a} cannot be told apart in a reply. Remove one."
+            )
 
 
 def without_draft(options: VoteOptions, entry_point: str) -> VoteOptions:

@@ -17,13 +17,13 @@ from think_twice.core.waiting import Waiting, invoke
 from think_twice.engine.choosing import Models
 from think_twice.engine.replies import restore, store, with_text
 from think_twice.engine.samplers import Call, Sampler, Watcher
-from think_twice.engine.schemas import Schema, plain
+from think_twice.engine.schemas import Schema
 from think_twice.engine.storable import from_storable, storable
 from think_twice.engine.streams import with_handler
 from think_twice.models.wrappers import AnyRunnable
 from think_twice.rules.rounds import StoredReply
 from think_twice.text.cleaning import clean_copy
-from think_twice.text.json_text import canonical_json, object_in
+from think_twice.text.json_text import object_in
 from think_twice.text.reasoning import strip_reasoning
 
 
@@ -95,8 +95,7 @@ class Objects(Sampler):
         return schema.parse(found["name"], found["arguments"])
 
     def _holding(self, reply: StoredReply, found: dict[str, Any], value: Any) -> StoredReply:
-        data = plain(value, found["arguments"], self.schema.defaults_of(found["name"]))
-        text = canonical_json(self.schema.join(found["name"], data))
+        text = self.schema.compared(found["name"], value, found["arguments"])
         return {**reply, "object": storable(found), "validated": storable(text)}
 
 

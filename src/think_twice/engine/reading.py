@@ -38,7 +38,7 @@ def with_reading(new: StoredRound, course: Course, job: Job, *, may_pay: bool = 
     """`course` holds the rounds before it. Without `may_pay`, a reply that needs the reader is `unread`."""
     options = job.options
     if options["labels"]:
-        return (yield from _with_label(new, options["labels"], job))
+        return (yield from _with_label(new, list(options["labels"]), job))
     if options["key"]:
         return {**new, "reading": (yield from _by_key(new, job))}
 

@@ -1,6 +1,5 @@
 """One round's request, and how a model is asked for text."""
 
-from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from langchain_core.callbacks import BaseCallbackHandler
@@ -10,6 +9,7 @@ from langchain_core.outputs import LLMResult
 from langchain_core.runnables import RunnableConfig
 
 from think_twice.core.errors import MistakeError
+from think_twice.core.options import Labels
 from think_twice.core.records import Role
 from think_twice.core.waiting import Waiting, invoke
 from think_twice.engine.choosing import FOR_OBJECTS, NamedModel
@@ -17,7 +17,13 @@ from think_twice.engine.replies import restore, store, with_text
 from think_twice.engine.storable import storable
 from think_twice.engine.streams import with_handler
 from think_twice.models.wrappers import AnyRunnable
-from think_twice.rules.conversation import as_new_sample, asking_for_a_label, build_prompt, last_request
+from think_twice.rules.conversation import (
+    as_new_sample,
+    asking_for_a_label,
+    build_prompt,
+    in_reverse,
+    last_request,
+)
 from think_twice.rules.rounds import StoredReply, StoredRound
 
 
@@ -30,7 +36,7 @@ class Call(NamedTuple):
 
     model: NamedModel
     question: list[BaseMessage]
-    labels: Sequence[str] | None
+    labels: Labels | None
     re_ask: str | None
     role: Role
     round: int
@@ -51,7 +57,9 @@ class Call(NamedTuple):
     def prompt(self, *, labels_in_system: bool = False) -> list[BaseMessage]:
         question = self.question
         if self.labels:
-            question = asking_for_a_label(question, self.labels, in_system=labels_in_system)
+            is_blind = self.role != "main" or self.chain not in (None, 1)
+            labels = in_reverse(self.labels) if is_blind else self.labels
+            question = asking_for_a_label(question, labels, in_system=labels_in_system)
         prompt = build_prompt(question, self.re_ask, self.model.cache_unit)
         if self.is_first and self.chain is None:
             return prompt

@@ -12,7 +12,8 @@ from pydantic.fields import FieldInfo
 from pydantic_core import to_jsonable_python
 
 from think_twice.core.options import Options, key_paths
-from think_twice.rules.fields import ANY_FIELD, declared_part
+from think_twice.rules.fields import ANY_FIELD, declared_part, with_sets
+from think_twice.text.json_text import canonical_json
 
 
 class Schema:
@@ -47,10 +48,17 @@ class Schema:
             raise ValueError(f"No variant is named {name}.")
         return TypeAdapter(schema).validate_python(arguments)
 
-    def defaults_of(self, name: str | None) -> Any:
-        """A JSON schema whose defaults validation does not fill in."""
+    def compared(self, name: str | None, value: Any, arguments: Any) -> str:
+        """The one spelling by which an object is compared. `value` is what `arguments` were parsed to."""
         schema = self.variants.get(name or "", self.schema)
-        return schema if isinstance(schema, dict) else {}
+        # Validation has filled in a class's defaults, but not a JSON schema's.
+        data = plain(value, arguments, schema if isinstance(schema, dict) else {})
+        variants = (
+            [self.json_schemas[name]] if name and name in self.json_schemas else self.json_schemas.values()
+        )
+        for json_schema in variants:
+            data = with_sets(data, json_schema)
+        return canonical_json(self.join(name, data))
 
     def declared(self, path: str) -> str:
         """As much of a joined value's `path` as the schema names."""

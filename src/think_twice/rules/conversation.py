@@ -8,7 +8,7 @@ from typing import Any, Literal
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, SystemMessage
 
 from think_twice.conclusions.answers import answer_key
-from think_twice.core.options import PLACEHOLDER
+from think_twice.core.options import PLACEHOLDER, Labels
 from think_twice.core.records import RECORD_KEY
 from think_twice.rules.course import Course
 from think_twice.rules.rounds import key_of
@@ -67,16 +67,31 @@ def build_prompt(
 
 
 def asking_for_a_label(
-    messages: Sequence[BaseMessage], labels: Sequence[str], *, in_system: bool
+    messages: Sequence[BaseMessage], labels: Labels, *, in_system: bool
 ) -> list[BaseMessage]:
-    """With one more sentence, at the end of the user's last message or of the system prompt."""
-    sentence = _ASK_FOR_LABEL + listed(labels)
+    """With the request for a label, at the end of the user's last message or of the system prompt."""
+    request = _descriptions(labels) + _ASK_FOR_LABEL + listed(list(labels))
     role = "system" if in_system else "user"
     indexes = [index for index, message in enumerate(messages) if _role(message) == role]
     if not indexes:
-        return [SystemMessage(sentence), *messages]
+        return [SystemMessage(request), *messages]
     index = indexes[0] if in_system else indexes[-1]
-    return [*messages[:index], _extended(messages[index], f"\n\n{sentence}"), *messages[index + 1 :]]
+    return [*messages[:index], _extended(messages[index], f"\n\n{request}"), *messages[index + 1 :]]
+
+
+def in_reverse(labels: Labels) -> Labels:
+    """For a blind sample. A model favours some places in a list, so one order repeats its guesses."""
+    return dict(reversed(list(labels.items()))) if isinstance(labels, Mapping) else labels[::-1]
+
+
+def _descriptions(labels: Labels) -> str:
+    if not isinstance(labels, Mapping) or not any(map(str.strip, labels.values())):
+        return ""
+    lines = [
+        f"- {label}: {' '.join(text.split())}" if text.strip() else f"- {label}"
+        for label, text in labels.items()
+    ]
+    return "\n".join(["What the labels mean:", *lines, "\n"])
 
 
 def listed(labels: Sequence[str]) -> str:

@@ -1,7 +1,7 @@
 """Compare objects field by field. A field's path is its names and indexes, joined by dots."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from think_twice.text.json_text import canonical_json
@@ -29,7 +29,7 @@ def object_key(value: Any) -> str | None:
 
 def named_fields(paths: Sequence[str], value: Any) -> str | None:
     """The key of the fields at `paths`. `None` if one is absent, whereas null is a value."""
-    found = {path: _field(value, path) for path in paths}
+    found = {path: field_at(value, path) for path in paths}
     if any(each is ABSENT for each in found.values()):
         return None
     key = found[paths[0]] if len(paths) == 1 else found
@@ -53,12 +53,40 @@ def differences(value: Any, others: Iterable[Any], named: Sequence[str]) -> tupl
 
 def is_explanation(path: str) -> bool:
     """Whether the field, or one that holds it, has a name such as `reason` or `shortExplanation`."""
-    for name in _DOT.split(path):
+    for name in path_names(path):
         words = _WORD_IN_A_NAME.findall(name)
         # The last word says what a field is: a `reason_code` is a code.
         if words and words[-1].lower() in _EXPLANATION_WORDS:
             return True
     return False
+
+
+def path_names(path: str) -> list[str]:
+    """A dot inside a name stays escaped."""
+    return _DOT.split(path)
+
+
+def with_sets(value: Any, schema: Mapping[str, Any], *, is_sorted: bool = True) -> Any:
+    """`value`, with each item just once in the arrays that the JSON schema gives `uniqueItems`."""
+
+    def visit(part: Any, schemas: list[Any]) -> Any:
+        if not schemas or not isinstance(part, dict | list):
+            return part
+        choices = [choice for each in schemas for choice in _choices(each, schema)]
+        if isinstance(part, dict):
+            return {name: visit(member, _schemas_of_field(choices, name)) for name, member in part.items()}
+        items = [visit(item, [each["items"] for each in choices if "items" in each]) for item in part]
+        if not any(each.get("uniqueItems") for each in choices):
+            return items
+        unique = {canonical_json(item): item for item in items}
+        return [unique[spelling] for spelling in (sorted(unique) if is_sorted else unique)]
+
+    return visit(value, [schema])
+
+
+def _schemas_of_field(choices: list[dict[str, Any]], name: str) -> list[Any]:
+    found = (each.get("properties", {}).get(name, each.get("additionalProperties")) for each in choices)
+    return [schema for schema in found if schema]
 
 
 def leaves(value: Any, path: tuple[Any, ...] = ()) -> Iterator[tuple[tuple[Any, ...], Any]]:
@@ -71,7 +99,7 @@ def leaves(value: Any, path: tuple[Any, ...] = ()) -> Iterator[tuple[tuple[Any, 
 
 def declared_part(path: str, schema: Any) -> str:
     """As much of `path` as a JSON schema names. The rest may be the model's own words."""
-    names = _DOT.split(path)
+    names = path_names(path)
     schemas = [schema]
     for count, name in enumerate(names):
         choices = [choice for each in schemas for choice in _choices(each, schema)]
@@ -94,7 +122,7 @@ def _choices(schema: Any, root: Any) -> Iterator[dict[str, Any]]:
         waiting += [*each.get("anyOf", ()), *each.get("oneOf", ()), *each.get("allOf", ())]
         if isinstance(each.get("$ref"), str):
             path = each["$ref"][len("#/") :].replace("/", ".")
-            waiting.append(_field(root, path) if path else root)
+            waiting.append(field_at(root, path) if path else root)
         yield each
 
 
@@ -104,10 +132,10 @@ def _member_schema(schema: dict[str, Any], name: str) -> Any:
     return schema.get("properties", {}).get(name.replace("\\.", "."))
 
 
-def _field(value: Any, path: str) -> Any:
+def field_at(value: Any, path: str) -> Any:
     if isinstance(value, dict) and path in value:  # Its name may hold a dot.
         return value[path]
-    for name in _DOT.split(path):
+    for name in path_names(path):
         if not isinstance(value, dict | list):
             return ABSENT
         value = _members(value).get(name.replace("\\.", "."), ABSENT)

@@ -48,16 +48,6 @@ def label_copied(copy: str, reply: str, labels: Sequence[str]) -> str | None:
     return label if label is not None and _is_named(label, reply, labels) else None
 
 
-def same_labels(labels: Sequence[str]) -> tuple[str, str] | None:
-    """Two labels that a reply cannot tell apart: they differ only in their encoding or in outer spaces."""
-    seen: dict[str, str] = {}
-    for label in labels:
-        earlier = seen.setdefault(_exact(label), label)
-        if earlier != label:
-            return earlier, label
-    return None
-
-
 def _exact(text: str) -> str:
     return unicodedata.normalize("NFC", text).strip()
 

@@ -8,6 +8,7 @@ from datetime import date
 from difflib import get_close_matches
 from functools import cached_property
 from itertools import islice
+from pathlib import Path
 
 from think_twice.conclusions.answers import same_answer
 from think_twice.evaluation.datasets.cases import decode_cases
@@ -71,6 +72,8 @@ class Dataset:
     samples: int = 4
     months: tuple[str, str] | None = None
     is_benchmark: bool = False
+    path: Path | None = None
+    """Of the user's own file."""
     left_out: LeftOut = field(default_factory=LeftOut)
     blank_rows: dict[str, None] = field(default_factory=dict)
     """The places of the rows with nothing to ask. This and `left_out` are filled in as the file is read."""

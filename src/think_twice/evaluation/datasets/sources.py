@@ -44,7 +44,7 @@ def find_dataset(spec: str, reading: Reading, months: tuple[str, str] | None = N
         if not path.is_file():
             raise FileNotFoundError(f"{spec} is neither a file nor one of {', '.join(BENCHMARKS)}.")
         read = partial(_read, [path], encoding=reading.encoding)
-        return Dataset(path.stem, _source([path], months), read, reading, months=months)
+        return Dataset(path.stem, _source([path], months), read, reading, months=months, path=path)
 
     benchmark = BENCHMARKS[name]
     is_release_5 = benchmark.months and not months

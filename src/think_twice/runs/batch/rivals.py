@@ -3,8 +3,7 @@
 from itertools import takewhile
 
 from think_twice.core.records import Record, all_rounds
-from think_twice.rules.fields import _DOT, ABSENT
-from think_twice.rules.fields import _field as field_at
+from think_twice.rules.fields import ABSENT, field_at, path_names
 from think_twice.runs.batch.columns import BETWEEN_RIVALS
 from think_twice.runs.tables.rows import as_json
 from think_twice.text.json_text import canonical_json, object_in
@@ -33,7 +32,7 @@ def _other_values(value: object, others: list[dict[str, object]], disputed: list
 
 def _outside_lists(path: str) -> str:
     """A list is shown whole, as an item's position means little once another is added."""
-    first, *rest = _DOT.split(path)
+    first, *rest = path_names(path)
     return ".".join([first, *takewhile(lambda name: not name.isdecimal(), rest)])
 
 
