@@ -9,7 +9,7 @@ from helpers import data
 from think_twice import NoAnswerError, load_model, with_think_twice
 
 pytestmark = pytest.mark.live
-ROWS = 110
+ROWS = 136  # About a quarter lack a label in some reply, which leaves a hundred to compare.
 LONGEST = 130  # Characters of a problem. Longer ones take this model too long.
 SYSTEM = "Name the subject of the maths problem. Do not solve it. Reply with the label line alone."
 

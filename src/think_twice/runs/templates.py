@@ -64,5 +64,8 @@ def _braced(template: str) -> Iterator[str]:
 
 
 def _is_misspelt(name: str, columns: tuple[str, ...]) -> bool:
-    is_json_or_number = '"' in name or not any(map(str.isalpha, name))
-    return not is_json_or_number and bool(get_close_matches(name, columns, n=1, cutoff=0.8))
+    if '"' in name or not any(map(str.isalpha, name)):  # JSON, or a number.
+        return False
+    if name.partition(":")[0].strip("' ") in columns:  # An example of an answer, as in `{category: ...}`.
+        return False
+    return bool(get_close_matches(name, columns, n=1, cutoff=0.8))

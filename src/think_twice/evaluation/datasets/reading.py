@@ -133,7 +133,9 @@ class Dataset:
             column = self._column(fields)
             answer = fields.text(column) if column in fields.values else fields.required(column)
             return replace(question, answer=answer, reference=json.loads(as_json(fields.values[column])))
-        if self.reading.validator:
+        # With one key field, the right answer may be just that field's value.
+        is_one_field = isinstance(self.reading.options.get("key"), str)
+        if self.reading.validator and (not is_one_field or fields.text(self._column(fields)).startswith("{")):
             return replace(question, answer=self._right_json(fields, self.reading.validator))
         is_math = question.kind == "math"
         answer, *others = self._values(fields, has_decimal_commas) if is_math else self._references(fields)

@@ -11,6 +11,7 @@ from think_twice.runs.tables.numbers import plain_number
 from think_twice.runs.tables.rows import Origin, caseless, is_blank
 from think_twice.text.json_text import bare_json, canonical_json
 
+# A spreadsheet saves a truth in its own language.
 _TRUTHS = {"true": True, "yes": True, "false": False, "no": False, "wahr": True, "falsch": False}
 _TRUTHS |= {"vrai": True, "faux": False, "verdadero": True, "falso": False, "1": True, "0": False}
 _ISO_DATE = re.compile(r"(\d{4})-(\d\d)-(\d\d)")
@@ -20,7 +21,7 @@ _LOCAL_DATE = re.compile(r"(\d\d?)[-./](\d\d?)[-./](\d\d(?:\d\d)?)|(\d{4})[./](\
 def value_in(cell: object, original: object, usual_type: type, origin: Origin) -> object:
     """`original` itself, if the cell still says that. Raises `ValueError` if the cell cannot be read."""
     text = unguarded(cell_text(cell))
-    if text == cell_text(original) or (is_blank(cell) and original in ([], {})):
+    if cell_text(original) in (text, cell_text(cell)) or (is_blank(cell) and original in ([], {})):
         return original
     expected = usual_type if original is None else type(original)
     if not text:
