@@ -80,7 +80,17 @@ def test_braces_that_were_meant_to_be_filled_are_never_sent(batch, tmp_path, pro
 
 
 @pytest.mark.parametrize(
-    "plain", ['{"price": 1}', '{"price":1}', "{price: a number}", "{'item': 'x'}", "{}", "{price: }", "{'price':1}", "{1, 2}"]
+    "plain",
+    [
+        '{"price": 1}',
+        '{"price":1}',
+        "{price: a number}",
+        "{'item': 'x'}",
+        "{}",
+        "{price: }",
+        "{'price':1}",
+        "{1, 2}",
+    ],
 )
 def test_other_braces_are_plain_text(batch, tmp_path, plain):
     (tmp_path / "in.csv").write_text("item,price\nkettle,24.5\n")
