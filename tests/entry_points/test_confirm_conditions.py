@@ -165,7 +165,13 @@ def test_the_model_cannot_split_what_a_person_turned_down(mode, till, decision, 
     assert till.paid == [*paid, 40]
 
 
-def test_nor_what_nobody_could_be_asked_about(till):
+def test_an_approval_blocks_nothing(mode, till):
+    agent = till.agent([refund(80), refund(90), refund(20), refund(70), refund(70), "Done."])
+    mode.invoke(agent, ASK, thread())
+    assert (shown(mode.invoke(agent, decide(APPROVE), thread())), till.paid) == ([], [80, 20, 70])
+
+
+def test_the_model_cannot_split_what_nobody_could_be_asked_about(till):
     till.agent([refund(80), refund(90), refund(40, 40), "Done."], saver=False).invoke(ASK)
     assert till.paid == []
 

@@ -82,6 +82,14 @@ def take_resume_value(config: RunnableConfig, interrupt_ids: Iterable[str] = ())
     return config["configurable"][_SCRATCHPAD].get_null_resume(True)
 
 
+def keep_first_answers(config: RunnableConfig, how_many: int) -> None:
+    """Drop the later answers to this node's interrupts. LangGraph would replay an invalid one for ever."""
+    configurable = config["configurable"]
+    answers = configurable[_SCRATCHPAD].resume
+    del answers[how_many:]
+    configurable[_SEND]([(_RESUME, answers)])
+
+
 def names_its_interrupt(answer: object, config: RunnableConfig) -> bool:
     """Whether the run was just resumed with this very answer, under an interrupt's id."""
     by_id = config["configurable"].get(_RESUME_MAP) or {}

@@ -5,11 +5,11 @@ Here `yield from` stands for `await`: see `core/waiting.py`.
 
 import logging
 import time
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 
 from langchain_core.messages import AIMessage, BaseMessage
 from langchain_core.runnables import RunnableConfig
-from langgraph.errors import GraphBubbleUp
+from langgraph.errors import GraphBubbleUp, is_invalid_resume
 from langgraph.runtime import get_runtime
 
 from think_twice.core.errors import MistakeError, describe
@@ -20,6 +20,7 @@ from think_twice.core.records import Role, StopReason
 from think_twice.core.waiting import Waiting, stop_if_called_off
 from think_twice.engine.asking import set_up
 from think_twice.engine.consulting import verification
+from think_twice.engine.events import RoundEvents
 from think_twice.engine.job import Job
 from think_twice.engine.reading import remember, with_reading
 from think_twice.engine.replies import Outcome, round_of, seconds_since, store, without_fence
@@ -43,6 +44,7 @@ class Chain:
         self.number = number
         self.facts: list[Fact] = []
         self.course = Course()
+        self.events = RoundEvents(job.announce, number)
         self.is_in_a_call = False
         self.error: Exception | None = None
         """The latest failure that was recorded and not raised."""
@@ -92,14 +94,13 @@ class Chain:
             chain=self.number,
             standing=self.course.answer,
         )
-        self._announce(
-            "round_start", {"round": number} if role == "main" else {"round": number, "role": role}
-        )
+        self.events.start(role, number)
         self.is_in_a_call = True
-        outcome = yield from job.steps.once(
-            self._log_name(role), (role, re_ask), lambda config: self._ask(call, config), job.config
-        )
-        stop_if_called_off()
+        with self.events.ending_on_failure(role, number):
+            outcome = yield from job.steps.once(
+                self._log_name(role), (role, re_ask), lambda config: self._ask(call, config), job.config
+            )
+            stop_if_called_off()
         return outcome
 
     def strip_reasoning(self, outcome: Outcome) -> Waiting[StoredRound]:
@@ -115,10 +116,11 @@ class Chain:
         )
         self._note_first_reply(new)
         if new["status"] == "complete":
-            new = yield from self._verified_and_read(new)
+            with self.events.ending_on_failure(role, new["round"]):
+                new = yield from self.verified_and_read(new)
         self.add(new)
         self.is_in_a_call = False
-        self._announce("round_end", published(new, self.course.judged[-1].status))
+        self.events.end(role, published(new, self.course.judged[-1].status))
         return new
 
     def re_ask(self, role: Role = "main") -> str | None:
@@ -136,7 +138,7 @@ class Chain:
             self._note_first_reply(fact)
             remember(fact, self.job)
 
-    def _verified_and_read(self, new: StoredRound) -> Waiting[StoredRound]:
+    def verified_and_read(self, new: StoredRound) -> Waiting[StoredRound]:
         """The round with its verifier's verdict and its reading."""
         job = self.job
         # An opinion is only compared with the standing answer, so it needs no verdict of its own.
@@ -156,6 +158,8 @@ class Chain:
         except (GraphBubbleUp, MistakeError):
             raise
         except Exception as error:
+            if is_invalid_resume(error):  # A person's answer to a middleware's question, and no failed call.
+                raise
             self.error = for_clients(error) if is_served() else error
             if self.job.options["on_error"] == "raise" or not self._can_do_without(call):
                 # A server logs the whole chain of causes, and the original error may quote an API key.
@@ -186,11 +190,6 @@ class Chain:
 
     def _log_name(self, role: Role) -> str:
         return f"{self.number or 1}/{self._round_number(role)}/{role}"
-
-    def _announce(self, event: str, facts: Mapping[str, object]) -> None:
-        if self.job.announce:
-            chain = {"chain": self.number} if self.number else {}
-            self.job.announce({"event": event, **facts, **chain})
 
 
 def in_the_form_of(first: StoredRound | None, new: StoredRound) -> StoredRound:

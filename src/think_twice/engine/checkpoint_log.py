@@ -22,6 +22,7 @@ from think_twice.core.internals import (
     Saver,
     checkpointer_of,
     forget_resume_value,
+    keep_first_answers,
     node_memory,
     with_own_interrupts,
 )
@@ -155,8 +156,13 @@ class NodeLog(CheckpointLog):
         LangGraph matches answers to a node's interrupts by their order, which chains running at once
         would change. So the log notes which question each interrupt showed.
         """
-        numbers = [number for number, asked in self._questions().items() if asked == key]
-        return self._answer(max(numbers)) if numbers else None
+        number = self._number_of(key)
+        return None if number is None else self._answer(number)
+
+    def take_back_answer(self, key: str) -> None:
+        number = self._number_of(key)
+        if number is not None:
+            keep_first_answers(self._config, number)
 
     def answer_to(self, key: str, question: Interrupt) -> Waiting[Any]:
         yield from self.load()
@@ -209,6 +215,10 @@ class NodeLog(CheckpointLog):
 
     def _note_question(self, number: int, key: str) -> Waiting[None]:
         return self.put(f"question/{len(self._notes())}", [number, key])
+
+    def _number_of(self, key: str) -> int | None:
+        """Of the interrupt that last showed this question."""
+        return max((number for number, asked in self._questions().items() if asked == key), default=None)
 
     def _questions(self) -> dict[int, str]:
         """By the number of the interrupt, the question that it showed last."""

@@ -8,7 +8,7 @@ from typing import Any, Self
 
 from langchain_core.messages import BaseMessage
 from langchain_core.runnables import RunnableConfig
-from langgraph.errors import GraphInterrupt
+from langgraph.errors import GraphInterrupt, is_invalid_resume
 from langgraph.types import Interrupt
 
 from think_twice.core.waiting import T, Waiting, at_hand, stop_if_called_off
@@ -36,6 +36,9 @@ class Log:
 
     def known_answer(self, key: str) -> Any:
         return None
+
+    def take_back_answer(self, key: str) -> None:
+        """Leave the question open, so that it can be answered again."""
 
     def config_for_step(self, config: RunnableConfig, answers: list[Any]) -> RunnableConfig:
         return config
@@ -100,6 +103,10 @@ class Steps:
                     return (yield from work(self.log.config_for_step(config, answers)))
                 except GraphInterrupt as pause:
                     answer = yield from self.answer_to(asked, pause.args[0][0])
+                except ValueError as error:
+                    if is_invalid_resume(error):  # The last answer does not fit its `response_schema`.
+                        self.log.take_back_answer(f"{self.prefix}{name}/question/{len(answers) - 1}")
+                    raise
             answers.append(answer)
 
 

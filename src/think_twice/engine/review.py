@@ -5,6 +5,7 @@ from itertools import count
 from typing import Any, Literal, cast
 
 from langgraph.types import Interrupt
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from think_twice.core.records import Cost
 from think_twice.core.waiting import Waiting
@@ -22,24 +23,34 @@ _HOW = 'Resume with {"action": "accept" or "continue"}, and optionally "answer":
 _ABOUT_THE_OLD_ANSWER = ("feedback", "reader", "reading")
 
 
+class _Decision(BaseModel):
+    model_config = ConfigDict(extra="forbid", strict=True, title="Decision")
+
+    action: Literal["accept", "continue"]
+    answer: str | None = Field(None, pattern=r"\S", description="Your answer, in place of the model's.")
+
+
 def review(course: Course, chain: int | None, job: Job, ask: AskPerson) -> Waiting[Review]:
     standing = course.answer
     assert standing is not None
     number = len(course.own)
     request: dict[str, object] = {"round": number, "answer": standing["answer"]}
     for attempt in count():
-        decision = yield from ask(f"{chain or 1}/{number}/review/{attempt}", Interrupt(request))
+        # As JSON, the schema only tells a client what to send. Given the class, LangGraph would also
+        # check it, but by raising, and could not know whether an edit fits the response's own schema.
+        question = Interrupt(request, response_schema=_Decision.model_json_schema())
+        answer = yield from ask(f"{chain or 1}/{number}/review/{attempt}", question)
         try:
-            action, text = _parsed(decision)
-            if text is None or text == standing["answer"]:
-                return {"action": action}
-            reply = job.sampler.rewritten(standing["reply"], text)
+            decision = _parsed(answer)
+            if decision.answer in (None, standing["answer"]):
+                return {"action": decision.action}
+            reply = job.sampler.rewritten(standing["reply"], str(decision.answer))
             break
         except ValueError as error:
             # Ask again instead of raising: LangGraph would replay the bad value on every later resume.
             request = {**request, "error": str(error)}
-    edit = yield from _edited_round(course, reply, job, is_final=action == "accept")
-    return {"action": action, "edit": edit}
+    edit = yield from _edited_round(course, reply, job, is_final=decision.action == "accept")
+    return {"action": decision.action, "edit": edit}
 
 
 def _edited_round(course: Course, reply: StoredReply, job: Job, *, is_final: bool) -> Waiting[StoredRound]:
@@ -77,10 +88,8 @@ def _together(first: Cost, second: Cost | None) -> Cost:
     }
 
 
-def _parsed(decision: Any) -> tuple[Literal["accept", "continue"], str | None]:
-    match decision:
-        case {"action": "accept" | "continue" as action, **rest} if rest.keys() <= {"answer"}:
-            edit = rest.get("answer")
-            if edit is None or (isinstance(edit, str) and edit.strip()):
-                return action, edit
-    raise ValueError(_HOW)
+def _parsed(answer: object) -> _Decision:
+    try:
+        return _Decision.model_validate(answer)
+    except ValidationError:
+        raise ValueError(_HOW) from None

@@ -56,7 +56,13 @@ class Vote:
         self._chain_options: VoteOptions = job.options | {"second_opinion": False, "escalate_to": None}
 
     def run(self) -> Waiting[Result]:
-        reason = yield from self._race.run(self._until_decided())
+        try:
+            reason = yield from self._race.run(self._until_decided())
+        finally:
+            for (
+                chain
+            ) in self.chains.values():  # A loser's thread may go on until after the stream has closed.
+                chain.events.abandon("cancelled")
         verdict = self.poll.verdict(reason)
         cancelled = yield from self._count_losers()
         if self.job.models.strong and self.poll.wants_escalation(verdict):

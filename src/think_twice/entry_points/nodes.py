@@ -184,7 +184,7 @@ def _fail_or_start_afresh(record: Record, steps: Steps) -> Waiting[Update]:
 
 def _ask_person(request: Interrupt, config: RunnableConfig) -> Waiting[Any]:
     try:
-        return interrupt(request.value)
+        return interrupt(request.value, response_schema=request.response_schema)
     except GraphInterrupt:
         yield from forget_resume_value(config)
         raise

@@ -148,7 +148,9 @@ class _Confirmation:
         if decisions:
             verdicts.update(zip(proposal["doubtful"], decisions, strict=True))
 
-        blocked = {*self._blocked, *turned_down(message.tool_calls, verdicts)}
+        # Asked anew, because the question that was open until now no longer blocks a tool that was approved.
+        blocked = turn.needing_a_person() & self._listed.keys()
+        blocked.update(turned_down(message.tool_calls, verdicts))
         response, records = cleared(response, verdicts, self._sorter.tools)
         question = self._person.question if self._person else None
         self._clearance = turn.clearance(message.id, records, question, blocked)

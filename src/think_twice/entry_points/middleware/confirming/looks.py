@@ -36,7 +36,7 @@ class _LookChain(Chain):
         super().__init__(replace(job, options=job.options | {"stream_drafts": False}), number)
 
     @override
-    def _verified_and_read(self, new: StoredRound) -> Waiting[StoredRound]:
+    def verified_and_read(self, new: StoredRound) -> Waiting[StoredRound]:
         return at_hand({**new, "reading": UNREAD})
 
 
