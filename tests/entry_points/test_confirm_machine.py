@@ -3,7 +3,7 @@
 import os
 from itertools import takewhile
 
-from hypothesis import HealthCheck, seed, settings
+from hypothesis import HealthCheck, Phase, seed, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule, run_state_machine_as_test
 from langchain_core.tools import ToolException
@@ -195,6 +195,7 @@ def test_a_listed_tool_starts_only_as_allowed(mode):
     limits = settings(
         max_examples=int(os.environ.get("REFUND_RUNS", 18)),
         stateful_step_count=7,
+        phases=[Phase.generate],  # Shrinking takes minutes, and seven steps are few enough to read.
         database=None,
         deadline=None,
         suppress_health_check=[HealthCheck.too_slow],

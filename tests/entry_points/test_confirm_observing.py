@@ -340,6 +340,17 @@ def test_a_decision_that_cannot_be_that_click_is_taken_at_once(paid, pay, decisi
     assert (paid, "__interrupt__" in output) == (expected, False)
 
 
+@pytest.mark.parametrize("parent", PARENTS)
+def test_a_double_click_approves_nothing_that_a_restarted_agent_proposed_in_between(mode, parent):
+    shop = Shop(mode, parent=parent)
+    shop.write()
+    seen = shop.shown
+    shop.graph.update_state(thread(), {"messages": []})
+    for _ in range(2):
+        shop.decide("approve")
+    assert shop.paid in ([], [seen])
+
+
 def test_the_first_approval_of_each_turn_is_taken_at_once(mode):
     shop = Shop(mode)
     for _ in range(2):

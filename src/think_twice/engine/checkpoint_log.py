@@ -159,6 +159,11 @@ class NodeLog(CheckpointLog):
         number = self._number_of(key)
         return None if number is None else self._answer(number)
 
+    def stray_answers(self) -> list[Any]:
+        """Those taken so far that came before the node had asked anything, and so were not used."""
+        questions = self._questions()
+        return [answer for number, answer in enumerate(self._answers) if number not in questions]
+
     def take_back_answer(self, key: str) -> None:
         number = self._number_of(key)
         if number is not None:

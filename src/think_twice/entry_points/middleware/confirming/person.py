@@ -107,6 +107,9 @@ class Person:
         """LangGraph gives an answer that names no interrupt to whichever question is open when it arrives."""
         if names_its_interrupt(answer, self._turn.config):
             return False
+        # A parent that restarts the agent drops the first click, and a new question then opens.
+        if answer in NodeLog.of(self._turn.config).stray_answers():
+            return any(decision["type"] in ("approve", "edit") for decision in decisions)
         is_approval = any(decision["type"] == "approve" for decision in decisions)
         for since in {self._turn.since, *self._ledger.question(question).get("openers", ())}:
             turn: Stamp = {**self._turn.stamp, "since": since}
