@@ -135,14 +135,18 @@ class Refunds(RuleBasedStateMachine):
         self.write("wavers", first)
         self.go_on(decision, updates_state, False, mood, then)
 
-    @rule(mood=MOODS, first=FAULTS, then=FAULTS, begins_a_turn=st.booleans())
-    def resend(self, mood, first, then, begins_a_turn):
+    @rule(mood=MOODS, faults=FAULTS)
+    def resend(self, mood, faults):
         """Send the user's last message again, as a client does that got no answer."""
-        if begins_a_turn:
-            self.write(mood, first)
-        self.prepare(mood, then)
+        self.prepare(mood, faults)
         self.shop.resend()
         self.is_undisturbed = False
+
+    @rule(mood=MOODS, faults=FAULTS)
+    def lose_a_result(self, mood, faults):
+        """Begin the next turn with a sibling tool that fails, and resend. Chance seldom gets this far."""
+        self.write("repeats", {"beside the tool": ToolFailed})
+        self.resend(mood, faults)
 
     @rule(steps_back=st.integers(0, 5), mood=MOODS, faults=FAULTS)
     def fork(self, steps_back, mood, faults):
