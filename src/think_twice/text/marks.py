@@ -10,7 +10,7 @@ from itertools import islice
 from think_twice.text.boxes import Box, boxes_in
 from think_twice.text.quantities import with_unit
 from think_twice.text.spelling import Value, drops_unit, spell, spell_without_words
-from think_twice.text.units import CURRENCIES
+from think_twice.text.units import CURRENCIES, is_grammar
 
 _MOST_MARKS = 50  # A reply with more is stuck in a loop.
 _NEARBY = 200  # Characters that are read beside a mark. The bound keeps the work linear.
@@ -40,6 +40,12 @@ _DOUBT = re.compile(
     r"|(?:\b(?:or|than|instead of)|[<>≤≥≠]|\\(?:[lg]eq?|neq?))[\s$*\\(]{0,6}\Z"
     r"|(?<![\w)}])\(?[a-h]\)[ :,]|\b(?:part|question|problem|item|q) ?\(?(?:\d|[b-h]\b)",
     re.I,
+)
+_REST_OF_SENTENCE = re.compile(r"(?:[$*]|\\\)){0,4} ?(?P<first>[A-Za-z'-]+)(?: [A-Za-z'-]+){0,11}\.?")
+# After a box, these show that it may be rejected, a bound, or a distance whose direction matters.
+_DOUBT_AFTER = re.compile(
+    r"\b(?:not|no|never|wrong|incorrect|fails|or|if|unless|but|at (?:least|most)"
+    r"|(?:north|south|east|west)\w*|above|below|before|after|early|late)\b|n't\b"
 )
 # These show that the reply answers several questions, so that its last value is not all of its answer.
 _LATER_PART = re.compile(r"^[ *#]{0,6}(?:\(?b\)|(?i:part|question|problem|q) ?\(?[2bB]\b)", re.M)
@@ -109,27 +115,29 @@ def _closing_box(text: str, box: Box) -> Value | None:
     sentence = _SENTENCE_END.split(before.rstrip("\\[$ \n").rpartition("\n")[2])[-1]
     if not box.content or _DOUBT.search(f"{sentence} ") or _OPERATOR.search(before):
         return None
-    written = box.content
-    after = text[box.end :]
-    if not _CLOSING_MARKUP.fullmatch(after):
-        unit = _closing_unit(after)
-        if unit is None:
-            return None
-        written = f"{written} {unit}"
+    unit = _unit_after_box(text[box.end :])
+    if unit is None:
+        return None
+    written = f"{box.content} {unit}".strip()
     if sign := _SIGN_OR_CURRENCY.search(before):
         written = sign[0] + written
     return spell(written, is_boxed=True)
 
 
-def _closing_unit(after: str) -> str | None:
-    """The known unit that is all of the text after a box. It is tried on the number 1."""
+def _unit_after_box(after: str) -> str | None:
+    """Any unit that follows the box, or `None` unless the text after it only ends the box's sentence."""
+    if _CLOSING_MARKUP.fullmatch(after):
+        return ""
     if len(after) > _NEARBY:
         return None
-    unit = with_unit("1", after).removeprefix("1 ")
-    if unit == "1" or not spell_without_words(f"1 {unit}"):
+    unit = with_unit("1", after).removeprefix("1").strip()
+    rest = after.partition(unit)[2].removeprefix("}") if unit else after
+    if _CLOSING_MARKUP.fullmatch(rest):
+        return unit
+    words = _REST_OF_SENTENCE.fullmatch(rest)
+    if not words or _DOUBT_AFTER.search(rest):
         return None
-    rest = after.partition(unit)[2].removeprefix("}")
-    return unit if _CLOSING_MARKUP.fullmatch(rest) else None
+    return unit if unit or is_grammar(words["first"]) else None  # It may be "squared", or an unknown unit.
 
 
 def _closing_line(text: str, marker: re.Match[str], spell_line: Speller) -> Value | None:

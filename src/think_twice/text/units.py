@@ -59,6 +59,11 @@ def unit_of(words: str) -> str | None:
     return None if None in terms else "/".join(filter(None, terms))
 
 
+def is_grammar(word: str) -> bool:
+    """Whether a word after a number only goes on with the sentence."""
+    return bool(re.fullmatch(_GRAMMAR, word))
+
+
 def is_measure(unit: str) -> bool:
     """Whether a unit is a known one, and not a thing counted."""
     return all(term.partition("^")[0] in _SYMBOLS for term in unit.split("/"))
