@@ -4,18 +4,20 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from think_twice.core.options import VoteOptions, chain_limit
 from think_twice.core.records import Agreement, StopReason
 
-MOST_LOOKS = 4
 NO_CALL = "no listed call"
+MAIN_MODEL = 0
+_USUAL_LOOKS = 4
 _LEAST_LEAD = 2
 
 
 class Look(NamedTuple):
     key: str | None
-    """The reply's listed calls in one spelling, or `NO_CALL`. `None` abstains."""
+    """The reply's calls that need confirming, in one spelling, or `NO_CALL`. `None` abstains."""
     model: int | None
-    """0 for the main model. `None` for a fallback, which might be either."""
+    """Which model really answered, counted from `MAIN_MODEL`. `None` for a fallback, which might be any."""
 
 
 class Verdict(NamedTuple):
@@ -26,6 +28,18 @@ class Verdict(NamedTuple):
     agreement: Agreement
 
 
+def look_limit(options: VoteOptions, given_max_chains: int | None) -> int:
+    """Raises `ValueError` if so few looks could never confirm a call."""
+    chains = chain_limit(options)
+    limit = chains if given_max_chains and chains > 1 else max(chains, _USUAL_LOOKS)
+    if options["lead"] > limit:
+        raise ValueError(
+            f"With lead={options['lead']}, no call in confirm_tools could ever be confirmed in {limit} "
+            f"looks. Lower lead, or set max_chains={options['lead']} or more."
+        )
+    return limit
+
+
 def verdict_on(looks: Sequence[Look], lead: int, *, needs_two_models: bool) -> Verdict:
     """At least one look must propose a call."""
     groups = defaultdict[str, list[int]](list)
@@ -33,17 +47,19 @@ def verdict_on(looks: Sequence[Look], lead: int, *, needs_two_models: bool) -> V
         if look.key is not None:
             groups[look.key].append(index)
     ranked = sorted(groups, key=lambda key: -len(groups[key]))  # A tie keeps the earliest first.
-    leader = ranked[0]
-    margin = len(groups[leader]) - (len(groups[ranked[1]]) if ranked[1:] else 0)
-    models = {looks[index].model for index in groups[leader]} - {None}
-    has_backers = not needs_two_models or leader == NO_CALL or (0 in models and len(models) > 1)
+    leader, *rivals = ranked
+    runner_up = len(groups[rivals[0]]) if rivals else 0
+    leads = len(groups[leader]) - runner_up >= max(lead, _LEAST_LEAD)
 
     def earliest(key: str) -> int:
-        return min(groups[key], key=lambda index: (looks[index].model != 0, index))
+        """The main model's reply comes before another's."""
+        return min(groups[key], key=lambda index: (looks[index].model != MAIN_MODEL, index))
 
-    if margin >= max(lead, _LEAST_LEAD) and has_backers:
-        if leader == NO_CALL:  # Those replies agree on no call. Their words were never compared.
-            return Verdict("withdrawn", earliest(leader), "unknown")
-        return Verdict("converged", earliest(leader), "settled" if ranked[1:] else "unanimous")
-    call = next(key for key in ranked if key != NO_CALL)
-    return Verdict(None, earliest(call), "split" if ranked[1:] else "unknown")
+    if leads and leader == NO_CALL:  # Those replies agree on no call. Their words were never compared.
+        return Verdict("withdrawn", earliest(leader), "unknown")
+    backers = {looks[index].model for index in groups[leader]} - {None}
+    has_two_models = MAIN_MODEL in backers and len(backers) > 1
+    if leads and (has_two_models or not needs_two_models):
+        return Verdict("converged", earliest(leader), "settled" if rivals else "unanimous")
+    leading_call = next(key for key in ranked if key != NO_CALL)
+    return Verdict(None, earliest(leading_call), "split" if rivals else "unknown")

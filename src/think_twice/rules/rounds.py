@@ -48,6 +48,14 @@ class StoredReply(TypedDict):
     """That object as JSON after validation, which is compared in place of the answer."""
     unfit: NotRequired[str]
     """Why the reply is not the object that was asked for."""
+    as_it_came: NotRequired[list[Any]]
+    """The messages that an agent gets unchanged, if the reply has one of the next two."""
+    failure: NotRequired[str]
+    """Why it counts as a failed call. It is still returned if no round gives an answer."""
+    ends_turn: NotRequired[bool]
+    """An agent's silence after its tools. Like a tool call, it leaves nothing to rethink."""
+    answered_by: NotRequired[int]
+    """In an agent with several models, the turn of the one that was seen to answer."""
 
 
 class StoredRound(RoundFacts):
