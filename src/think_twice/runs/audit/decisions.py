@@ -3,7 +3,9 @@
 import re
 from collections.abc import Sequence
 from contextlib import suppress
+from typing import get_args
 
+from think_twice.core.records import Agreement
 from think_twice.runs.audit.cells import listed
 from think_twice.runs.audit.fields import verdict_on_fields
 from think_twice.runs.audit.labels import verdict_on_label
@@ -15,6 +17,8 @@ from think_twice.runs.schemas import Validator
 from think_twice.runs.tables.numbers import plain_number
 from think_twice.runs.tables.rows import Origin, Row, as_text, caseless
 from think_twice.text.json_text import canonical_json, object_in
+
+_UNTRUSTED = set(get_args(Agreement)) - set(TRUSTED)
 
 
 class Decisions:
@@ -47,7 +51,7 @@ class Decisions:
     def _check(self, row: Row) -> str:
         check = caseless(self._sheet.text(row, "check"))
         agreement = caseless(self._sheet.text(row, "agreement"))
-        is_cleared = not check and agreement and agreement not in TRUSTED  # People clear what they have done.
+        is_cleared = not check and agreement in _UNTRUSTED  # People clear what they have done.
         return agreement if is_cleared else check
 
     def _given(self, row: Row) -> object:

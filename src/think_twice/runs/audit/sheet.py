@@ -113,8 +113,8 @@ class Sheet:
         names = field_names(schema) if schema else list(self.field_types)
         found = {name: header for name in names if (header := latest_header(name, others))}
         check_at = self.columns.index(self.headers["check"])
-        answer_at = self.columns.index(self.headers.get("answer", self.headers["check"]))
-        where_added = [header for header in self.columns[answer_at:check_at] if header in others]
+        ours_before = [at for at, header in enumerate(self.columns[:check_at]) if header not in others]
+        where_added = self.columns[ours_before[-1] + 1 : check_at] if ours_before else []
         # A batch without a schema adds no fields, though a column of its input may share a field's name.
         if schema or has_fixed or any(header in where_added for header in found.values()):
             self.fields = found
