@@ -10,6 +10,8 @@ from typing import Any
 from langchain_core.messages import BaseMessage, convert_to_messages
 from langchain_core.runnables import RunnableConfig
 
+from think_twice.cli.answer_forms import given_labels, given_schema
+from think_twice.cli.progress import say
 from think_twice.cli.terminal import console, one_line, printable
 from think_twice.core.errors import NoAnswerError
 from think_twice.core.records import Record, round_name
@@ -21,6 +23,9 @@ from think_twice.engine.samplers import Call, Sampler
 from think_twice.engine.streams import Relay, with_handler
 from think_twice.models.sampling import with_usage_in_stream
 from think_twice.rules.rounds import StoredReply
+from think_twice.runs.prompts import as_messages
+from think_twice.runs.schema_sampler import sampler_for
+from think_twice.runs.schemas import with_schema
 from think_twice.settings import NO_MODEL, Settings
 from think_twice.text.reasoning import reasoning_apart
 
@@ -41,13 +46,15 @@ def run(arguments: Namespace) -> int:
     settings = Settings.read(vars(arguments))
     if not settings.model:
         raise ValueError(NO_MODEL)
-    display = _Display()
-    if arguments.question is None and (last := (arguments.second_opinion or ["true"])[-1]) != "true":
-        display.say(f"{last!r} is the model of --second-opinion, so the question must be on standard input.")
-    question = [("system", arguments.system)] if arguments.system else []
-    question.append(("user", _question(arguments.question)))
-    given, defaults = settings.command_options(vars(arguments))
-    job = Job(convert_to_messages(question), *settings.load_models(defaults | given), display, {})
+    labels, schema = given_labels(arguments), given_schema(arguments)
+    opinion = (arguments.second_opinion or ["true"])[-1]
+    if arguments.question is None and opinion != "true":
+        say(f"{opinion!r} is the model of --second-opinion, so the question must be on standard input.")
+    question = as_messages(_question(arguments.question), [], with_schema(arguments.system, schema))
+    given, defaults = settings.command_options(vars(arguments) | {"labels": labels})
+    options, models = settings.load_models(defaults | given)
+    display = _Display(sampler_for(schema, models, options))
+    job = Job(convert_to_messages(question), options, models, display, {})
     job.announce = display.round
     try:
         # Async, because Ctrl-C then cancels the call and closes its request.
@@ -101,7 +108,10 @@ def _question(given: str | None) -> str:
 
 
 class _Display(Sampler):
-    def __init__(self) -> None:
+    """Shows each round as it happens."""
+
+    def __init__(self, sampler: Sampler) -> None:
+        self.sampler = sampler
         self.console = console(stderr=True)
         self.mid_line = False
         self.was_reasoning = False
@@ -109,13 +119,14 @@ class _Display(Sampler):
         """The answer that each chain would return now."""
 
     def ask(self, call: Call, config: RunnableConfig) -> Waiting[StoredReply]:
-        chain, is_opinion = call.chain or 1, call.role == "second_opinion"
+        chain = call.chain or 1
+        is_opinion = call.role == "second_opinion"
         if call.standing:
             self.standing[chain] = call.standing["answer"]
         if self.console.is_terminal and not (call.chain or is_opinion):  # Drafts at once would be a jumble.
             call = call.sent_to(with_usage_in_stream(call.model.runnable))
             config = with_handler(config, Relay(self.draft))
-        reply = yield from super().ask(call, config)
+        reply = yield from self.sampler.ask(call, config)
         new = round_of({"role": call.role, "reply": reply, "seconds": 0}, call.round, call.question)
         if new["status"] == "complete" and not is_opinion:  # The opinion beside it may take long yet.
             self.standing.setdefault(chain, new["answer"])
@@ -127,7 +138,8 @@ class _Display(Sampler):
             self.end_line()
         if text := reasoning + chunk.text:
             self.console.print(printable(text), style="dim", end="", soft_wrap=True)
-            self.mid_line, self.was_reasoning = not text.endswith("\n"), not chunk.text
+            self.mid_line = not text.endswith("\n")
+            self.was_reasoning = not chunk.text
 
     def round(self, event: dict[str, Any]) -> None:
         if event["event"] != "round_end":
