@@ -19,7 +19,7 @@ from think_twice.evaluation.folder import RunFolder
 from think_twice.evaluation.plan import Command, Request
 from think_twice.evaluation.report.page import write_report
 from think_twice.evaluation.results import Result, chain_id
-from think_twice.evaluation.runner import Run, opened
+from think_twice.evaluation.runner import Evaluation, opened
 from think_twice.runs.folder import Output, given_options
 from think_twice.settings import Settings
 
@@ -87,7 +87,7 @@ def _request(command: Command, specs: Sequence[str], arguments: Namespace) -> Re
     )
 
 
-def _finish(run: Run) -> list[str]:
+def _finish(run: Evaluation) -> list[str]:
     """Returns what went wrong."""
     firsts = {question.benchmark: question for question in reversed(run.folder.questions())}
     for dataset in run.request.datasets:
@@ -102,7 +102,7 @@ def _finish(run: Run) -> list[str]:
         return asyncio.run(_with_progress(run))
 
 
-async def _with_progress(run: Run) -> list[str]:
+async def _with_progress(run: Evaluation) -> list[str]:
     await run.catch_up()
     seen, right = Counter[int](), Counter[int]()
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import inspect
+import json
 import os
 import threading
 from collections.abc import Coroutine, Iterable, Mapping, Sequence
@@ -19,6 +20,7 @@ from think_twice.evaluation.plan import OwnGrader, Request
 from think_twice.evaluation.report.page import write_report
 from think_twice.evaluation.runner import opened
 from think_twice.runs.folder import given_options
+from think_twice.runs.schemas import checked_schema
 
 T = TypeVar("T")
 
@@ -39,6 +41,7 @@ def evaluate(
     answer_column: str | None = None,
     encoding: str | None = None,
     kind: Kind | None = None,
+    schema: Mapping[str, Any] | None = None,
     limit: int | None = None,
     concurrency: int = 8,
     **options: Any,
@@ -54,16 +57,24 @@ def evaluate(
         rounds: Rounds in each chain. By default 2, or what the folder has already.
         samples: Chains for each question. By default 4, or the paper's for a benchmark.
         grader: `grader(answer, reference)`, in place of the built-in graders. It runs in several threads.
+        schema: A JSON Schema that each answer must fit. The right answers are JSON too.
         system, prompt, answer_column, encoding, kind, limit, concurrency: As the flags of `think-twice eval`.
         **options: The graph's `template`, `key`, `labels`, `agree` and `reader`.
     """
     _check(options, grader, kind, rounds=rounds, samples=samples, limit=limit, concurrency=concurrency)
+    if schema is not None and options.get("labels"):
+        raise ValueError("Give labels or schema, not both: each says what form an answer has.")
     options = given_options(options)
-    identity, reader = identify(model), options.get("reader")
-    if reader is not None:
-        identity["reader"] = reader if isinstance(reader, str | bool) else identify(reader)
-    if isinstance(options.get("labels"), tuple):  # As run.json gives them back.
+    if schema is not None:
+        options["schema"] = json.loads(json.dumps(checked_schema(schema)))  # As run.json gives it back.
+    if isinstance(options.get("labels"), tuple):
         options["labels"] = list(options["labels"])
+    if isinstance(options.get("labels"), Mapping):
+        options["labels"] = dict(options["labels"])
+    identity = identify(model)
+    if "reader" in options:
+        reader = options["reader"]
+        identity["reader"] = reader if isinstance(reader, str | bool) else identify(reader)
     reading = Reading(kind, prompt, answer_column, encoding, options, has_grader=grader is not None)
     if isinstance(questions, str | os.PathLike):
         dataset = find_dataset(os.fspath(questions), reading)

@@ -24,6 +24,7 @@ from think_twice.evaluation.results import ChainId, chain_id
 from think_twice.migrations.run_folder import old_reading
 from think_twice.rules.policy import Action
 from think_twice.runs.prompts import as_messages
+from think_twice.runs.schema_sampler import sampler_for
 
 
 class Chains:
@@ -35,7 +36,7 @@ class Chains:
         self.readings = Readings(folder.readings)
         self._has_model = request is not None
 
-        given = request.options if request else folder.options()
+        given = request.loop_options() if request else folder.options()
         self.options = check_options({**given, "on_error": "raise"})
         if request:
             models = Models.of(request.model, self.options | {"max_rounds": folder.plan["rounds"]})
@@ -43,6 +44,7 @@ class Chains:
             never_called = RunnableLambda(str)
             models = Models([], [], None, self.options["reader"] is not False and never_called)
         self._models = replace(models, keeps_temperature=True)
+        self._sampler = sampler_for(folder.schema, self._models, self.options) if request else Sampler()
 
         self.stored: dict[ChainId, list[int]] = defaultdict(list)
         """Where each chain's replies are."""
@@ -51,10 +53,9 @@ class Chains:
 
     def job(self, id_: ChainId) -> Job:
         question = self.folder.question(id_)
-        system = self.folder.plan["settings"].get("system")
-        messages = convert_to_messages(as_messages(question.prompt, question.earlier, system))
+        messages = convert_to_messages(as_messages(question.prompt, question.earlier, self.folder.system))
         steps = Steps(self.readings, f"{digest(*id_.question)}/", partial(self._unpaid_reading, id_))
-        return Job(messages, self.options, self._models, Sampler(), {}, steps)
+        return Job(messages, self.options, self._models, self._sampler, {}, steps)
 
     def _unpaid_reading(self, id_: ChainId, step: str, answer: str) -> ReadersCall | None:
         """No model reads a reply that release 0.1 or 0.2 has judged, or any reply in `report --regrade`."""

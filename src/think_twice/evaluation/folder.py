@@ -24,6 +24,7 @@ from think_twice.rules.rounds import StoredReply
 from think_twice.runs.folder import FORMAT, Folder, changed_settings, replacing
 from think_twice.runs.journal import Journal
 from think_twice.runs.prompts import Message, as_messages
+from think_twice.runs.schemas import JsonSchema, with_schema
 
 _PACKAGES = ("think-twice", "langgraph", "langchain-core", "math-verify")
 
@@ -58,15 +59,26 @@ class RunFolder(Folder):
     def options(self) -> dict[str, Any]:
         """Those of the loop's options that the plan can hold: no function, and no model object."""
         settings = self.plan["settings"]
-        given = {name: settings.get(name) for name in ("template", "key", "labels", "reader")}
-        return {name: value for name, value in given.items() if isinstance(value, str | list | bool)}
+        given = {name: settings.get(name) for name in ("template", "key", "labels")}
+        if isinstance(settings.get("reader"), str | bool):
+            given["reader"] = settings["reader"]
+        return {name: value for name, value in given.items() if value is not None}
+
+    @property
+    def schema(self) -> JsonSchema | None:
+        return self.plan["settings"].get("schema")
+
+    @property
+    def system(self) -> str | None:
+        """The system prompt, as the model gets it."""
+        return with_schema(self.plan["settings"].get("system"), self.schema)
 
     def messages(self, question: Question, re_ask: str = "") -> list[Message]:
         """As the model gets them."""
-        prompt, settings = question.prompt, self.plan["settings"]
-        if labels := settings.get("labels"):
+        prompt = question.prompt
+        if labels := self.plan["settings"].get("labels"):
             prompt = asking_for_a_label([HumanMessage(prompt)], labels, in_system=False)[0].text
-        return as_messages(prompt + re_ask, question.earlier, settings.get("system"))
+        return as_messages(prompt + re_ask, question.earlier, self.system)
 
     def prepare(self, request: Request) -> bool:
         """Start a run here, or check that this is the run that is here already.

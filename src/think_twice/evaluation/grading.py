@@ -7,36 +7,22 @@ from collections import defaultdict
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager, suppress
-from dataclasses import replace
-from typing import NamedTuple
 
-from think_twice.conclusions.answers import same_answer
-from think_twice.conclusions.finding import find_conclusion
 from think_twice.core.records import Role
-from think_twice.core.waiting import Waiting, arun, run, wait
+from think_twice.core.waiting import Waiting, arun, wait
 from think_twice.engine.consulting import users_agreement
 from think_twice.engine.job import Job
-from think_twice.engine.reading import with_reading
 from think_twice.engine.replies import restore
 from think_twice.evaluation.chains import Chains, StoredChain
-from think_twice.evaluation.datasets.dates import settled_dates
-from think_twice.evaluation.datasets.questions import Question
 from think_twice.evaluation.folder import RunFolder
-from think_twice.evaluation.graders import Grader
-from think_twice.evaluation.graders.sandbox import Sandbox
+from think_twice.evaluation.marking import Grade, Marker, round_with
 from think_twice.evaluation.plan import Request
 from think_twice.evaluation.readings import NO_MODEL, ReadingFailedError
 from think_twice.evaluation.results import ChainId, QuestionId, Result, ungraded_result
-from think_twice.rules.course import Course, Judged
-from think_twice.rules.rounds import StoredRound, key_of
+from think_twice.rules.course import Judged
+from think_twice.rules.rounds import StoredRound
 from think_twice.runs.folder import replacing
 from think_twice.runs.runner import Runner
-
-
-class Grade(NamedTuple):
-    is_correct: bool
-    is_unread: bool = False
-    """The grader found nothing in the reply to grade."""
 
 
 class Grading(AbstractContextManager["Grading"]):
@@ -48,14 +34,7 @@ class Grading(AbstractContextManager["Grading"]):
             )
         self.folder = folder
         self.chains = Chains(folder, request)
-        self._grader = Grader(Sandbox(isolated=sandboxed))
-        self._own_grader = request.grader if request else None
-        if any(question.kind == "code" for question in folder.questions()):
-            self._grader.sandbox.check()
-        self._dates = {
-            name: settled_dates(each.answer for each in folder.questions() if each.benchmark == name)
-            for name in folder.plan["datasets"]
-        }
+        self._marker = Marker(folder, request.grader if request else None, sandboxed=sandboxed)
         # The user's grader may wait for a model, and ours only compute.
         self._at_once = request.concurrency if request and request.grader else os.cpu_count() or 1
         self._threads = ThreadPoolExecutor(self._at_once)
@@ -65,9 +44,9 @@ class Grading(AbstractContextManager["Grading"]):
         self._turns: dict[QuestionId, asyncio.Lock] = defaultdict(asyncio.Lock)
 
     def __exit__(self, *_: object) -> None:
-        self._grader.sandbox.close()
+        self._marker.grader.sandbox.close()
         self._threads.shutdown(cancel_futures=True)
-        self._grader.maths.close()
+        self._marker.grader.maths.close()
 
     async def regrade(self) -> None:
         """Read and grade every stored reply again, and replace the results."""
@@ -106,7 +85,7 @@ class Grading(AbstractContextManager["Grading"]):
         return result
 
     def start_grading(self, id_: ChainId, round_: StoredRound, job: Job) -> Future[Grade]:
-        return self._threads.submit(self._grade, id_, round_, job)
+        return self._threads.submit(self._marker.grade, id_, round_, job)
 
     async def _first_like(self, chain: StoredChain, reply_at: int) -> int:
         """As in a vote, the chain's last answer joins the first of its question's that `agree` accepts."""
@@ -121,43 +100,6 @@ class Grading(AbstractContextManager["Grading"]):
                     return earlier_at
             distinct.append(reply_at)
         return reply_at
-
-    def _grade(self, id_: ChainId, round_: StoredRound, job: Job) -> Grade:
-        question = self.folder.question(id_, with_tests=True)
-        if self._own_grader:
-            verdict = self._own_grader(round_["answer"] or "", question.reference)
-            if verdict not in (True, False):
-                raise TypeError(f"The grader must return True or False, not {verdict!r}.")
-            return Grade(bool(verdict))
-
-        references = [question.answer, *question.alternatives]
-        if day := self._dates[id_.benchmark].get(question.answer):
-            references.insert(0, day)
-        variants = [replace(question, answer=reference) for reference in references]
-
-        # Under `key` or `labels`, only the part of an answer that the loop compares is graded.
-        if (job.options["key"] or job.options["labels"]) and question.kind != "code":
-            if key_of(round_) is None:
-                return Grade(is_correct=False, is_unread=True)
-            return Grade(any(self._has_right_key(each, round_, job) for each in variants))
-
-        verdicts = [self._is_right(each, round_["answer"] or "") for each in variants]
-        return Grade(any(verdicts), is_unread=not any(verdicts) and verdicts[0] is None)
-
-    def _has_right_key(self, question: Question, round_: StoredRound, job: Job) -> bool:
-        key = key_of(round_)
-        if question.expects_json and job.options["key"]:
-            return key_of(run(with_reading(_round_with(question.answer), Course(), job))) == key
-        stated = f"\\boxed{{{key}}}" if question.kind == "math" else f"Answer: {key}"
-        return bool(self._grader.is_correct(question, stated))
-
-    def _is_right(self, question: Question, answer: str) -> bool | None:
-        """`None` if `answer` holds nothing to compare with the reference."""
-        if not question.expects_json:
-            return self._grader.is_correct(question, answer)
-        if same_answer(question.answer, answer):
-            return True
-        return False if find_conclusion(answer).source == "json" else None
 
 
 class GradedChain(StoredChain):
@@ -203,25 +145,11 @@ class GradedChain(StoredChain):
     def _is_right(self, answer: str, _question: object) -> bool:
         if len(self.facts) < len(self.results):
             return self.results[len(self.facts)]["correct"]
-        return self.grade(_round_with(answer)).result().is_correct
+        return self.grade(round_with(answer)).result().is_correct
 
     def _result_of_last_round(self) -> Waiting[Result]:
         work = self._grading.result_of_last_round
         return wait(lambda chain: asyncio.run(work(chain)), work, self)
-
-
-def _round_with(answer: str) -> StoredRound:
-    return {
-        "round": 1,
-        "status": "complete",
-        "answer": answer,
-        "verified": None,
-        "model": None,
-        "input_tokens": 0,
-        "output_tokens": 0,
-        "seconds": 0,
-        "log_name": "",
-    }
 
 
 def _only_remarks(judged: Judged) -> bool:

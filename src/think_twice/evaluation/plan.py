@@ -25,10 +25,14 @@ class Request:
     limit: int | None
     system: str | None
     options: Mapping[str, Any]
-    """Those of `template`, `key`, `labels`, `agree` and `reader` that were given."""
+    """Those of `template`, `key`, `labels`, `agree`, `reader` and `schema` that were given."""
     grader: OwnGrader | None = None
     concurrency: int
     sandboxed: bool = True
+
+    def loop_options(self) -> dict[str, Any]:
+        """The schema is no option of the loop: it decides how the model is asked."""
+        return {name: value for name, value in self.options.items() if name != "schema"}
 
     def functions(self) -> dict[str, str]:
         return {name: name_of(value) for name, value in self.options.items() if callable(value)}

@@ -21,16 +21,18 @@ _READER = "the reader"
 
 
 @contextmanager
-def opened(folder: RunFolder, request: Request) -> Iterator["Run"]:
+def opened(folder: RunFolder, request: Request) -> Iterator["Evaluation"]:
     """The run in its locked folder, with every question checked and no token spent yet."""
-    check_options({**request.options, "max_rounds": request.rounds or 1})
+    check_options({**request.loop_options(), "max_rounds": request.rounds or 1})
     with folder.locked():
         needs_regrading = folder.prepare(request)
         with Grading(folder, sandboxed=request.sandboxed, request=request) as grading:
-            yield Run(folder, request, grading, needs_regrading)
+            yield Evaluation(folder, request, grading, needs_regrading)
 
 
-class Run:
+class Evaluation:
+    """A run of `eval` or `corrections` that is under way."""
+
     def __init__(self, folder: RunFolder, request: Request, grading: Grading, needs_regrading: bool) -> None:
         self.folder = folder
         self.request = request
@@ -87,13 +89,16 @@ class _RoundFailedError(Exception):
 class _LiveChain(GradedChain):
     """Asks the model for the rounds that are not stored yet."""
 
-    def __init__(self, run: Run, id_: ChainId, runner: Runner, on_result: Callable[[Result], None]) -> None:
-        super().__init__(run.grading, id_, run.folder.plan["rounds"], run.results[id_], on_result)
-        self._run = run
+    def __init__(
+        self, evaluation: Evaluation, id_: ChainId, runner: Runner, on_result: Callable[[Result], None]
+    ) -> None:
+        rounds = evaluation.folder.plan["rounds"]
+        super().__init__(evaluation.grading, id_, rounds, evaluation.results[id_], on_result)
+        self._evaluation = evaluation
         self._runner = runner
 
     def next_step(self, options: VoteOptions) -> Action | StopReason:
-        if self._runner.halted or not self._run.rounds_left(self.id):
+        if self._runner.halted or not self._evaluation.rounds_left(self.id):
             return "cancelled"
         return super().next_step(options)
 
