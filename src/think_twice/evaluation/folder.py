@@ -16,6 +16,7 @@ from typing_extensions import TypedDict
 from think_twice.engine.replies import Outcome
 from think_twice.evaluation.datasets.questions import Question
 from think_twice.evaluation.datasets.reading import Dataset
+from think_twice.evaluation.identity import listed_name
 from think_twice.evaluation.plan import Command, Plan, Request, name_of
 from think_twice.evaluation.results import ChainId, Result, chain_id
 from think_twice.migrations import run_folder
@@ -187,6 +188,12 @@ def _new_plan(request: Request, old: Plan | None) -> Plan:
             for each in request.datasets
         },
         "sources": {each.name: each.source for each in request.datasets},
+        "files": {
+            each.name: {"path": str(each.path.absolute()), "encoding": each.reading.encoding}
+            for each in request.datasets
+            if each.path
+        },
+        "listed_as": listed_name(request.model) if "is_model_object" in request.identity else None,
         "questions_format": FORMAT,
         "datasets": {},
         "prompts": {},

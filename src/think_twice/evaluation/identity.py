@@ -2,13 +2,17 @@
 
 import json
 from typing import Any
+from urllib.parse import urlsplit
 
+from langchain_core.language_models import BaseChatModel
 from langchain_core.runnables import RunnableSequence
 
 from think_twice.evaluation.plan import name_of
+from think_twice.models import providers
 from think_twice.models.chunked import ChunkedModel
 from think_twice.settings import Settings
 
+_ADDRESSES = ("openai_api_base", "api_base", "anthropic_api_url", "groq_api_base", "endpoint", "base_url")
 _SAMPLING = (
     *("temperature", "top_p", "top_k", "max_tokens", "seed"),
     *("reasoning", "reasoning_effort", "thinking", "model_kwargs", "extra_body"),
@@ -23,6 +27,19 @@ def identify(model: Any) -> dict[str, Any]:
     base_url = getattr(inner, "base_url", None) if isinstance(inner, ChunkedModel) else None
     plain = json.loads(json.dumps(sampling, default=name_of))
     return {"model": name, "base_url": base_url, "sampling": plain, "is_model_object": True}
+
+
+def listed_name(model: Any) -> str | None:
+    """The `provider:name` of a model object that calls its provider, and no server of the user's own."""
+    model = getattr(model, "bound", model)
+    if not isinstance(model, BaseChatModel) or isinstance(model, ChunkedModel):
+        return None
+    provider = providers.provider_of(model).name
+    addresses = [str(address) for address in map(vars(model).get, _ADDRESSES) if address]
+    hosts = [urlsplit(address).hostname or "" for address in addresses]
+    if not provider or not all(provider.removesuffix("ai") in host for host in hosts):
+        return None
+    return f"{provider}:{providers.name_of(model)}"
 
 
 def _describe(model: Any) -> tuple[str, dict[str, Any]]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, NotRequired
 
 from typing_extensions import TypedDict
 
@@ -50,6 +50,11 @@ class Request:
         return {name: each for name, each in given.items() if each} | {**self.identity, "limit": self.limit}
 
 
+class DatasetFile(TypedDict):
+    path: str
+    encoding: str | None
+
+
 class Plan(TypedDict):
     """What run.json holds. Of what shapes the replies, only `rounds` and `samples` may change, upwards."""
 
@@ -61,6 +66,10 @@ class Plan(TypedDict):
     rounds: int
     samples: dict[str, int]
     sources: dict[str, str]
+    files: NotRequired[dict[str, DatasetFile]]
+    """Where the user's own datasets were read. Runs before release 0.4 lack this and `listed_as`."""
+    listed_as: NotRequired[str | None]
+    """A model object's `provider:name`, if that provider's list of prices holds for it."""
     questions_format: int
     """The format that the folder had when its questions were read."""
     datasets: dict[str, str]

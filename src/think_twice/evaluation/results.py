@@ -71,7 +71,7 @@ def chain_id(row: Result) -> ChainId:
 def ungraded_result(id_: ChainId, judged: Judged, message: AIMessage, reply_at: int) -> Result:
     """`message` is the reply with its reasoning."""
     round_ = judged.round
-    key = _shortened(key_of(round_))
+    key = stored_key(key_of(round_))
     result: Result = {
         "benchmark": id_.benchmark,
         "id": id_.id,
@@ -100,7 +100,7 @@ def ungraded_result(id_: ChainId, judged: Judged, message: AIMessage, reply_at: 
     return result
 
 
-def _shortened(key: str | None) -> str | None:
+def stored_key(key: str | None) -> str | None:
     """A program is kept as its hash, so that memory does not grow with a run's text."""
     if key is None or len(key) <= _LONGEST_KEY:
         return key

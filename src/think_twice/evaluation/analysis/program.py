@@ -3,30 +3,43 @@
 import keyword
 import re
 import unicodedata
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
+from think_twice.evaluation.analysis.candidates import Candidate, reader_of
 from think_twice.evaluation.analysis.settings import Setting
-from think_twice.evaluation.folder import RunFolder
 from think_twice.runs.prompts import Message
 
 _WIDTH = 88
 _BRACES = re.compile(r"\{\{|\}\}|\{([^{}]*)\}|[{}]")
-_OWN_NAMES = ("graph", "model", "reader", "messages", "earlier", "load_model")
+_OWN_NAMES = ("graph", "model", "other", "strong", "reader", "messages", "earlier", "load_model")
 
 
-def program(folder: RunFolder, setting: Setting) -> str:
+class _Variable(str):
+    """A name in the program, which is written without quotes."""
+
+    def __repr__(self) -> str:
+        return str(self)
+
+
+def program(candidates: Sequence[Candidate], setting: Setting) -> str:
+    folder = candidates[setting.model].folder
     settings = folder.plan["settings"]
+    variables = _variables(setting)
+    models = {variable: candidates[model].identity for model, variable in variables.items()}
+    options = setting.arguments([variables.get(model) for model in range(len(candidates))]) | folder.options()
+    if reader := reader_of(settings):
+        options["reader"] = _Variable("reader")
+        models[options["reader"]] = reader
+    if folder.schema:
+        options["response_format"] = folder.schema
+
     factory = "create_think_twice_ensemble" if setting.max_chains > 1 else "create_think_twice"
-    lines = [
-        f"from think_twice import {factory}{'' if 'is_model_object' in settings else ', load_model'}",
-        "",
-    ]
-    lines += _model("model", settings)
-    arguments = ["model", *_keywords(setting.arguments() | folder.options())]
-    if isinstance(settings.get("reader"), dict):
-        lines += _model("reader", settings["reader"])
-        arguments.append("reader=reader")
+    loads_a_model = any("is_model_object" not in identity for identity in models.values())
+    lines = [f"from think_twice import {factory}{', load_model' if loads_a_model else ''}", ""]
+    for variable, identity in models.items():
+        lines += _model(variable, identity)
+    arguments = ["model", *_keywords(options)]
     for option, name in settings.get("functions", {}).items():
         function = name if _is_name(name) and name not in _OWN_NAMES else f"your_{option}"
         lines.append(f"# Define {function} first: it is the function that you gave evaluate() as {option}.")
@@ -44,8 +57,17 @@ def program(folder: RunFolder, setting: Setting) -> str:
     for dataset, way in ways.items():
         askers["ask" if are_alike else _new_name(f"ask_{dataset}", askers)] = way
     for name, (template, opening) in askers.items():
-        lines += ["", "", *_asker(name, template, settings.get("system"), opening)]
+        lines += ["", "", *_asker(name, template, folder.system, opening)]
     return "\n".join(lines)
+
+
+def _variables(setting: Setting) -> dict[int, _Variable]:
+    others = [model for model in setting.opinions if model != setting.model]
+    names = {setting.model: "model"}
+    names |= {model: "other" if len(others) == 1 else f"other_{n}" for n, model in enumerate(others, 1)}
+    if setting.strong is not None:
+        names[setting.strong] = "strong"
+    return {model: _Variable(name) for model, name in names.items()}
 
 
 def _model(variable: str, identity: Mapping[str, Any]) -> list[str]:

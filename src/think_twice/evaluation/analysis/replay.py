@@ -1,7 +1,7 @@
 """What the loop would have done with a question's recorded rounds. The engine's own `Chain` runs them."""
 
 from collections.abc import Hashable, Mapping, Sequence
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple, NotRequired, cast
 
 from think_twice.core.options import VoteOptions, check_vote_options
 from think_twice.core.records import Role, StopReason, costs
@@ -16,6 +16,7 @@ from think_twice.evaluation.results import QuestionId, Result, ResultsByChain
 from think_twice.rules.course import Course
 from think_twice.rules.policy import is_worth_reading
 from think_twice.rules.rounds import UNREAD, Fact, StoredRound
+from think_twice.rules.tally import Ended
 
 _NO_MODELS = Models([], [], None, False)
 _ANY_TEXT = "0"
@@ -23,6 +24,7 @@ _ANY_TEXT = "0"
 
 class GradedRound(StoredRound):
     correct: bool
+    unread: NotRequired[bool]
 
 
 class Sample(NamedTuple):
@@ -30,24 +32,6 @@ class Sample(NamedTuple):
 
     results: Sequence[Result]
     rounds: Sequence[GradedRound]
-
-
-class Replayed(NamedTuple):
-    """A chain, up to where the loop would have stopped."""
-
-    course: Course
-    reason: StopReason
-
-    def tokens_after(self, seconds: float) -> float:
-        """What it has written by then, if each call writes at a steady pace."""
-        tokens = 0.0
-        for round_ in self.course.rounds:
-            for call in costs([round_]):
-                if seconds < call["seconds"]:
-                    return tokens + call["output_tokens"] * max(seconds, 0) / (call["seconds"] or 1)
-                tokens += call["output_tokens"]
-                seconds -= call["seconds"]
-        return tokens
 
 
 class Recording:
@@ -62,6 +46,13 @@ class Recording:
         # The rules ask only whether there is such a function, as its results are in the readings.
         functions = dict.fromkeys(self.folder.plan["settings"].get("functions", {}), str)
         return check_vote_options({**self.folder.options(), **functions, **arguments})
+
+    def results(self) -> list[Result]:
+        return [each for samples in self.samples.values() for sample in samples for each in sample.results]
+
+    def missing_rounds(self) -> int:
+        chains = sum(map(len, self.samples.values()))
+        return chains * self.folder.plan["rounds"] - len(self.results())
 
     def reaching(self, rounds: int, benchmark: str | None = None) -> dict[QuestionId, list[Sample]]:
         """Each question's samples that have at least so many rounds."""
@@ -85,26 +76,6 @@ class Recording:
         return cast(GradedRound, round_)
 
 
-class Replays:
-    """The chains that one question's samples can stand in for. Settings that run one alike share it."""
-
-    def __init__(self, samples: Sequence[Sample]) -> None:
-        self.samples = samples
-        self._known: dict[Hashable, Replayed] = {}
-
-    def chain(
-        self, sample: int, options: VoteOptions, *, in_a_vote: bool = False, halts: bool = False
-    ) -> Replayed:
-        """One that `halts` stops after its first round. The next sample's first is the second opinion."""
-        rules = (options["max_rounds"], options["converge_after"], options["second_opinion"])
-        name = (sample, in_a_vote, halts, rules)
-        if name not in self._known:
-            opinion = self.samples[(sample + 1) % len(self.samples)].rounds[0]
-            chain = ReplayedChain(options, self.samples[sample].rounds, opinion, in_a_vote=in_a_vote)
-            self._known[name] = chain.replayed(halts=halts)
-        return self._known[name]
-
-
 class ReplayedChain(Chain):
     """Takes recorded rounds in place of model calls."""
 
@@ -112,24 +83,25 @@ class ReplayedChain(Chain):
         self,
         options: VoteOptions,
         own: Sequence[GradedRound],
-        opinion: GradedRound | None = None,
+        blind: Mapping[Role, GradedRound] | None = None,
         *,
         in_a_vote: bool = False,
     ) -> None:
+        """`blind` has the replies that stand in for a second opinion and an escalation."""
         super().__init__(Job([], options, _NO_MODELS, Sampler(), {}), 1 if in_a_vote else None)
         self._own = iter(own)
-        self._opinion = opinion
+        self._blind = blind or {}
 
-    def replayed(self, *, halts: bool = False) -> Replayed:
+    def replayed(self, *, halts: bool = False) -> Ended:
+        """Up to where the loop would have stopped. One that `halts` stops after its first round."""
         reason = run(self.run(self.job.options, first_round_only=halts))
-        return Replayed(self.course, reason)
+        return Ended(self.course, reason)
 
     def take_round(self, role: Role) -> Waiting[None]:
         if role == "main":
             new: StoredRound = next(self._own)
         else:
-            assert self._opinion is not None
-            new = self._opinion.copy()
+            new = self._blind[role].copy()
             new["role"] = role
         self.add(self._as_paid_for(new))
         return at_hand(None)
@@ -152,6 +124,11 @@ class ReplayedChain(Chain):
             return new
         unread = {name: value for name, value in new.items() if name != "reader"}
         return cast(StoredRound, unread | {"reading": UNREAD})
+
+
+def is_unread(returned: StoredRound | None) -> bool:
+    """Whether a replay returned nothing that could be graded."""
+    return returned is None or cast(GradedRound, returned).get("unread", False)
 
 
 def is_correct(returned: StoredRound | None) -> bool:

@@ -6,9 +6,12 @@ from statistics import fmean
 from typing import Any, NamedTuple
 
 from think_twice.core.options import MOST_CHAINS, VoteOptions
+from think_twice.evaluation.analysis.candidates import Candidate
+from think_twice.evaluation.analysis.expectation import Replays
+from think_twice.evaluation.analysis.prices import UNKNOWN
 from think_twice.evaluation.analysis.replay import Recording, ReplayedChain, Sample, is_correct
+from think_twice.evaluation.analysis.settings import Setting
 from think_twice.evaluation.analysis.statistics import ByQuestion, average, difference, minus
-from think_twice.evaluation.analysis.votes import Trials
 from think_twice.evaluation.results import WORDS, QuestionId, Result
 from think_twice.rules.rounds import tokens_written
 
@@ -119,13 +122,12 @@ def _vote(samples: Mapping[QuestionId, Sequence[Sample]], size: float, recording
     """The accuracy of a majority of `size` first rounds, interpolated. Empty if there are fewer."""
     if ceil(size) > min(MOST_CHAINS, *map(len, samples.values())):
         return {}
-    fewer, more = (
-        recording.options({"max_rounds": 1, "max_chains": count, "lead": count})
-        for count in (floor(size), ceil(size))
-    )
+    settings = [Setting(1, max_chains=count, lead=count) for count in (floor(size), ceil(size))]
+    options = {setting: recording.options(setting.arguments(())) for setting in settings}
+    unpriced = [Candidate("", recording, UNKNOWN, UNKNOWN)]
     accuracy = {}
     for question, each in samples.items():
-        trials = Trials(each, len(samples))
-        low, high = (trials.expected(options).correct for options in (fewer, more))
+        replays = Replays(unpriced, [each], len(samples))
+        low, high = (replays.expected(setting, options[setting]).correct for setting in settings)
         accuracy[question] = low + (size % 1) * (high - low)
     return accuracy

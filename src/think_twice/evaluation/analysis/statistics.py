@@ -1,13 +1,13 @@
 """Averages and intervals. The question is the unit: samples of one question are not independent."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Mapping
 from math import sqrt
 from statistics import fmean
 from typing import TypeVar
 
 import numpy as np
-from scipy.special import stdtrit
+from scipy.special import betaincinv, stdtrit
 from typing_extensions import TypedDict
 
 Key = TypeVar("Key")
@@ -35,6 +35,20 @@ def grouped(pairs: Iterable[tuple[Key, Value]]) -> dict[Key, list[Value]]:
 def average(values: ByQuestion) -> float | None:
     """The paper's global average, in which every benchmark counts the same."""
     return fmean(map(fmean, _by_benchmark(values))) if values else None
+
+
+def weights(questions: Collection[tuple[str, str]]) -> dict[tuple[str, str], float]:
+    """Each question's part in that average."""
+    sizes = Counter(benchmark for benchmark, _ in questions)
+    return {question: 1 / (len(sizes) * sizes[question[0]]) for question in questions}
+
+
+def exact_interval(some: float, among: float) -> tuple[float, float]:
+    """Clopper and Pearson's 95% interval for a share of questions. A question may count in part."""
+    others = among - some
+    low = betaincinv(some, others + 1, 0.025) if some > 1e-9 else 0
+    high = betaincinv(some + 1, others, 0.975) if others > 1e-9 else 1
+    return float(low), float(high)
 
 
 def difference(changes: ByQuestion, confidence: float = 0.95) -> Difference | None:

@@ -1,5 +1,6 @@
 """All of a run's figures, as summary.json holds them."""
 
+from think_twice.evaluation.analysis.choice import Wishes
 from think_twice.evaluation.analysis.recommend import recommend
 from think_twice.evaluation.analysis.replay import Recording
 from think_twice.evaluation.analysis.rounds import Json, analyse
@@ -8,9 +9,8 @@ from think_twice.evaluation.analysis.statistics import Difference
 _SMALL_GAIN = 0.02
 
 
-def summarise(recording: Recording, budget: int | None, seconds: float | None) -> Json:
+def summarise(recording: Recording, wishes: Wishes) -> Json:
     plan = recording.folder.plan
-    chains = [sample.results for samples in recording.samples.values() for sample in samples]
     benchmarks = {name: analyse(recording, name) for name in plan["datasets"]}
     overall = analyse(recording) if len(benchmarks) > 1 else dict(*benchmarks.values())
     # An average over fewer benchmarks in a later round would look like a change in accuracy.
@@ -19,11 +19,11 @@ def summarise(recording: Recording, budget: int | None, seconds: float | None) -
     return {
         "model": plan["settings"]["model"],
         "verdict": _verdict(overall["rounds"]),
-        "missing_rounds": sum(plan["rounds"] - len(results) for results in chains),
-        "tokens_are_estimated": any(result["estimated"] for results in chains for result in results),
+        "missing_rounds": recording.missing_rounds(),
+        "tokens_are_estimated": any(result["estimated"] for result in recording.results()),
         "benchmarks": benchmarks,
         "average": overall,
-        "recommendation": recommend(recording, budget, seconds),
+        "recommendation": recommend([recording], wishes),
     }
 
 
