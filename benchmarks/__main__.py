@@ -15,6 +15,7 @@ BENCHMARKS = [
     "text",
     "startup",
     "evaluation",
+    "comparison",
     "batch",
     "audit",
     "completions",

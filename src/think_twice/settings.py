@@ -89,7 +89,7 @@ class Settings:
 
         def load(name: Any) -> Any:
             if isinstance(name, str):
-                return main if name == self.model else self._for(name).load_model()
+                return main if name == self.model else self.for_model(name).load_model()
             return list(map(load, name)) if isinstance(name, list) else name
 
         return {option: load(name) for option, name in self.other_models().items()}
@@ -129,7 +129,7 @@ class Settings:
         options = check_vote_options({**named, **self.load_other_models(model)})
         return options, Models.of(model, options)
 
-    def _for(self, name: str) -> Self:
+    def for_model(self, name: str) -> Self:
         """Another model shares the server, the key and the model options only if it is in the same place."""
         prefix, own = name.partition(":")[0], str(self.model).partition(":")[0]
         names_a_provider = ":" in name and prefix in (*PROVIDERS, "local") and prefix != own

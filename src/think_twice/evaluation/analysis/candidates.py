@@ -105,4 +105,6 @@ def _given_price(model: str, prices: Mapping[str, Price]) -> Price | None:
 def _refuse_unused(prices: Mapping[str, Price], models: Sequence[str]) -> None:
     for name in prices:
         if not any(name in _spellings(model) for model in models):
-            raise ValueError(f"--price names {name!r}, but the models are {', '.join(dict.fromkeys(models))}.")
+            raise ValueError(
+                f"--price names {name!r}, but the models are {', '.join(dict.fromkeys(models))}."
+            )

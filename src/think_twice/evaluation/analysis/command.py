@@ -13,8 +13,8 @@ from think_twice.evaluation.analysis.settings import Setting
 from think_twice.evaluation.folder import RunFolder
 
 _ANY_FILE = "questions.csv"
-_LABELS_FILE = "labels.json"
-_SCHEMA_FILE = "schema.json"
+_LABELS_FILE = "batch-labels.json"
+_SCHEMA_FILE = "batch-schema.json"
 # Line breaks and tabs are safe inside quotes. A terminal would act on these.
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _FLAGS = {

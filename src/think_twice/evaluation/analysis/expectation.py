@@ -1,12 +1,11 @@
 """What a setting would have done with a question. A vote is the product's own poll, on a simulated clock."""
 
-from collections import Counter
 from collections.abc import Hashable, Sequence
 from heapq import heappop, heappush
 from math import inf
 from typing import NamedTuple
 
-from think_twice.core.options import VoteOptions, key_paths, votes
+from think_twice.core.options import VoteOptions, votes
 from think_twice.core.records import Agreement, Cost, Role
 from think_twice.evaluation.analysis.candidates import Candidate
 from think_twice.evaluation.analysis.prices import Bill, Price, total
@@ -108,7 +107,9 @@ class Replays:
             return [self._seat(model, first) for model in (setting.model, *setting.opinions)]
         count = len(self._samples[setting.model])
         order = [(first + step) % count for step in range(count)]
-        if options["labels"] and first:  # Only sample 0 saw the labels unreversed, and every real run has one.
+        if (
+            options["labels"] and first
+        ):  # Only sample 0 saw the labels unreversed, and every real run has one.
             order.remove(0)
             order.insert(1, 0)
         return [_Seat(setting.model, sample) for sample in order]

@@ -3,7 +3,7 @@
 import json
 from collections import Counter
 from collections.abc import Sequence
-from os.path import commonprefix
+from itertools import zip_longest
 
 from think_twice.evaluation.datasets.questions import Question
 from think_twice.evaluation.folder import RunFolder
@@ -94,7 +94,8 @@ def _refusal(first: RunFolder, other: RunFolder, what: str, ours: object, theirs
 
 def _from_the_difference(ours: str, theirs: str) -> list[str]:
     """Two long texts may differ only in a part that shortening would leave out."""
-    shared = len(commonprefix([ours, theirs]))
+    differing = (index for index, pair in enumerate(zip_longest(ours, theirs)) if pair[0] != pair[1])
+    shared = next(differing, 0)
     start = shared - _MOST_SHOWN // 4 if shared > _MOST_SHOWN // 2 else 0
     end = start + _MOST_SHOWN
     return [f"{'…' * (start > 0)}{text[start:end]}{'…' * (len(text) > end)}" for text in (ours, theirs)]

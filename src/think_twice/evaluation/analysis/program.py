@@ -9,6 +9,7 @@ from typing import Any
 from think_twice.evaluation.analysis.candidates import Candidate, reader_of
 from think_twice.evaluation.analysis.settings import Setting
 from think_twice.runs.prompts import Message
+from think_twice.runs.schemas import JsonSchema
 
 _WIDTH = 88
 _BRACES = re.compile(r"\{\{|\}\}|\{([^{}]*)\}|[{}]")
@@ -32,7 +33,7 @@ def program(candidates: Sequence[Candidate], setting: Setting) -> str:
         options["reader"] = _Variable("reader")
         models[options["reader"]] = reader
     if folder.schema:
-        options["response_format"] = folder.schema
+        options["response_format"] = _titled(folder.schema)
 
     factory = "create_think_twice_ensemble" if setting.max_chains > 1 else "create_think_twice"
     loads_a_model = any("is_model_object" not in identity for identity in models.values())
@@ -59,6 +60,15 @@ def program(candidates: Sequence[Candidate], setting: Setting) -> str:
     for name, (template, opening) in askers.items():
         lines += ["", "", *_asker(name, template, folder.system, opening)]
     return "\n".join(lines)
+
+
+def _titled(schema: JsonSchema) -> JsonSchema:
+    """Providers use the title as a function's name."""
+    return (
+        schema
+        if re.fullmatch(r"[\w-]{1,64}", schema.get("title", ""), re.A)
+        else schema | {"title": "answer"}
+    )
 
 
 def _variables(setting: Setting) -> dict[int, _Variable]:

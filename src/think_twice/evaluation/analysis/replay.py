@@ -1,10 +1,10 @@
 """What the loop would have done with a question's recorded rounds. The engine's own `Chain` runs them."""
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, NotRequired, cast
 
 from think_twice.core.options import VoteOptions, check_vote_options
-from think_twice.core.records import Role, StopReason, costs
+from think_twice.core.records import Role
 from think_twice.core.waiting import Waiting, at_hand, run
 from think_twice.engine.chain import Chain
 from think_twice.engine.choosing import Models
@@ -13,7 +13,6 @@ from think_twice.engine.samplers import Sampler
 from think_twice.evaluation.analysis.statistics import grouped
 from think_twice.evaluation.folder import RunFolder
 from think_twice.evaluation.results import QuestionId, Result, ResultsByChain
-from think_twice.rules.course import Course
 from think_twice.rules.policy import is_worth_reading
 from think_twice.rules.rounds import UNREAD, Fact, StoredRound
 from think_twice.rules.tally import Ended

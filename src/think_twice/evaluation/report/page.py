@@ -1,17 +1,20 @@
-"""Write summary.json and report.html."""
+"""Write a run's summary.json and report.html, or the page that compares several runs."""
 
 import json
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
+from pathlib import Path
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from think_twice.evaluation.analysis.choice import Wishes
+from think_twice.evaluation.analysis.command import files_for_commands
+from think_twice.evaluation.analysis.recommend import recommend
 from think_twice.evaluation.analysis.replay import Recording, Sample
 from think_twice.evaluation.analysis.rounds import Json
 from think_twice.evaluation.analysis.summary import summarise
 from think_twice.evaluation.folder import RunFolder
-from think_twice.evaluation.report import sentences, tables
-from think_twice.evaluation.report.chart import chart
+from think_twice.evaluation.report import chart, comparison, sentences, tables
 from think_twice.evaluation.results import Result, chain_id
 from think_twice.rules.course import Course
 from think_twice.runs.folder import replacing
@@ -24,11 +27,13 @@ _MOST_CHARACTERS = 2000
 _TEMPLATES = Environment(
     loader=PackageLoader("think_twice.evaluation.report", "."), autoescape=True, undefined=StrictUndefined
 )
+_TEMPLATES.globals.update(sentences=sentences, comparison=comparison, tables=tables, chart=chart)
 
 
-def write_report(folder: RunFolder, budget: int | None = None, seconds: float | None = None) -> Json:
+def write_report(folder: RunFolder, wishes: Wishes | None = None) -> Json:
     recording = Recording(folder, folder.chains())
-    summary = summarise(recording, budget, seconds)
+    summary = summarise(recording, wishes or Wishes())
+    _write_files_for_commands(folder)
     with replacing(folder.path / "summary.json") as draft:
         draft.write_text(json.dumps(summary, indent=2) + "\n")
 
@@ -36,15 +41,32 @@ def write_report(folder: RunFolder, budget: int | None = None, seconds: float | 
     page = _TEMPLATES.get_template("report.html").render(
         summary=summary,
         plan=folder.plan,
-        sentences=sentences,
-        tables=tables,
-        chart=chart,
         changed_count=len(changed),
         changed=[_question(folder, samples) for samples in changed[:_MOST_QUESTIONS]],
     )
     with replacing(folder.path / "report.html") as draft:
         draft.write_text(page, "utf-8", "replace")
     return summary
+
+
+def write_comparison(folders: Sequence[RunFolder], wishes: Wishes, page: Path) -> Json:
+    """Returns the recommendation."""
+    found = recommend([Recording(folder, folder.chains()) for folder in folders], wishes)
+    if not found:
+        raise ValueError(
+            "There is no question that every run has finished. Finish them with `think-twice eval`."
+        )
+    for folder in folders:
+        _write_files_for_commands(folder)
+    with replacing(page) as draft:
+        draft.write_text(_TEMPLATES.get_template("comparison.html").render(found=found), "utf-8", "replace")
+    return found
+
+
+def _write_files_for_commands(folder: RunFolder) -> None:
+    for path, content in files_for_commands(folder).items():
+        with replacing(path) as draft:
+            draft.write_text(json.dumps(content, indent=2) + "\n")
 
 
 def _changed(recording: Recording) -> list[list[Sample]]:

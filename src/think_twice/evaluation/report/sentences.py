@@ -1,25 +1,42 @@
 """A summary in plain sentences, which the terminal and the page both show."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from math import floor, log10
 from typing import Any
 
 from think_twice.evaluation.analysis.rounds import Json
-from think_twice.evaluation.analysis.settings import ONE_CALL
 from think_twice.evaluation.analysis.statistics import FEWEST_QUESTIONS
 from think_twice.evaluation.analysis.summary import points
 
 _OFTEN_CUT = 0.2
 _MUCH_CHEAPER = 0.8
-_ONE_CALL = ONE_CALL.arguments()
+_ONE_CALL = {"max_rounds": 1}
 
 
 def headline(summary: Json) -> str:
     found = summary["recommendation"]
     if not found:
         return "The run has not gone far enough to recommend a setting."
+    return doubt(found) + _advice(found)
+
+
+def doubt(found: Json) -> str:
+    """What a headline must say first, if anything."""
+    models = [each for each in found["models"] if each["could_change_the_choice"]]
+    if not models:
+        return ""
+    counts = [
+        f"{each['unread'] + each['cut_off']:,} of {each['replies']:,}"
+        + (f" from {each['model']}" if len(found["models"]) > 1 else "")
+        for each in models
+    ]
+    return f"Unread or cut-off replies ({listed(counts)}) could change this choice. "
+
+
+def _advice(found: Json) -> str:
     chosen, one_call = found["chosen"], found["one_call"]
     score = f"{chosen['accuracy']:.1%}"
-    if chosen["arguments"] != _ONE_CALL:
+    if not is_one_call(chosen):
         return (
             f"Use {in_words(chosen)}: it gets {score} right where one call gets {one_call['accuracy']:.1%}, "
             f"for {chosen['tokens'] / max(one_call['tokens'], 1):.1f} times the tokens."
@@ -33,29 +50,39 @@ def headline(summary: Json) -> str:
 def reasons(found: Json) -> Iterator[str]:
     """What the recommended setting gains and costs, and how far to trust that."""
     chosen, best, count = found["chosen"], found["most_accurate"], found["questions"]
-    if chosen["arguments"] != _ONE_CALL:
+    if not is_one_call(chosen):
         yield f"The difference is {points(chosen['gain'])} on {counted(count, 'question')}."
         yield f"The setting takes {_cost(chosen)} a question, and one call {_cost(found['one_call'])}."
+        yield from accepted(chosen)
         if found["held_out"]:
-            yield _luck(found)
+            yield luck(found)
         if not found["seconds"] and chosen["max_chains"] > 2 and not chosen["parallel"]:
             yield "For a shorter wait, give the recommend command a limit with --seconds."
     elif count >= FEWEST_QUESTIONS:
         yield f"It takes {_cost(chosen)} a question."
-        if best["arguments"] != _ONE_CALL:
+        if not is_one_call(best):
             yield (
                 f"The most accurate setting, {in_words(best)}, gains {points(best['gain'])} on {count:,} "
                 "questions. As the best of several, it may have been lucky. More questions would tell."
             )
-    if count < FEWEST_QUESTIONS:
+    if chosen["dollars"] is not None:
+        beside = "" if is_one_call(chosen) else f", and {money(found['one_call'])} with one call each"
+        yield f"At these prices, 1,000 questions cost {money(chosen)}{beside}."
+    if found["tolerance"] is not None:
+        yield f"It is the cheapest within {counted(found['tolerance'], 'point')} of the most accurate."
+    elif count < FEWEST_QUESTIONS:
         yield (
             f"Comparing settings takes at least {FEWEST_QUESTIONS} questions, and this run has finished "
             f"{count}. So the choice is simply the cheapest."
         )
-    limits = [f"{found['budget']:,} tokens"] if found["budget"] else []
-    limits += [f"{found['seconds']:g} seconds"] if found["seconds"] else []
-    if limits:
-        yield f"Only settings that average at most {' and '.join(limits)} a question were considered."
+    yield from limits(found)
+
+
+def limits(found: Json) -> Iterator[str]:
+    given = [f"{found['budget']:,} tokens"] if found["budget"] else []
+    given += [f"{found['seconds']:g} seconds"] if found["seconds"] else []
+    if given:
+        yield f"Only settings that average at most {' and '.join(given)} a question were considered."
 
 
 def caveats(summary: Json) -> Iterator[str]:
@@ -97,6 +124,38 @@ def in_words(setting: Json) -> str:
     return f"a {'race' if setting['parallel'] else 'vote'} of {'up to ' * (chains > 2)}{chains} {voters}"
 
 
+def is_one_call(setting: Json) -> bool:
+    return bool(setting["arguments"] == _ONE_CALL)
+
+
+def is_chosen(setting: Json, found: Json) -> bool:
+    return all(setting[name] == found["chosen"][name] for name in ("model", "arguments"))
+
+
+def accepted(setting: Json) -> Iterator[str]:
+    figures = setting["accepted"]
+    if figures["share"]:
+        yield (
+            f"It accepts {figures['share']:.1%} of the answers without a check, and {figures['wrong']:.1%} "
+            f"of those are wrong (95% interval {figures['low']:.1%} to {figures['high']:.1%})."
+        )
+
+
+def money(setting: Json) -> str:
+    """What 1,000 questions cost."""
+    return dollars(1000 * setting["dollars"])
+
+
+def dollars(amount: float) -> str:
+    """Whole cents, or two digits of a smaller sum."""
+    places = max(1 - floor(log10(amount)), 2) if amount else 2
+    return f"${amount:,.{places}f}"
+
+
+def listed(names: Sequence[str]) -> str:
+    return f"{', '.join(names[:-1])} and {names[-1]}" if len(names) > 1 else "".join(names)
+
+
 def as_arguments(arguments: Mapping[str, Any]) -> str:
     return ", ".join(f"{name}={value!r}" for name, value in arguments.items())
 
@@ -105,14 +164,14 @@ def seconds(value: float) -> str:
     return f"{value:,.{0 if value >= 100 else 1 if value >= 1 else 2}f}"
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+def counted(count: float, noun: str) -> str:
+    return f"{count:,.10g} {noun}{'s' * (count != 1)}"
 
 
-def _luck(found: Json) -> str:
+def luck(found: Json) -> str:
     shortfall = 100 * (found["chosen"]["accuracy"] - found["held_out"]["accuracy"])
     change = f"{shortfall:.1f} points lower" if shortfall >= 0.05 else "no lower"
-    if shortfall >= 0.05 and found["held_out"]["tokens"] < _MUCH_CHEAPER * found["chosen"]["tokens"]:
+    if shortfall >= 0.05 and found["held_out"]["cost"] < _MUCH_CHEAPER * found["chosen"]["cost"]:
         change += ", partly because fewer questions led to cheaper choices"
     return (
         "The setting was chosen on these same questions, which can flatter it. When the choice was made on "

@@ -1,11 +1,13 @@
 """A summary as tables, for the terminal and the page."""
 
+from collections.abc import Callable
 from math import inf
 from typing import NamedTuple
 
 from think_twice.evaluation.analysis.rounds import Json
 from think_twice.evaluation.analysis.statistics import Difference
-from think_twice.evaluation.report.sentences import as_arguments, seconds
+from think_twice.evaluation.report.comparison import described
+from think_twice.evaluation.report.sentences import as_arguments, is_chosen, is_one_call, money, seconds
 from think_twice.evaluation.results import WORDS
 
 _HIDDEN = "The provider hides the reasoning, or the model writes none, so words cannot be counted."
@@ -17,6 +19,7 @@ _AGREEMENTS = {
     "split": "the answers were still in dispute at the end",
     "unknown": "there were no two answers to compare",
 }
+_NO_LABEL = "(no label)"
 _GAIN = "Gain (95% interval)"
 
 
@@ -50,16 +53,87 @@ def rounds_table(name: str, rounds: list[Json]) -> Table:
 
 
 def settings_table(found: Json, *, everything: bool = False) -> Table:
+    settings = _listed(found, everything)
+    is_comparison = len(found["models"]) > 1
+    cells: dict[str, Callable[[Json], str]] = {"Right": lambda each: _percent(each["accuracy"])}
+    notes = ["* is the recommended setting."]
+    if found["cost_in"] == "dollars":
+        cells["Cost"] = money
+        notes.append("Cost is for 1,000 questions.")
+    if not is_comparison:
+        cells["Tokens"] = lambda each: _count(each["tokens"])
+        notes.append("Output tokens and seconds are means for a question.")
+    elif found["cost_in"] == "tokens":
+        cells["Tokens"] = lambda each: _count(each["cost"])
+        notes.append("Tokens, input included, are a mean for a question.")
+    cells["Seconds"] = lambda each: seconds(each["seconds"])
+
+    if not everything and is_comparison:
+        notes.append("Each of these is one model alone, or is more accurate than every cheaper setting.")
+    elif not everything:
+        notes.append(
+            "Each of these is more accurate than every cheaper setting, or than every quicker one, "
+            "or is the default loop, with or without a second opinion."
+        )
+    rows = [[name, *(cell(each) for cell in cells.values())] for name, each in settings.items()]
+    return Table(
+        f"{len(rows)} of {len(found['settings'])} settings", ["Setting", *cells], rows, " ".join(notes)
+    )
+
+
+def accepted_table(found: Json, *, everything: bool = False) -> Table:
     rows = [
-        [name, _percent(each["accuracy"]), _count(each["tokens"]), seconds(each["seconds"])]
+        [name, _percent(each["accepted"]["share"]), _share_and_interval(each["accepted"])]
         for name, each in _listed(found, everything).items()
+        if each["accepted"]["share"]
     ]
-    note = "* is the recommended setting. Output tokens and seconds are means for a question."
-    if not everything:
-        note += " Each of these is more accurate than every cheaper setting, or than every quicker one, "
-        note += "or is the default loop, with or without a second opinion."
-    title = f"{len(rows)} of {len(found['settings'])} settings"
-    return Table(title, ["Setting", "Right", "Tokens", "Seconds"], rows, note)
+    note = (
+        "An answer is accepted if it is unanimous or settled, and no field of it is disputed. batch marks "
+        "the others for a check. A setting without independent answers accepts none, and is left out."
+    )
+    return Table("Accepted answers", ["Setting", "Accepted", "Wrong among them (95% interval)"], rows, note)
+
+
+def labels_table(found: Json) -> Table:
+    rows = []
+    for label, each in found["by_label"].items():
+        mistakes = {other: count for other, count in each["given"].items() if other != label}
+        mistakes[_NO_LABEL] = each["no_label"]
+        commonest = max(mistakes, key=mistakes.__getitem__)
+        taken_for = f"{commonest} ({_questions(mistakes[commonest])})" if mistakes[commonest] else ""
+        rates = [_percent(each["precision"]), _percent(each["recall"])]
+        rows.append([label, _count(each["questions"]), *rates, taken_for])
+    note = (
+        "Precision is the share of the answers with a label that are right. Recall is the share of a label's "
+        "questions that got it."
+    )
+    columns = ["Label", "Questions", "Precision", "Recall", "Most often taken for"]
+    return Table("Each label, under the recommended setting", columns, rows, note)
+
+
+def confusion_table(found: Json) -> Table:
+    rows = [
+        [label, *map(_questions, [*each["given"].values(), each["no_label"]])]
+        for label, each in found["by_label"].items()
+    ]
+    note = "Each row counts the questions with one right label, by the label that they got."
+    return Table("Confusion matrix", ["Right label", *found["by_label"], _NO_LABEL], rows, note)
+
+
+def models_table(found: Json) -> Table:
+    def rates(price: Json | None) -> str:
+        return f"${price['input']:g}, ${price['output']:g}" if price else "none"
+
+    rows = [
+        [
+            each["model"],
+            rates(each["price"]),
+            *map(_count, (each["replies"], each["unread"], each["cut_off"])),
+        ]
+        for each in found["models"]
+    ]
+    note = "Prices are for a million tokens of input, and of output."
+    return Table("Models", ["Model", "Price", "Replies", "Unread", "Cut off"], rows, note)
 
 
 def wrong_answers_table(found: Json, *, everything: bool = False) -> Table:
@@ -127,16 +201,31 @@ def words_table(name: str, rounds: list[Json]) -> Table:
 
 def _listed(found: Json, everything: bool) -> dict[str, Json]:
     """The settings worth a row, by their arguments without those that change nothing."""
+    if len(found["models"]) > 1:
+        return {
+            "* " * is_chosen(each, found) + described(each): each
+            for each in found["settings"]
+            if everything or is_chosen(each, found) or each["on_cost_frontier"] or is_one_call(each)
+        }
     loops = [each for each in found["settings"] if each["max_chains"] == 1]
     default = max((each["max_rounds"] for each in loops), key=lambda limit: inf if limit == "auto" else limit)
     wanted = [{"max_rounds": default}, {"max_rounds": default, "second_opinion": True}]
     listed = {}
     for each in found["settings"]:
-        arguments, is_chosen = each["arguments"], each["arguments"] == found["chosen"]["arguments"]
-        is_best = each["on_token_frontier"] or each["on_latency_frontier"]
-        if everything or is_chosen or is_best or arguments in wanted:
-            listed["* " * is_chosen + as_arguments(arguments).removesuffix(", parallel=None")] = each
+        is_best = each["on_cost_frontier"] or each["on_latency_frontier"]
+        if everything or is_chosen(each, found) or is_best or each["arguments"] in wanted:
+            name = as_arguments(each["arguments"]).removesuffix(", parallel=None")
+            listed["* " * is_chosen(each, found) + name] = each
     return listed
+
+
+def _share_and_interval(accepted: Json) -> str:
+    return f"{accepted['wrong']:.1%} ({100 * accepted['low']:.1f} to {100 * accepted['high']:.1f})"
+
+
+def _questions(count: float) -> str:
+    """With several samples, a question may count in part."""
+    return f"{count:,.1f}".removesuffix(".0")
 
 
 def _percent(rate: float | None) -> str:
