@@ -193,3 +193,18 @@ def test_failed_calls_raise_and_the_same_call_finishes(run):
 def test_mistakes_cost_no_call(run, options, cause):
     with pytest.raises((TypeError, ValueError), match=cause):
         run(ScriptedModel([]), **options)
+
+
+def test_labels_may_be_described_and_are_graded_exactly(run):
+    model = ScriptedModel(["Label: A", "Label: A+"])
+    labels = {"A+": "Flawless work", "A": "Very good work"}
+    assert run(model, [{"question": "Grade it.", "answer": "a+"}], labels=labels) == [0, 1]
+    assert "Flawless work" in model.prompts[0][0].text
+
+
+def test_objects_are_graded_without_their_explanations(run, wire):
+    fields = {"total": {"type": "number"}, "reason": {"type": "string"}}
+    schema = {"type": "object", "properties": fields, "required": ["total"]}
+    wire.play(['{"total": 4, "reason": "Sum."}', '{"total": "five"}', '{"total": 5.0, "reason": "Added."}'])
+    questions = [{"question": "Total?", "answer": {"total": 5, "reason": "It says so."}}]
+    assert run(load_model("scripted", base_url=wire.url), questions, schema=schema, rounds=3) == [0, 0, 1]

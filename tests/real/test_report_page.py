@@ -48,6 +48,40 @@ def test_the_report_in_chromium(command, tmp_path):
             assert 0 <= box["x"] <= 375 - box["width"]
 
 
+def test_the_comparison_in_chromium(command, tmp_path):
+    if not shutil.which("chromium"):
+        pytest.skip("needs Chromium")
+    labels = ["<i>a", "b"]
+    rows = [{"question": f"Q{n}", "answer": labels[n % 2]} for n in range(12)]
+    dataset = write_rows(tmp_path / "q.jsonl", rows)
+    plan = ["--rounds", 1, "--samples", 1, "--label", labels[0], "--label", labels[1]]
+    folders, prices = [], []
+    for name, price, mistakes in [("<img>", 0, {0}), ("tiny", 1, {1}), ("big", 90, ())]:
+
+        def script(question, *_, mistakes=mistakes):
+            return f"Label: {labels[(question + (question in mistakes)) % 2]}"
+
+        out = tmp_path / str(price)
+        replayed(command, dataset, out, script, *plan, "--model", name)
+        folders.append(out)
+        prices.append(f"--price={name}={price},0")
+    assert command("recommend", *folders, *prices).returncode == 0
+
+    with sync_playwright() as playwright:
+        page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
+        page.goto((tmp_path / "0/comparison.html").as_uri())
+        expect(page.locator("h1")).to_contain_text(
+            "Use <img> and tiny, escalating to big: it gets 100.0% right"
+        )
+        expect(page.locator("svg .letter")).to_have_count(3)
+        expect(page.locator("svg .label")).to_have_text(["Recommended"])
+        expect(page.locator(".matrix .hit")).to_have_text(["6", "6"])
+        expect(page.locator(".command")).to_contain_text("--escalate-to big")
+        assert page.locator("script, i, img").count() == 0
+        page.set_viewport_size({"width": 375, "height": 700})
+        assert page.evaluate("document.documentElement.scrollWidth") <= 375
+
+
 def test_eval_on_the_example_set_with_a_real_model(tmp_path):
     flags = ["--model", SMOLLM2, "--max-tokens", 40, "--samples", 1, "--out", tmp_path]
     result = cli("eval", ROOT / "examples/questions.csv", *flags)

@@ -17,6 +17,7 @@ from think_twice.evaluation.graders.sandbox import Sandbox
 from think_twice.evaluation.plan import OwnGrader
 from think_twice.evaluation.results import ChainId
 from think_twice.rules.course import Course
+from think_twice.rules.fields import differences, is_explanation
 from think_twice.rules.rounds import StoredRound, compared_text, key_of
 from think_twice.runs.labels import find_label
 from think_twice.runs.schema_sampler import compared_json
@@ -76,7 +77,7 @@ class Marker:
         if right_label is not None:
             return key == right_label
         if question.expects_json and job.options["key"]:
-            return key == _key_as_a_reply(round_with(question.answer), job)
+            return key == _key_as_a_reply(question.answer, job)
         stated = f"\\boxed{{{key}}}" if question.kind == "math" else f"Answer: {key}"
         return bool(self.grader.is_correct(question, stated))
 
@@ -104,21 +105,21 @@ def round_with(answer: str) -> StoredRound:
 
 
 def _grade_object(question: Question, schema: JsonSchema, round_: StoredRound, job: Job) -> Grade:
-    """It is right if the loop would find that it agrees with the right answer."""
+    """An explanation may be worded in any way. So may long text, unless the object holds nothing else."""
     key = key_of(round_)
-    if job.options["key"] and key is None:
-        return _UNREAD
     right = json.loads(question.answer)
-    if job.options["key"] and not isinstance(right, dict):  # The file gives only the key field's value.
-        return Grade(key in (right, canonical_json(right)))
+    if job.options["key"]:
+        if key is None:
+            return _UNREAD
+        if not isinstance(right, dict):  # The file gives only the key field's value.
+            return Grade(key in (right, canonical_json(right)))
+        return Grade(key == _key_as_a_reply(compared_json(right, schema), job))
 
-    reference = round_with(compared_json(right, schema))
-    reference["form"] = "object"
-    if key is None:  # It holds only long text, which must then be the same.
-        return Grade(object_in(compared_text(round_)) == object_in(compared_text(reference)))
-    return Grade(key == _key_as_a_reply(reference, job))
+    given = object_in(compared_text(round_))
+    disputed, reworded = differences(given, [object_in(compared_json(right, schema))], named=())
+    counted = disputed + reworded if key is None else disputed
+    return Grade(all(map(is_explanation, counted)))
 
 
-def _key_as_a_reply(reference: StoredRound, job: Job) -> str | None:
-    without_agree = replace(job, options=job.options | {"agree": None})
-    return key_of(run(with_reading(reference, Course(), without_agree, may_pay=False)))
+def _key_as_a_reply(answer: str, job: Job) -> str | None:
+    return key_of(run(with_reading(round_with(answer), Course(), job)))
