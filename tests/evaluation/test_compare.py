@@ -200,7 +200,9 @@ def record_of(graph, question):
 
 def test_the_tolerance_trades_accuracy_for_money_and_the_doubt_is_said(measure, compare, command):
     arguments = [measure("small"), measure("big"), *price_flags("small", "big")]
-    assert "Use big alone, without Think Twice: it gets 100.0%" in said(command("recommend", *arguments))
+    printed = said(command("recommend", *arguments))
+    assert "Use big alone, without Think Twice: it gets 100.0%" in printed
+    assert "big with a second opinion from small 83.3% 0.0% (0.0 to 30.8)" in printed
 
     found = compare(*arguments, "--tolerance", 20)
     assert (found["chosen"]["model"], found["loss"]["mean"]) == ("small", pytest.approx(2 / 12))

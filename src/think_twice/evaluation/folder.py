@@ -121,7 +121,9 @@ class RunFolder(Folder):
         if old["rounds"] > new["rounds"]:
             yield f"it has {old['rounds']} rounds, which can only be raised"
         if old["questions_format"] == 1:  # Its prompts stay as that release wrote them.
-            new["questions_format"], new["datasets"], new["prompts"] = 1, old["datasets"], old["prompts"]
+            new["questions_format"] = 1
+            new["datasets"] = old["datasets"]
+            new["prompts"] = old["prompts"]
             changed = run_folder.changed_datasets(self.questions(), request.datasets, request.limit)
         else:
             _describe_questions(new, request.datasets, request.limit)
@@ -206,7 +208,8 @@ def _describe_questions(
 ) -> None:
     """Read every question, and put each dataset's hash and commonest prompt in the plan."""
     for dataset in datasets:
-        digest, templates = hashlib.sha256(), Counter[str]()
+        digest = hashlib.sha256()
+        templates = Counter[str]()
         for question in dataset.questions(limit):
             line = json.dumps(asdict(question)).encode() + b"\n"
             digest.update(line)

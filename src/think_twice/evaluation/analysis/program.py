@@ -81,7 +81,8 @@ def _variables(setting: Setting) -> dict[int, _Variable]:
 
 
 def _model(variable: str, identity: Mapping[str, Any]) -> list[str]:
-    name, sampling = identity["model"], identity["sampling"]
+    name = identity["model"]
+    sampling = identity["sampling"]
     if "is_model_object" in identity:
         given = f"{name!r}, with {sampling!r}" if sampling else repr(name)
         return [f"# Define {variable} first: it is the one that you gave evaluate(), {given}."]

@@ -31,7 +31,8 @@ def _verdict(rounds: list[Json]) -> dict[str, str]:
     """Judges the answer that Think Twice would return after the last round, against round 1's."""
     if len(rounds) < 2:
         return {"headline": "Not enough data", "detail": "No chain has a second round to compare."}
-    first, last = rounds[0], rounds[-1]
+    first = rounds[0]
+    last = rounds[-1]
     gain: Difference = last["kept_gain"]
     cost = last["cumulative_output_tokens"] / max(first["mean_output_tokens"], 1)
     detail = (
@@ -43,7 +44,8 @@ def _verdict(rounds: list[Json]) -> dict[str, str]:
     elif max(gain["high"], -gain["low"]) < _SMALL_GAIN:
         headline = "Re-asking makes no useful difference"
     else:
-        headline, detail = "Not enough data", f"{detail} That could be chance: add questions or samples."
+        headline = "Not enough data"
+        detail = f"{detail} That could be chance: add questions or samples."
     if last["vote_at_equal_tokens"] is not None:
         detail += (
             f" Spending those tokens on a vote of single calls changes it by {points(last['vote_gain'])}."

@@ -32,7 +32,8 @@ def _same_value(expected: str, output: str) -> bool:
 
 
 def _same_lines(expected: str, output: str) -> bool:
-    wanted, given = expected.strip().split("\n"), output.strip().split("\n")
+    wanted = expected.strip().split("\n")
+    given = output.strip().split("\n")
     return len(wanted) == len(given) and all(map(_same_line, wanted, given))
 
 

@@ -49,8 +49,10 @@ class MathGrader:
         value = given_value(answer)
         if not value or len(value) > _MAX_LENGTH:
             return False
-        reference, value = _as_latex(reference), _as_latex(value)
-        (name, expected, unit), (given_name, given, given_unit) = normalise(reference), normalise(value)
+        reference = _as_latex(reference)
+        value = _as_latex(value)
+        (name, expected, unit) = normalise(reference)
+        (given_name, given, given_unit) = normalise(value)
         if unit and given_unit and unit != given_unit:
             return False
         if expected == given:

@@ -85,8 +85,14 @@ def _bubblewrap(folder: Path, filter_descriptor: int) -> list[str]:
 def _no_new_processes() -> bytes:
     """A seccomp filter that allows threads but no forks. Resource limits count per process."""
     architecture, clone, clone3, refused = _SYSTEM_CALLS[platform.machine()]
-    load, if_equal, if_at_least, if_bit, answer = 0x20, 0x15, 0x35, 0x45, 0x06
-    allow, not_permitted, not_implemented = 0x7FFF0000, 0x50001, 0x50026
+    load = 0x20
+    if_equal = 0x15
+    if_at_least = 0x35
+    if_bit = 0x45
+    answer = 0x06
+    allow = 0x7FFF0000
+    not_permitted = 0x50001
+    not_implemented = 0x50026
     refuse = (answer, 0, 0, not_permitted)
     rules = [(load, 0, 0, 4), (if_equal, 1, 0, architecture), refuse, (load, 0, 0, 0)]
     rules += [(if_at_least, 0, 1, 0x40000000), refuse]  # The x32 numbers of the same calls.

@@ -25,10 +25,12 @@ def given_letters(answer: str) -> str:
 
 def same_words(reference: str, answer: str) -> bool | None:
     """`None` if the reply gives no short answer, or if the order of a day and a month would decide."""
-    expected, given = _plain(reference), _plain(", ".join(find_conclusion(answer).parts) or answer)
+    expected = _plain(reference)
+    given = _plain(", ".join(find_conclusion(answer).parts) or answer)
     if expected in (given, _plain(answer)):  # A reference may be a sentence, or a piece of JSON.
         return _is_starred(expected, reference) == _is_starred(expected, answer)
-    days, given_days = dates_in(expected), dates_in(given)
+    days = dates_in(expected)
+    given_days = dates_in(given)
     if set(days) & set(given_days):
         return days == given_days or None
     return None if answer_key(answer) is None else False

@@ -102,12 +102,14 @@ def _kind(setting: Json) -> str:
 
 
 def _doubling_ticks(doublings: list[float]) -> range:
-    low, high = ceil(min(doublings)), max(floor(max(doublings)), 1)
+    low = ceil(min(doublings))
+    high = max(floor(max(doublings)), 1)
     return range(low, high + 1, ceil((high - low) / (_MOST_STEPS + 1)))
 
 
 def _percent_ticks(percents: list[float]) -> range:
     """Round figures, with a little room above and below every dot."""
-    low, high = max(min(percents) - 1, 0), min(max(percents) + 1, 100)
+    low = max(min(percents) - 1, 0)
+    high = min(max(percents) + 1, 100)
     step = next(step for step in _ACCURACY_STEPS if ceil(high / step) - floor(low / step) <= _MOST_STEPS)
     return range(step * floor(low / step), step * ceil(high / step) + 1, step)

@@ -34,7 +34,8 @@ def doubt(found: Json) -> str:
 
 
 def _advice(found: Json) -> str:
-    chosen, one_call = found["chosen"], found["one_call"]
+    chosen = found["chosen"]
+    one_call = found["one_call"]
     score = f"{chosen['accuracy']:.1%}"
     if not is_one_call(chosen):
         return (
@@ -49,7 +50,9 @@ def _advice(found: Json) -> str:
 
 def reasons(found: Json) -> Iterator[str]:
     """What the recommended setting gains and costs, and how far to trust that."""
-    chosen, best, count = found["chosen"], found["most_accurate"], found["questions"]
+    chosen = found["chosen"]
+    best = found["most_accurate"]
+    count = found["questions"]
     if not is_one_call(chosen):
         yield f"The difference is {points(chosen['gain'])} on {counted(count, 'question')}."
         yield f"The setting takes {_cost(chosen)} a question, and one call {_cost(found['one_call'])}."
@@ -111,7 +114,8 @@ def caveats(summary: Json) -> Iterator[str]:
 
 
 def in_words(setting: Json) -> str:
-    limit, chains = setting["max_rounds"], setting["max_chains"]
+    limit = setting["max_rounds"]
+    chains = setting["max_chains"]
     if limit == "auto":
         rounds = "the default rounds"
     else:

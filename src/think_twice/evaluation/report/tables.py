@@ -82,9 +82,20 @@ def settings_table(found: Json, *, everything: bool = False) -> Table:
 
 
 def accepted_table(found: Json, *, everything: bool = False) -> Table:
+    settings = _listed(found, everything)
+    if (
+        len(found["models"]) > 1
+    ):  # A second opinion seldom gains accuracy, so only this table shows its worth.
+        settings |= {
+            name: each
+            for name, each in _listed(found, everything=True).items()
+            if each["model"] == found["chosen"]["model"]
+            and each["max_chains"] == 1
+            and not each["escalate_to"]
+        }
     rows = [
         [name, _percent(each["accepted"]["share"]), _share_and_interval(each["accepted"])]
-        for name, each in _listed(found, everything).items()
+        for name, each in settings.items()
         if each["accepted"]["share"]
     ]
     note = (
@@ -148,7 +159,8 @@ def wrong_answers_table(found: Json, *, everything: bool = False) -> Table:
 
 
 def agreement_table(found: Json) -> Table:
-    arguments, labels = found["by_agreement"]["arguments"], found["by_agreement"]["labels"]
+    arguments = found["by_agreement"]["arguments"]
+    labels = found["by_agreement"]["labels"]
     rows = [[label, _percent(each["share"]), _percent(each["accuracy"])] for label, each in labels.items()]
     note = " ".join(f"{label.capitalize()}: {_AGREEMENTS[label]}." for label in labels)
     if arguments != found["chosen"]["arguments"]:
