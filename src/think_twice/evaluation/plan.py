@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, NotRequired
 
 from typing_extensions import TypedDict
 
@@ -25,10 +25,14 @@ class Request:
     limit: int | None
     system: str | None
     options: Mapping[str, Any]
-    """Those of `template`, `key`, `labels`, `agree` and `reader` that were given."""
+    """Those of `template`, `key`, `labels`, `agree`, `reader` and `schema` that were given."""
     grader: OwnGrader | None = None
     concurrency: int
     sandboxed: bool = True
+
+    def loop_options(self) -> dict[str, Any]:
+        """The schema is no option of the loop: it decides how the model is asked."""
+        return {name: value for name, value in self.options.items() if name != "schema"}
 
     def functions(self) -> dict[str, str]:
         return {name: name_of(value) for name, value in self.options.items() if callable(value)}
@@ -46,6 +50,11 @@ class Request:
         return {name: each for name, each in given.items() if each} | {**self.identity, "limit": self.limit}
 
 
+class DatasetFile(TypedDict):
+    path: str
+    encoding: str | None
+
+
 class Plan(TypedDict):
     """What run.json holds. Of what shapes the replies, only `rounds` and `samples` may change, upwards."""
 
@@ -57,6 +66,10 @@ class Plan(TypedDict):
     rounds: int
     samples: dict[str, int]
     sources: dict[str, str]
+    files: NotRequired[dict[str, DatasetFile]]
+    """Where the user's own datasets were read. Runs before release 0.4 lack this and `listed_as`."""
+    listed_as: NotRequired[str | None]
+    """A model object's `provider:name`, if that provider's list of prices holds for it."""
     questions_format: int
     """The format that the folder had when its questions were read."""
     datasets: dict[str, str]
