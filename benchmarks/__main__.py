@@ -19,6 +19,7 @@ BENCHMARKS = [
     "batch",
     "audit",
     "completions",
+    "pictures",
     "agent_checkpoints",
     "race_leaks",
     "race",

@@ -15,7 +15,7 @@ from langchain_core.messages import HumanMessage, ToolMessage
 from pydantic import BaseModel
 
 from helpers import boxed, free_port
-from real.providers import MODELS, SIGNATURE, SILENCE, THOUGHT, Providers, Refuse, Say
+from real.providers import MODELS, SIGNATURE, SILENCE, THOUGHT, Refuse, Say
 from think_twice import NoAnswerError, ThinkTwiceMiddleware, create_think_twice, load_model, strip_reasoning
 from think_twice.core.endings import cause_of
 from think_twice.core.errors import failure_kind
@@ -43,14 +43,6 @@ ABSENT = object()
 
 def only(*names):
     return pytest.mark.parametrize("spec", [MODELS[name] for name in names], ids=names)
-
-
-@pytest.fixture
-def api(monkeypatch):
-    with Providers() as server:
-        for name, value in server.env.items():
-            monkeypatch.setenv(name, value)
-        yield server
 
 
 def assert_sent(request, expected):
@@ -118,7 +110,11 @@ SETUPS = [
     ("mistralai:ministral-8b-latest", {}, {"reasoning_effort": ABSENT}),
     (MODELS["ollama"], {}, {"think": True, "options.num_ctx": 32_768, "truncate": False, "shift": False}),
     (MODELS["ollama"], OFF | {"max_tokens": 9}, {"think": False, "options.num_predict": 9}),
-    (MODELS["openai"], {"top_p": 0.9, "temperature": 0.6}, {"top_p": ABSENT, "temperature": ABSENT}),
+    (MODELS["openai"], {"top_p": 0.9, "temperature": 0.6}, OFF | {"top_p": 0.9, "temperature": 0.6}),
+    ("openai:gpt-5.4-mini", {"temperature": 0}, OFF | {"temperature": 0}),
+    ("openai:gpt-5.5", OFF | {"temperature": 0}, OFF | {"temperature": 0}),
+    ("openai:gpt-5.5", {"temperature": 0}, {"reasoning.effort": "medium", "temperature": ABSENT}),
+    ("openai:gpt-5.6", {"seed": 7, "max_tokens": 1}, {"seed": ABSENT, "max_output_tokens": 16}),
     (MODELS["openai"], OFF, {"reasoning_effort": "none"}),
     ("openai:gpt-6-astra", OFF, {"reasoning_effort": "low"}),
     ("openai:gpt-5-mini", {}, {"reasoning_effort": "medium"}),
@@ -127,7 +123,7 @@ SETUPS = [
     ("azure_openai:gpt-5.6", {}, {"reasoning.effort": "medium", "store": False}),
     ("azure_openai:gpt-5.6", {"api_version": "2024-10-21"}, {"reasoning_effort": "medium"}),
     ("openai:o3", {"top_p": 0.9, "temperature": 0.6}, {"top_p": ABSENT, "temperature": ABSENT}),
-    ("azure_openai:gpt-5.2", {"top_p": 0.9}, {"top_p": ABSENT}),
+    ("azure_openai:gpt-5.2", {"top_p": 0.9}, OFF | {"top_p": 0.9}),
     ("openai:gpt-4o", {"top_p": 0.9}, {"top_p": 0.9, "reasoning_effort": ABSENT}),
     ("openai:gpt-5.1", {}, {"reasoning_effort": "medium"}),
     (MODELS["responses"], {}, {"reasoning.effort": "medium", "store": False}),
@@ -387,7 +383,7 @@ def test_the_final_message_keeps_its_sources_and_goes_back_as_history(api, name,
     model.invoke([HumanMessage("Q"), message, HumanMessage("Thanks")])
     history = json.dumps(api.requests[1])
     assert "Lima" in history
-    for private in (THOUGHT, SIGNATURE, "look that up", "rs_1", "ws_1", "msg_", "resp_1"):
+    for private in (THOUGHT, SIGNATURE, "look that up", "rs_1", "ws_1", "msg_", "resp_"):
         assert private not in history + repr(message.content)
     if name == "anthropic":
         kinds = [block["type"] for block in api.requests[1]["messages"][1]["content"]]
@@ -408,7 +404,7 @@ SAMPLED = {
         "inferenceConfig": {"maxTokens": 2000, "temperature": 0.5, "topP": 0},
         "outputConfig.textFormat.type": "json_schema",
     },
-    "deepseek": CHAT,
+    "deepseek": CHAT | {"response_format.type": "json_object"},
     "gemini": {
         "generationConfig.maxOutputTokens": 2000,
         "generationConfig.topP": 0,
