@@ -89,7 +89,7 @@ class Settings:
 
         def load(name: Any) -> Any:
             if isinstance(name, str):
-                return main if name == self.model else self._for(name).load_model()
+                return main if name == self.model else self.for_model(name).load_model()
             return list(map(load, name)) if isinstance(name, list) else name
 
         return {option: load(name) for option, name in self.other_models().items()}
@@ -116,17 +116,20 @@ class Settings:
 
     def command_options(self, flags: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
         """The options that `ask` or `batch` was given, and the defaults that follow from them."""
-        given = {name: flags[name] for name in ("template", "key", "labels") if flags[name] is not None}
+        names = ("template", "key", "labels", "converge_after")
+        given = {name: flags[name] for name in names if flags[name] is not None}
         chains = {"max_chains": max(ENSEMBLE_CHAINS, self.parallel or 1)} if self.vote() else {}
         return {**self.options(), **self.vote(), **self.other_models(), **given}, chains
 
     def load_models(self, named: Mapping[str, Any]) -> tuple[VoteOptions, Models]:
+        if named.get("converge_after") == "none":  # Among a command's options, None means "not given".
+            named = {**named, "converge_after": None}
         check_vote_options(named)  # Before a model is loaded, which can take minutes.
         model = self.load_model()
         options = check_vote_options({**named, **self.load_other_models(model)})
         return options, Models.of(model, options)
 
-    def _for(self, name: str) -> Self:
+    def for_model(self, name: str) -> Self:
         """Another model shares the server, the key and the model options only if it is in the same place."""
         prefix, own = name.partition(":")[0], str(self.model).partition(":")[0]
         names_a_provider = ":" in name and prefix in (*PROVIDERS, "local") and prefix != own

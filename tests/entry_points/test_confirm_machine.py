@@ -3,7 +3,7 @@
 import os
 from itertools import takewhile
 
-from hypothesis import HealthCheck, seed, settings
+from hypothesis import HealthCheck, Phase, seed, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule, run_state_machine_as_test
 from langchain_core.tools import ToolException
@@ -135,14 +135,18 @@ class Refunds(RuleBasedStateMachine):
         self.write("wavers", first)
         self.go_on(decision, updates_state, False, mood, then)
 
-    @rule(mood=MOODS, first=FAULTS, then=FAULTS, begins_a_turn=st.booleans())
-    def resend(self, mood, first, then, begins_a_turn):
+    @rule(mood=MOODS, faults=FAULTS)
+    def resend(self, mood, faults):
         """Send the user's last message again, as a client does that got no answer."""
-        if begins_a_turn:
-            self.write(mood, first)
-        self.prepare(mood, then)
+        self.prepare(mood, faults)
         self.shop.resend()
         self.is_undisturbed = False
+
+    @rule(mood=MOODS, faults=FAULTS)
+    def lose_a_result(self, mood, faults):
+        """Begin the next turn with a sibling tool that fails, and resend. Chance seldom gets this far."""
+        self.write("repeats", {"beside the tool": ToolFailed})
+        self.resend(mood, faults)
 
     @rule(steps_back=st.integers(0, 5), mood=MOODS, faults=FAULTS)
     def fork(self, steps_back, mood, faults):
@@ -195,6 +199,7 @@ def test_a_listed_tool_starts_only_as_allowed(mode):
     limits = settings(
         max_examples=int(os.environ.get("REFUND_RUNS", 18)),
         stateful_step_count=7,
+        phases=[Phase.generate],  # Shrinking takes minutes, and seven steps are few enough to read.
         database=None,
         deadline=None,
         suppress_health_check=[HealthCheck.too_slow],

@@ -16,6 +16,7 @@ from typing_extensions import TypedDict
 from think_twice.engine.replies import Outcome
 from think_twice.evaluation.datasets.questions import Question
 from think_twice.evaluation.datasets.reading import Dataset
+from think_twice.evaluation.identity import listed_name
 from think_twice.evaluation.plan import Command, Plan, Request, name_of
 from think_twice.evaluation.results import ChainId, Result, chain_id
 from think_twice.migrations import run_folder
@@ -24,6 +25,7 @@ from think_twice.rules.rounds import StoredReply
 from think_twice.runs.folder import FORMAT, Folder, changed_settings, replacing
 from think_twice.runs.journal import Journal
 from think_twice.runs.prompts import Message, as_messages
+from think_twice.runs.schemas import JsonSchema, with_schema
 
 _PACKAGES = ("think-twice", "langgraph", "langchain-core", "math-verify")
 
@@ -58,15 +60,26 @@ class RunFolder(Folder):
     def options(self) -> dict[str, Any]:
         """Those of the loop's options that the plan can hold: no function, and no model object."""
         settings = self.plan["settings"]
-        given = {name: settings.get(name) for name in ("template", "key", "labels", "reader")}
-        return {name: value for name, value in given.items() if isinstance(value, str | list | bool)}
+        given = {name: settings.get(name) for name in ("template", "key", "labels")}
+        if isinstance(settings.get("reader"), str | bool):
+            given["reader"] = settings["reader"]
+        return {name: value for name, value in given.items() if value is not None}
+
+    @property
+    def schema(self) -> JsonSchema | None:
+        return self.plan["settings"].get("schema")
+
+    @property
+    def system(self) -> str | None:
+        """The system prompt, as the model gets it."""
+        return with_schema(self.plan["settings"].get("system"), self.schema)
 
     def messages(self, question: Question, re_ask: str = "") -> list[Message]:
         """As the model gets them."""
-        prompt, settings = question.prompt, self.plan["settings"]
-        if labels := settings.get("labels"):
+        prompt = question.prompt
+        if labels := self.plan["settings"].get("labels"):
             prompt = asking_for_a_label([HumanMessage(prompt)], labels, in_system=False)[0].text
-        return as_messages(prompt + re_ask, question.earlier, settings.get("system"))
+        return as_messages(prompt + re_ask, question.earlier, self.system)
 
     def prepare(self, request: Request) -> bool:
         """Start a run here, or check that this is the run that is here already.
@@ -108,7 +121,9 @@ class RunFolder(Folder):
         if old["rounds"] > new["rounds"]:
             yield f"it has {old['rounds']} rounds, which can only be raised"
         if old["questions_format"] == 1:  # Its prompts stay as that release wrote them.
-            new["questions_format"], new["datasets"], new["prompts"] = 1, old["datasets"], old["prompts"]
+            new["questions_format"] = 1
+            new["datasets"] = old["datasets"]
+            new["prompts"] = old["prompts"]
             changed = run_folder.changed_datasets(self.questions(), request.datasets, request.limit)
         else:
             _describe_questions(new, request.datasets, request.limit)
@@ -175,6 +190,12 @@ def _new_plan(request: Request, old: Plan | None) -> Plan:
             for each in request.datasets
         },
         "sources": {each.name: each.source for each in request.datasets},
+        "files": {
+            each.name: {"path": str(each.path.absolute()), "encoding": each.reading.encoding}
+            for each in request.datasets
+            if each.path
+        },
+        "listed_as": listed_name(request.model) if "is_model_object" in request.identity else None,
         "questions_format": FORMAT,
         "datasets": {},
         "prompts": {},
@@ -187,7 +208,8 @@ def _describe_questions(
 ) -> None:
     """Read every question, and put each dataset's hash and commonest prompt in the plan."""
     for dataset in datasets:
-        digest, templates = hashlib.sha256(), Counter[str]()
+        digest = hashlib.sha256()
+        templates = Counter[str]()
         for question in dataset.questions(limit):
             line = json.dumps(asdict(question)).encode() + b"\n"
             digest.update(line)
