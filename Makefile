@@ -35,7 +35,7 @@ test: $(VENV)/.dev
 test-real: $(VENV)/.dev deploy-tools
 	$(BIN)/pytest -q -m real
 
-# On SmolLM3-3B, which needs two idle cores. ONLY=figures measures the reader instead.
+# On SmolLM3-3B, which needs two idle cores. ONLY=figures makes the live figures instead, in about an hour.
 test-live: $(VENV)/.dev
 	$(BIN)/pytest -q -s -m live -k "$(or $(ONLY),not figures)"
 
