@@ -184,6 +184,13 @@ def test_the_sentence_that_closes_some_working_is_a_value_but_one_that_opens_an_
     assert graph(SYNC, model, reader=ScriptedModel([], reading=lambda _: verdict))[1]["key"] is None
 
 
+def test_a_reply_that_is_only_the_sentence_that_a_later_one_concludes_agrees_with_it():
+    verdict = "So the claim has no support."
+    model = ScriptedModel([verdict, f"The source names another year, and another town too. {verdict}"])
+    text, record = graph(SYNC, model, max_rounds=2, reader=ScriptedModel([], reading=lambda _: verdict))
+    assert (text, record["agreement"]) == (verdict, "repeated")
+
+
 def test_a_text_is_read_once():
     read = []
     model = ScriptedModel([CANBERRA, f"  {CANBERRA}\n"], reading=lambda text: read.append(text) or city(text))

@@ -83,7 +83,8 @@ def test_a_person_settles_a_disputed_call(server, client, thread, decision):
     }
     assert expected[decision] in answer
     assert refunds(server).count(thread) == (decision != "reject")
-    assert len(server.wire.requests) == 6  # Two more, for the final answer.
+    looks = [each for each in server.wire.requests if each["messages"][-1]["content"] == "Q"]
+    assert len(looks) == 4  # The resumed run repeated none.
 
 
 def test_a_vote_resumes_after_each_review(server, client, thread):

@@ -6,7 +6,8 @@ from think_twice.rules.rounds import StoredRound, compared_text, is_blind
 from think_twice.text.grounding import is_drawn_from
 from think_twice.text.json_text import is_same_shape, object_in
 from think_twice.text.layout import plain_text
-from think_twice.text.values import drops_unit
+from think_twice.text.sentences import is_one_statement
+from think_twice.text.values import drops_unit, value_copied
 
 Comparison = Literal["same", "different", "cannot tell"]
 
@@ -20,7 +21,7 @@ def compare(earlier: StoredRound, later: StoredRound) -> Comparison:
         return _compare_keys(before["key"], after["key"])
     if "no answer" in (before["kind"], after["kind"]):
         return "cannot tell"
-    if _is_same_text(earlier, later):
+    if _is_same_text(earlier, later) or _only_says(earlier, after["key"]):
         return "same"
     if was_misread(earlier) and after["key"] is not None and after["source"] == "rule":
         # We do not know the earlier answer, but it cannot be a value that its reply never mentions.
@@ -87,6 +88,13 @@ def _is_same_text(earlier: StoredRound, later: StoredRound) -> bool:
     if not before or not after:  # A picture has no text.
         return False
     return before == after or plain_text(before) == plain_text(after)
+
+
+def _only_says(round_: StoredRound, key: str | None) -> bool:
+    """Whether the whole reply is the one sentence that another reply's working concludes."""
+    text = compared_text(round_)
+    value = value_copied(text, text) if key is not None and is_one_statement(text) else None
+    return value is not None and value.key == key
 
 
 def _has_same_fields(later: StoredRound, standing: StoredRound) -> bool:

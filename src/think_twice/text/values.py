@@ -125,7 +125,8 @@ def _unboxed(text: str) -> str:
 
 def _closes_longer_reply(copy: str, reply: str) -> bool:
     reply = plain_forms(reply).strip()
-    return len(reply) >= 2 * len(copy) and reply.endswith(copy)
+    working = reply.removesuffix(copy)
+    return working != reply and word_count(working) >= word_count(copy)
 
 
 def _only_opens_a_list(copy: str, reply: str) -> bool:
