@@ -27,17 +27,22 @@ def pairs(name, are_equal):
     """At most one for each question."""
     found = []
     for row in data(f"{name}.jsonl.gz")[HALF::2]:
+        options = (
+            f"\n{letter}. {text}"
+            for letter, text in zip("ABCDEFGHIJ", row.get("options") or (), strict=False)
+        )
+        question = row["question"] + "".join(options)
         # The benchmark's own marker would give the answer away.
         replies = [
             (re.sub(r"\n#### .*\Z", "", each["text"], flags=re.S), each["value"]) for each in row["replies"]
         ]
         usable = [
-            (row["question"], a, b)
+            (question, a, b)
             for (a, first), (b, second) in combinations(replies, 2)
             if (first == second) == are_equal
             and max(len(a), len(b)) <= LONGEST
             and plain_text(a) != plain_text(b)
-            and None in (value_by_rule(a, row["question"]), value_by_rule(b, row["question"]))
+            and None in (value_by_rule(a, question), value_by_rule(b, question))
         ]
         found += usable[:1]
     return random.Random(0).sample(found, min(PAIRS_OF_A_KIND, len(found)))

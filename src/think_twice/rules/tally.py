@@ -44,7 +44,7 @@ class Tally:
         self._fallbacks = {number for number, chain in chains.items() if _is_from_a_fallback(chain.course)}
         self._first = min(self.answers.keys() - self._fallbacks or self.answers, default=0)
         """The chain that stands for one plain call: the earliest with an answer that no fallback gave."""
-        self._most_are_sentences = self._are_most(_is_unread_sentence)
+        self._most_are_unread = self._are_most(lambda answer: answer["reading"]["kind"] == "unread")
         self._voting = self._groups_that_vote()
         self._candidates = [group for group in self._voting if self._may_win(group)]
         self._leader = max(self._candidates, key=len, default=[])
@@ -131,7 +131,7 @@ class Tally:
         answer = self.voice(group)
         if self.options["verify"] and any(self.answers[number]["verified"] for number in group):
             return True
-        can_be_compared = has_value(answer) or self._most_are_sentences
+        can_be_compared = has_value(answer) or self._most_are_unread
         return can_be_compared and keeps_form(answer, self.answers[self._first])
 
     def _count_tool_callers(self) -> int:
@@ -160,7 +160,7 @@ class Tally:
         """One chain's value does not replace a first reply that is an essay, or that gives no answer."""
         first = self.answers[self._first]
         is_declared = first["reading"]["source"] == "declaration"
-        if has_value(first) or is_declared or self._most_are_sentences or self.decision == "verified":
+        if has_value(first) or is_declared or self._most_are_unread or self.decision == "verified":
             return False
         return len(self._leader) < 2
 
@@ -174,7 +174,7 @@ class Tally:
                 overlaps = values
                 if not self.options["key"]:  # Whole objects seldom match, so only their fields vote.
                     votes = [0] * len(votes)
-            elif self._most_are_sentences:
+            elif self._most_are_unread:
                 overlaps = shared_words(texts)
         return dict(zip(group_of, zip(votes, overlaps, strict=True), strict=True))
 
