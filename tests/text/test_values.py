@@ -304,3 +304,9 @@ def test_the_first_of_several_tips_is_no_value():
 )
 def test_only_a_number_drops_a_unit(earlier, later, drops):
     assert drops_unit(earlier, later) == drops
+
+
+def test_any_one_item_of_a_list_is_no_answer_but_the_result_of_a_last_step_is():
+    tips = "Try these:\n1. **Keep a routine**: it helps.\n2. **Dim the lights**: so does this.\n3. Read."
+    assert is_long("Dim the lights", tips)
+    assert not is_long("42 apples", "1. Take 8 from 50.\n2. 42 apples are left.")

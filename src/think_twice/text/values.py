@@ -53,7 +53,7 @@ def value_of_bare_words(reply: str) -> Value | None:
 
 
 def is_long(copy: str, reply: str = "") -> bool:
-    """Whether the reader copied out a sentence or more, or only the start of the reply's list.
+    """Whether the reader copied out a sentence or more, or only one item of the reply's list.
 
     A reader that meets an essay copies from its start. One that picks out the last sentence has found what
     the working concludes, and that counts as a value.
@@ -63,7 +63,7 @@ def is_long(copy: str, reply: str = "") -> bool:
         return False
     if is_one_statement(copy) and _closes_longer_reply(copy, reply):
         return False
-    return is_prose(copy) or _only_opens_a_list(copy, reply)
+    return is_prose(copy) or _only_heads_an_item(copy, reply)
 
 
 def value_copied(copy: str, reply: str) -> Value | None:
@@ -129,10 +129,13 @@ def _closes_longer_reply(copy: str, reply: str) -> bool:
     return working != reply and word_count(working) >= word_count(copy)
 
 
-def _only_opens_a_list(copy: str, reply: str) -> bool:
-    """Faced with three tips, a weak reader copies the first."""
-    items = _LIST_MARKER.split(reply, maxsplit=2)[1:]
+def _only_heads_an_item(copy: str, reply: str) -> bool:
+    """Faced with three tips, a weak reader copies one. A real answer would be named outside the list too."""
+    first, *later = _LIST_MARKER.split(reply)[1:] or [""]
     words = caseless(_LIST_MARKER.sub("", copy)).strip("*_.: ")
-    if len(items) < 2 or word_count(words) < 2:
+    if not later or word_count(words) < 2 or caseless(reply).count(words) != 1:
         return False
-    return caseless(items[0]).lstrip("*_ ").startswith(words) and caseless(reply).count(words) == 1
+    # A later step of some working may well open with its result.
+    has_a_figure = any(map(str.isdigit, words))
+    items = [first] if has_a_figure else [first, *later]
+    return any(caseless(item).lstrip("*_ ").startswith(words) for item in items)
