@@ -161,12 +161,6 @@ def test_with_a_number_of_rounds_each_essay_replaces_the_one_before(entry_point)
     assert [prompt[-1].text for prompt in model.prompts[1:]] == ["Q" + re_ask(each) for each in drafts[:3]]
 
 
-@pytest.mark.parametrize("reading", [failing, lambda _: "Zanzibar"])
-def test_by_default_an_essay_that_was_not_read_is_not_asked_again(reading):
-    text, record = graph(SYNC, ScriptedModel([LETTER], reading=reading))
-    assert (text, record["stop_reason"]) == (LETTER, "incomparable")
-
-
 def test_essays_that_nobody_can_read_are_not_paid_for_again_and_again():
     model = ScriptedModel([LETTER, LETTER.replace("Friday", "Thursday")])
     assert graph(SYNC, model, max_rounds=8, reader=False)[0] == LETTER

@@ -8,14 +8,7 @@ from typing_extensions import TypeIs
 from think_twice.core.options import Options, round_limit
 from think_twice.core.records import Role, StopReason
 from think_twice.rules.course import Course, Judged
-from think_twice.rules.rounds import (
-    StoredRound,
-    has_value,
-    is_blind,
-    is_unread_sentence,
-    seconds_waited,
-    tokens_written,
-)
+from think_twice.rules.rounds import StoredRound, has_value, is_blind, seconds_waited, tokens_written
 
 Action = Role | Literal["review"]
 """Ask a model in this role, or ask a person."""
@@ -104,12 +97,8 @@ def _stop_if_incomparable(course: Course, options: Options) -> StopReason | None
     if not answer["answer"]:  # A picture cannot even be shown to the model again.
         return "incomparable"
     kind = answer["reading"]["kind"]
-    if kind == "value" or is_blind(answer) or _has_own_standard(options):
+    if kind not in ("long", "no answer") or is_blind(answer) or _has_own_standard(options):
         return None
-    if kind == "unread":
-        # A text of several sentences that nobody could read is most often an essay.
-        is_default_loop = options["max_rounds"] == "auto" and not wants_second_opinion(options)
-        return "incomparable" if is_default_loop and not is_unread_sentence(answer) else None
     if kind == "no answer" and options["escalate_to"]:
         return None
     wants_revisions = options["max_rounds"] != "auto" and not wants_second_opinion(options)

@@ -10,9 +10,6 @@ from typing_extensions import ReadOnly, TypedDict, TypeIs
 
 from think_twice.core.records import RoundFacts, costs
 from think_twice.text.values import Form
-from think_twice.text.words import word_count
-
-_MOST_WORDS_OF_A_SENTENCE = 20
 
 ReadingKind = Literal["value", "long", "no answer", "unread"]
 ReadingSource = Literal["declaration", "rule", "reader"]
@@ -119,12 +116,6 @@ def has_value(round_: StoredRound) -> bool:
     """Whether its answer can be compared: it has a key, or the user's `agree` has judged it."""
     reading = round_["reading"]
     return reading["kind"] == "value" or "like" in reading
-
-
-def is_unread_sentence(round_: StoredRound) -> bool:
-    """Without a reading, only so short an answer may come again in the same words, or share most of them."""
-    is_unread = round_["reading"]["kind"] == "unread"
-    return is_unread and word_count(compared_text(round_)) <= _MOST_WORDS_OF_A_SENTENCE
 
 
 def key_of(round_: StoredRound) -> str | None:

@@ -10,7 +10,10 @@ from think_twice.rules.agreement import differ_in_long_text, undisputed_agreemen
 from think_twice.rules.comparing import compare, keeps_form
 from think_twice.rules.course import Course
 from think_twice.rules.overlap import shared_values, shared_words
-from think_twice.rules.rounds import StoredRound, compared_text, has_value, is_unread_sentence
+from think_twice.rules.rounds import StoredRound, compared_text, has_value
+from think_twice.text.words import word_count
+
+_MOST_WORDS_OF_A_SENTENCE = 20
 
 Group = list[int]
 """The numbers of chains that agree with each other."""
@@ -63,7 +66,7 @@ class Tally:
 
     def is_mostly_incomparable(self) -> bool:
         """Whether most are essays or give no answer, so that more chains would be paid for in vain."""
-        return self._are_most(lambda answer: not has_value(answer) and not is_unread_sentence(answer))
+        return self._are_most(lambda answer: not has_value(answer) and not _is_unread_sentence(answer))
 
     @cached_property
     def winner(self) -> int | None:
@@ -203,3 +206,9 @@ class Tally:
 
 def _is_from_a_fallback(course: Course) -> bool:
     return all("fallback" in each.round or "error" in each.round for each in course.judged)
+
+
+def _is_unread_sentence(answer: StoredRound) -> bool:
+    """Without a reader, such answers can still be told apart by the words that they share."""
+    is_unread = answer["reading"]["kind"] == "unread"
+    return is_unread and word_count(compared_text(answer)) <= _MOST_WORDS_OF_A_SENTENCE
