@@ -56,8 +56,11 @@ def test_a_clients_sampling_neither_fakes_agreement_nor_reaches_the_reader(serve
         ASK, {"configurable": {"think_twice_sampling": sampling}}
     )
     assert output["think_twice"]["agreement"] == "unanimous"
-    assert sorted(each[zero] > 0.5 for each in wire.requests[:2]) == [False, True]
-    assert ["response_format" in each for each in wire.requests] == [True, True, False, False]
+    # One chain's reply may be read before the other chain has asked, so the order is open.
+    rounds = [each for each in wire.requests if len(each["messages"]) == 1]
+    readings = [each for each in wire.requests if len(each["messages"]) > 1]
+    assert sorted(each[zero] > 0.5 for each in rounds) == [False, True]
+    assert ["response_format" in each for each in rounds + readings] == [True, True, False, False]
 
 
 @pytest.mark.parametrize("option", ["second_opinion", "escalate_to", "reader"])
