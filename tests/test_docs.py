@@ -8,8 +8,8 @@ from helpers import ROOT, code_blocks
 from think_twice import ThinkTwiceMiddleware, VoteOptions, create_think_twice
 from think_twice.testing import ScriptedModel
 
-PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
-NEEDS_A_SERVER = ROOT / "docs/server.md"  # tests/real/test_server.py runs it.
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").rglob("*.md"))]
+NEEDS_A_SERVER = ROOT / "docs/reference/server.md"  # tests/real/test_server.py runs it.
 
 
 def has_code(page):
@@ -54,7 +54,7 @@ def test_every_option_has_a_row_in_the_manual():
     rows = "".join(
         line.split("|")[1]
         for name in ("options", "trust", "agents")
-        for line in (ROOT / f"docs/{name}.md").read_text().splitlines()
+        for line in (ROOT / f"docs/reference/{name}.md").read_text().splitlines()
         if line.startswith("|")
     )
     names = [*VoteOptions.__annotations__, *ThinkTwiceMiddleware.__init__.__kwdefaults__]

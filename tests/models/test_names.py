@@ -14,7 +14,7 @@ PACKAGES = {"azure_openai": "openai", "bedrock": "aws", "bedrock_converse": "aws
 NAMED = re.compile(rf"\b({'|'.join(PACKAGES)}):([a-z][\w./:-]*\w)")
 FILES = [
     ROOT / "README.md",
-    *ROOT.glob("docs/*.md"),
+    *ROOT.glob("docs/**/*.md"),
     *ROOT.glob("examples/**/*.py"),
     *ROOT.glob("src/**/*.py"),
 ]

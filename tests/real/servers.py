@@ -81,7 +81,8 @@ def databases(folder):
 
 def blocks(language):
     """The manual's code blocks in one language."""
-    return re.findall(rf"^```{language}\n(.*?)^```", (ROOT / "docs/server.md").read_text(), re.M | re.S)
+    page = ROOT / "docs/reference/server.md"
+    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.M | re.S)
 
 
 def refunds(server):
