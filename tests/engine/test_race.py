@@ -1,6 +1,7 @@
 """`parallel=N`, and the vote in every entry point. Chains are held back by events, never by the clock."""
 
 import asyncio
+import sys
 import threading
 from collections import Counter
 
@@ -11,6 +12,7 @@ from langchain.agents.structured_output import ToolStrategy
 from langchain_core import exceptions
 from langchain_core.messages import ToolMessage
 from langchain_core.outputs import ChatGeneration, ChatResult
+from langchain_openai import ChatOpenAI
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.types import Command
@@ -282,3 +284,24 @@ def test_one_silent_chain_does_not_wipe_out_an_agents_answer():
     ours = ThinkTwiceMiddleware(max_chains=3, max_rounds=1)
     output = create_agent(per_chain("24", "", "24"), middleware=[ours]).invoke({"messages": history})
     assert output["messages"][-1].text == "24"
+
+
+@pytest.mark.parametrize("caller", callers.VOTERS)
+@pytest.mark.parametrize(
+    ("options", "is_interactive", "streams"),
+    [
+        ({}, False, False),
+        ({}, True, True),
+        ({"parallel": 2}, False, True),
+        ({"on_error": "raise"}, False, True),
+    ],
+)
+def test_a_sync_vote_streams_only_if_it_may_have_to_close_a_request(
+    wire, monkeypatch, caller, options, is_interactive, streams
+):
+    if is_interactive:
+        monkeypatch.setattr(sys, "ps1", ">>> ", raising=False)
+    model = ChatOpenAI(model="scripted", base_url=wire.play(["7", "7"]).url, api_key="none")
+    text, record = caller(Mode(False), model, max_chains=2, max_rounds=1, **options)
+    assert (text, record["agreement"]) == ("7", "unanimous")
+    assert [request["stream"] for request in wire.requests] == [streams, streams]

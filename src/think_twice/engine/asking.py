@@ -1,11 +1,12 @@
 """Make one model call: the settings that it is sent with, and what the streams show of it."""
 
+import sys
 from collections.abc import Sequence
 
 from langchain_core.messages import BaseMessage
 from langchain_core.runnables import RunnableConfig
 
-from think_twice.core.options import MOST_ROUNDS
+from think_twice.core.options import MOST_ROUNDS, VoteOptions
 from think_twice.core.waiting import Waiting, called_off
 from think_twice.engine.choosing import sample_number
 from think_twice.engine.job import Job
@@ -62,8 +63,8 @@ def _set_up(call: Call, config: RunnableConfig, job: Job, earlier_calls: int) ->
 
     pass_on = _where_drafts_go(call, config, job, earlier_calls)
     is_on_a_racing_thread = called_off.get() is not None
-    # A thread cannot be cancelled, so a sync vote streams its calls, and closes one at its next token.
-    if pass_on or (is_on_a_racing_thread and call.chain):
+    # A thread cannot be cancelled. So its call is streamed, and is then closed at its next token.
+    if pass_on or (is_on_a_racing_thread and call.chain and _may_end_early(job.options)):
         config = with_handler(config, Relay(pass_on))
         call = call.sent_to(with_whole_arguments(with_usage_in_stream(call.model.runnable)))
     if is_on_a_racing_thread:
@@ -78,6 +79,16 @@ def as_asked_for(model: AnyRunnable, messages: Sequence[BaseMessage], config: Ru
         model = taking_any_history(model)
     asked = config.get("configurable", {}).get(SAMPLING_KEY)
     return with_sampling(model, Sampling.model_validate(asked)) if asked else model
+
+
+def _may_end_early(options: VoteOptions) -> bool:
+    """Whether a vote may end with calls still open. Streaming them costs several times the CPU.
+
+    Other votes wait for every call. Ctrl-C ends a script's requests with its process, but a notebook or a
+    prompt lives on.
+    """
+    is_interactive = hasattr(sys, "ps1")
+    return bool(options["parallel"]) or options["on_error"] == "raise" or is_interactive
 
 
 def _fresh(call: Call, config: RunnableConfig, job: Job) -> Call:
