@@ -5,7 +5,7 @@ Here `yield from` stands for `await`: see `core/waiting.py`.
 
 import logging
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 from langchain_core.messages import AIMessage, BaseMessage
 from langchain_core.runnables import RunnableConfig
@@ -39,7 +39,7 @@ logger = logging.getLogger("think_twice")
 class Chain:
     """One run of the loop. In a vote it has a number."""
 
-    def __init__(self, job: Job, number: int | None = None, facts: Iterable[Fact] = ()) -> None:
+    def __init__(self, job: Job, number: int | None = None) -> None:
         self.job = job
         self.number = number
         self.facts: list[Fact] = []
@@ -48,8 +48,16 @@ class Chain:
         self.is_in_a_call = False
         self.error: Exception | None = None
         """The latest failure that was recorded and not raised."""
-        for fact in facts:
-            self.add(fact)
+
+    def take_up(self, facts: Sequence[Fact], course: Course) -> None:
+        """Go on from earlier facts, whose course is already known."""
+        self.facts = list(facts)
+        self.course = course
+
+    def recall_readings(self) -> None:
+        """Before a chain that was taken up reads a reply, so that no text is paid for twice."""
+        for fact in self.facts:
+            self._learn_from(fact)
 
     def run(self, options: VoteOptions, *, first_round_only: bool = False) -> Waiting[StopReason]:
         """Do what the policy says, until it says to stop."""
@@ -86,17 +94,18 @@ class Chain:
         number = self._round_number(role)
         call = Call(
             model=job.models.pick(role, number, self.number),
-            question=job.question,
+            question=job.clean_question,
             labels=job.options["labels"],
             re_ask=re_ask,
             role=role,
             round=number,
             chain=self.number,
             standing=self.course.answer,
+            follows_an_opinion=self.course.asked_as("second_opinion") is not None,
         )
         self.events.start(role, number)
         self.is_in_a_call = True
-        with self.events.ending_on_failure(role, number):
+        with self.events.during(role, number):
             outcome = yield from job.steps.once(
                 self._log_name(role), (role, re_ask), lambda config: self._ask(call, config), job.config
             )
@@ -116,7 +125,7 @@ class Chain:
         )
         self._note_first_reply(new)
         if new["status"] == "complete":
-            with self.events.ending_on_failure(role, new["round"]):
+            with self.events.during(role, new["round"]):
                 new = yield from self.verified_and_read(new)
         self.add(new)
         self.is_in_a_call = False
@@ -134,9 +143,7 @@ class Chain:
     def add(self, fact: Fact) -> None:
         self.facts.append(fact)
         self.course = self.course.after(fact)
-        if not is_review(fact):
-            self._note_first_reply(fact)
-            remember(fact, self.job)
+        self._learn_from(fact)
 
     def verified_and_read(self, new: StoredRound) -> Waiting[StoredRound]:
         """The round with its verifier's verdict and its reading."""
@@ -178,6 +185,11 @@ class Chain:
     def _opens_with_an_opinion(self, options: VoteOptions) -> bool:
         is_alone = self.number is None and not self.job.has_tools
         return is_alone and not self.facts and wants_second_opinion(options)
+
+    def _learn_from(self, fact: Fact) -> None:
+        if not is_review(fact):
+            self._note_first_reply(fact)
+            remember(fact, self.job)
 
     def _note_first_reply(self, round_: StoredRound) -> None:
         is_first_round = round_["round"] == 1 and "role" not in round_

@@ -1,8 +1,7 @@
 """A chain's events in the `custom` stream. However a round ends, its `round_start` gets a `round_end`."""
 
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
-from typing import Literal
+from collections.abc import Mapping
+from typing import Literal, Self
 
 from langgraph.errors import GraphBubbleUp
 
@@ -27,17 +26,19 @@ class RoundEvents:
         self._unfinished.pop(role, None)
         self._send("round_end", round_)
 
-    @contextmanager
-    def ending_on_failure(self, role: Role, number: int) -> Iterator[None]:
+    def during(self, role: Role, number: int) -> Self:
+        """For a `with` block, whose failure ends this round."""
         self._unfinished[role] = number  # In the graph, an earlier node started it.
-        try:
-            yield
-        except GeneratorExit:  # The work is only being collected as garbage.
-            raise
-        except BaseException as error:
-            is_failure = isinstance(error, Exception) and not isinstance(error, GraphBubbleUp)
-            self.abandon("error" if is_failure else "cancelled")
-            raise
+        return self
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, _: object, error: BaseException | None, traceback: object) -> None:
+        if error is None or isinstance(error, GeneratorExit):  # That is only the garbage collector.
+            return
+        is_failure = isinstance(error, Exception) and not isinstance(error, GraphBubbleUp)
+        self.abandon("error" if is_failure else "cancelled")
 
     def abandon(self, status: Literal["error", "cancelled"]) -> None:
         """End the rounds that are under way, and send nothing more."""

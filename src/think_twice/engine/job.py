@@ -14,7 +14,7 @@ from think_twice.engine.choosing import Models
 from think_twice.engine.log import Steps
 from think_twice.engine.samplers import Sampler
 from think_twice.engine.streams import Announce, Show
-from think_twice.rules.conversation import check_question, last_request
+from think_twice.rules.conversation import check_question, last_request, without_old_reasoning
 from think_twice.rules.rounds import Reading, StoredReply
 
 
@@ -47,6 +47,11 @@ class Job:
         check_question(self.question)
         if self.options["review"] and not checkpointer_of(self.config):
             raise NoCheckpointerError("review=True needs a checkpointer, on this graph or on its parent.")
+
+    @cached_property
+    def clean_question(self) -> list[BaseMessage]:
+        """What every call begins with. In a long conversation, that is too much work to repeat."""
+        return without_old_reasoning(self.question)
 
     @cached_property
     def question_text(self) -> str:

@@ -15,6 +15,8 @@ from think_twice.core.waiting import T, Waiting, at_hand, stop_if_called_off
 
 Work = Callable[[RunnableConfig], Waiting[T]]
 
+_as_json = json.JSONEncoder(sort_keys=True, default=str).encode
+
 
 class Log:
     """Entries of plain JSON, each written once. This one keeps nothing; subclasses save them somewhere."""
@@ -111,7 +113,7 @@ class Steps:
 
 
 def digest(*values: Any) -> str:
-    return hashlib.sha256(json.dumps(values, sort_keys=True, default=str).encode()).hexdigest()[:20]
+    return hashlib.sha256(_as_json(values).encode()).hexdigest()[:20]
 
 
 def digest_of_messages(messages: Sequence[BaseMessage]) -> str:

@@ -8,6 +8,7 @@ from langchain_core.messages import AIMessage
 from think_twice.engine.log import digest
 from think_twice.models.samples import fixed_draw
 from think_twice.rules.rounds import Origin
+from think_twice.text.reasoning import blocks_of
 
 _OUR_IDS = ("lc_", "run-")  # LangChain makes these up.
 _LEAST_RANDOM_ID = 20  # Characters. Some servers number each reply's tool calls from "call_0".
@@ -22,7 +23,7 @@ def origin_of(
     ids = sorted(set(map(digest, _providers_ids(message))))
     if ids:
         origin["ids"] = ids
-    draw = fixed_draw(settings)
+    draw = fixed_draw(settings) if settings else None
     if draw:
         origin["draw"] = digest(model, draw)
     usage: Mapping[str, object] = message.usage_metadata or {}
@@ -41,6 +42,5 @@ def _providers_ids(message: AIMessage) -> Iterator[str]:
             yield str(id_)
     # Some caches give the reply a new id, but leave those of its parts.
     if message.response_metadata.keys() & {"model_provider", "id"}:
-        blocks = [block for block in message.content if isinstance(block, dict)]
-        ids = (str(part.get("id") or "") for part in (*blocks, *message.tool_calls))
+        ids = (str(part.get("id") or "") for part in (*blocks_of(message), *message.tool_calls))
         yield from (id_ for id_ in ids if len(id_) >= _LEAST_RANDOM_ID and not id_.startswith(_OUR_IDS))

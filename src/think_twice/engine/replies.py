@@ -18,7 +18,8 @@ from think_twice.text.json_text import bare_json
 from think_twice.text.reasoning import Reply, read_reply
 from think_twice.text.wrappers import without_stray_tags
 
-_METADATA = ("response_metadata", "usage_metadata")
+_METADATA = {"response_metadata", "usage_metadata"}
+_BLANK = AIMessage("")
 
 
 class Outcome(TypedDict):
@@ -37,13 +38,12 @@ def store(message: BaseMessage) -> StoredReply:
 
 
 def restore(reply: StoredReply) -> AIMessage:
-    """Metadata stays in its storable form, so that an oddity in it cannot break the caller's checkpoint."""
-    fields = {
-        name: value if name in _METADATA else from_storable(value) for name, value in reply["message"].items()
-    }
-    if ENCODED in repr(fields.get("usage_metadata")):
-        del fields["usage_metadata"]
-    return AIMessage(**fields)
+    return AIMessage(**_fields_of(reply))
+
+
+def view_of(reply: StoredReply) -> AIMessage:
+    """The message, for reading only. It is not validated again, which is most of the cost of `restore`."""
+    return _BLANK.model_copy(update=_fields_of(reply))
 
 
 def with_text(reply: StoredReply, text: str) -> StoredReply:
@@ -84,7 +84,7 @@ def round_of(
         return {**round_, "error": outcome["error"]}
 
     stored = outcome["reply"]
-    message = restore(stored)
+    message = view_of(stored)
     reply, visible = read_reply(message)
     round_["status"] = _status(message, reply, is_re_asked=re_ask is not None)
     _note_origin(round_, stored, reply)
@@ -133,6 +133,16 @@ def cost_of(message: AIMessage, seconds: float, prompt: Sequence[BaseMessage], r
 
 def seconds_since(started: float) -> float:
     return round(1000 * (time.perf_counter() - started)) / 1000
+
+
+def _fields_of(reply: StoredReply) -> dict[str, Any]:
+    """Metadata stays in its storable form, so that an oddity in it cannot break the caller's checkpoint."""
+    fields = dict(reply["message"])
+    for name in fields.keys() - _METADATA:
+        fields[name] = from_storable(fields[name])
+    if ENCODED in repr(fields.get("usage_metadata")):
+        del fields["usage_metadata"]
+    return fields
 
 
 def _note_origin(round_: StoredRound, stored: StoredReply, reply: Reply) -> None:

@@ -15,7 +15,7 @@ from think_twice.core.records import Role
 from think_twice.core.waiting import Waiting, invoke
 from think_twice.engine.choosing import FOR_OBJECTS, NamedModel, sample_number
 from think_twice.engine.origins import content_of, origin_of
-from think_twice.engine.replies import restore, store, with_text
+from think_twice.engine.replies import restore, store, view_of, with_text
 from think_twice.engine.storable import storable
 from think_twice.engine.streams import with_handler
 from think_twice.models.extras import SENT_AGAIN
@@ -25,11 +25,11 @@ from think_twice.models.wrappers import AnyRunnable, parts_of
 from think_twice.rules.conversation import (
     as_new_sample,
     asking_for_a_label,
-    build_prompt,
     in_reverse,
     last_request,
+    with_re_ask,
 )
-from think_twice.rules.rounds import StoredReply, StoredRound
+from think_twice.rules.rounds import Origin, StoredReply, StoredRound
 from think_twice.text.reasoning import strip_reasoning
 
 
@@ -42,12 +42,14 @@ class Call(NamedTuple):
 
     model: NamedModel
     question: list[BaseMessage]
+    """Already without the reasoning and the records of earlier turns."""
     labels: Labels | None
     re_ask: str | None
     role: Role
     round: int
     chain: int | None
     standing: StoredRound | None
+    follows_an_opinion: bool
 
     @property
     def is_first(self) -> bool:
@@ -70,7 +72,7 @@ class Call(NamedTuple):
             is_blind = self.role != "main" or self.chain not in (None, 1)
             labels = in_reverse(self.labels) if is_blind else self.labels
             question = asking_for_a_label(question, labels, in_system=labels_in_system)
-        prompt = build_prompt(question, self.re_ask, self.model.cache_unit)
+        prompt = with_re_ask(question, self.re_ask, self.model.cache_unit)
         if self.is_first and self.chain is None:
             return prompt
         sample: dict[str, object] = {"round": self.round, "chain": self.chain}
@@ -90,8 +92,7 @@ class Sampler:
     def ask(self, call: Call, config: RunnableConfig) -> Waiting[StoredReply]:
         model = call.model.runnable
         watcher = Watcher()
-        # Watching takes time, and a bare model's first call hides nothing unless its reply is predictable.
-        if not isinstance(model, BaseChatModel) or call.is_later_sample or fixed_draw(vars(model)):
+        if _needs_watching(call):
             config = with_handler(config, watcher)
         message = yield from invoke(model, call.prompt(), config)
         if not isinstance(message, AIMessage):
@@ -135,10 +136,9 @@ class Watcher(BaseCallbackHandler):
         """`reply`, with who gave it and to what. `message` is the one that it stores, if that is at hand."""
         name = self._name if self.attempts else call.model.name
         reply["model"] = name or reply["message"].get("response_metadata", {}).get("model_name")
-        message = message or restore(reply)
-        source = self._source_of(message)
-        settings = {} if call.re_ask else source.settings
-        reply["origin"] = origin_of(source.reply, source.name, settings, had_to_be_fresh=call.is_later_sample)
+        message = message or view_of(reply)
+        if call.re_ask is None or call.follows_an_opinion:  # No other reply is ever checked for a copy.
+            reply["origin"] = self._origin_of(message, call)
         if _is_cut_off(message) and self._writes_only_answers(call):
             reply["is_all_answer"] = True
         if self._is_fallback:
@@ -172,6 +172,11 @@ class Watcher(BaseCallbackHandler):
         if self.reply:
             self._answered.append(_Answered(self.reply, self._name, self._settings))
 
+    def _origin_of(self, message: AIMessage, call: Call) -> Origin:
+        source = self._source_of(message)
+        settings = {} if call.re_ask else source.settings
+        return origin_of(source.reply, source.name, settings, had_to_be_fresh=call.is_later_sample)
+
     def _source_of(self, message: AIMessage) -> _Answered:
         """The model's call that `message` came from. A middleware or a pipe may have dropped its ids."""
         if len(self._answered) == 1:
@@ -184,6 +189,14 @@ class Watcher(BaseCallbackHandler):
         models = parts_of(call.model.runnable)
         is_that_model = not self.attempts or self._name == call.model.name
         return bool(models) and is_that_model and all(map(keeps_reasoning_out_of_text, models))
+
+
+def _needs_watching(call: Call) -> bool:
+    """Watching takes time, and a bare model hides nothing unless its reply to the question is predictable."""
+    model = call.model.runnable
+    if not isinstance(model, BaseChatModel) or call.is_later_sample:
+        return True
+    return call.re_ask is None and fixed_draw(vars(model)) is not None
 
 
 def _is_cut_off(message: AIMessage) -> bool:

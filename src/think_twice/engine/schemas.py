@@ -15,6 +15,8 @@ from think_twice.core.options import Options, key_paths
 from think_twice.rules.fields import ANY_FIELD, declared_part, with_sets
 from think_twice.text.json_text import canonical_json
 
+_ALREADY_PLAIN = (str, int, float, bool, type(None))
+
 
 class Schema:
     """What a `response_format` accepts. We do not know it if a later middleware sets the format."""
@@ -95,14 +97,16 @@ def validated(schema: Any, arguments: dict[str, Any]) -> dict[str, Any] | None:
 
 def plain(value: Any, given: Any, json_schema: Any) -> Any:
     """What `given` was validated to, as JSON with its defaults. Unlike a dump, it hides nothing."""
+    if type(value) in _ALREADY_PLAIN:
+        return value
     json_schema = json_schema if isinstance(json_schema, dict) else {}
     if isinstance(value, RootModel):
         value = value.root
     if isinstance(value, BaseModel) or (dataclasses.is_dataclass(value) and not isinstance(value, type)):
         value = _fields_of(value, given)
-    if isinstance(value, Mapping):
+    if isinstance(value, (dict, Mapping)):
         return _plain_fields(value, given, json_schema.get("properties", {}))
-    if isinstance(value, list | tuple | set | frozenset):
+    if isinstance(value, (list, tuple, set, frozenset)):
         lines_up = isinstance(given, list) and len(given) == len(value)
         pairs = zip(value, given if lines_up else value, strict=True)
         items = [plain(item, given_item, json_schema.get("items")) for item, given_item in pairs]
@@ -148,5 +152,7 @@ def _fields_of(value: Any, given: Any) -> dict[str, Any]:
 def _name_in_schema(name: str, field: FieldInfo) -> str:
     """The name under which the model writes a field."""
     alias = field.validation_alias
+    if alias is None:
+        return name
     choices = alias.choices if isinstance(alias, AliasChoices) else [alias]
     return next((choice for choice in choices if isinstance(choice, str)), name)

@@ -4,7 +4,7 @@ The node whose step ends the run also writes the output, as a node for that woul
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, cast
 
 from langchain_core.messages import AnyMessage
@@ -27,9 +27,9 @@ from think_twice.engine.job import Job
 from think_twice.engine.log import Steps, digest_of_messages
 from think_twice.engine.samplers import Sampler
 from think_twice.engine.streams import into_messages_stream
+from think_twice.entry_points.handover import Handover
 from think_twice.entry_points.state import Raw, StartState, State, Update, output_of
 from think_twice.rules.conversation import re_ask_text
-from think_twice.rules.course import Course
 from think_twice.rules.policy import is_stop, next_step, wants_second_opinion
 from think_twice.rules.reporting import chain_record, returned_reply
 from think_twice.rules.rounds import Fact
@@ -44,6 +44,7 @@ class Nodes:
     options: VoteOptions
     models: Models
     sampler: Sampler
+    handover: Handover = field(default_factory=Handover)
 
     def start(self, state: StartState, config: RunnableConfig) -> Update:
         """Forget the last turn, and refuse a run that could not finish before it costs anything."""
@@ -100,7 +101,7 @@ class Nodes:
 
     def re_ask(self, state: State, config: RunnableConfig) -> Update:
         """Carry the latest whole reply forward, and nothing else."""
-        course = Course.of(_facts(state, _digest(state["messages"], config)))
+        course = self.handover.course_of(_facts(state, _digest(state["messages"], config)))
         return {"re_ask": re_ask_text(self.options["template"], course)}
 
     def route(self, state: State, config: RunnableConfig) -> str:
@@ -108,11 +109,19 @@ class Nodes:
             return "done"
         if not self.options["review"] and not wants_second_opinion(self.options):
             return "again"
-        step = next_step(Course.of(state["rounds"]), lowered(self.options, state["limits"]))
+        step = next_step(self.handover.course_of(state["rounds"]), lowered(self.options, state["limits"]))
         return _ROUTES.get(step, "again")
 
-    def chain(self, state: State, config: RunnableConfig, question: str, *, is_logged: bool = True) -> Chain:
-        """The run so far. A node's log keeps what the reader and the user's functions gave."""
+    def chain(self, state: State, config: RunnableConfig, question: str) -> Chain:
+        """The run so far, ready to read. A node's log keeps what the reader and the user's functions gave."""
+        chain = self._chain_to_ask(state, config, question)
+        chain.recall_readings()
+        if checkpointer_of(config):
+            chain.job.steps = Steps(NodeLog.of(config), f"{question}/")
+        return chain
+
+    def _chain_to_ask(self, state: State, config: RunnableConfig, question: str) -> Chain:
+        """The run so far, for one model call. That needs no log, as the checkpoint saves its reply."""
         messages = state["messages"]
         has_draft = self.options["draft"] and messages[-1].type == "ai"
         asked = messages[:-1] if has_draft else messages
@@ -121,9 +130,10 @@ class Nodes:
         if self.options["stream_drafts"] == "reasoning":
             job.show = into_messages_stream(config)
             job.drafts_id = f"drafts-{asked[-1].id}"
-        if is_logged and checkpointer_of(config):
-            job.steps = Steps(NodeLog.of(config), f"{question}/")
-        return Chain(job, facts=_facts(state, question))
+        chain = Chain(job)
+        facts = _facts(state, question)
+        chain.take_up(facts, self.handover.course_of(facts))
+        return chain
 
     def _check_steps_left(self, options: VoteOptions, steps_left: int, config: RunnableConfig) -> None:
         rounds = 2 if self.models.strong else round_limit(options)
@@ -136,7 +146,7 @@ class Nodes:
 
     def _call(self, role: Role, state: State, config: RunnableConfig) -> Waiting[Update]:
         question = _digest(state["messages"], config)
-        chain = self.chain(state, config, question, is_logged=False)  # The checkpoint saves this reply.
+        chain = self._chain_to_ask(state, config, question)
         if not _is_due(role, chain, may_have_changed=checkpointer_of(config) is not None):
             return {}
         re_ask = state["re_ask"] if role == "main" and chain.facts else None
@@ -153,7 +163,9 @@ class Nodes:
 
         reason = next_step(chain.course, chain.job.options)
         if not is_stop(reason):
+            self.handover.keep(chain.facts, chain.course)
             return update
+        self.handover.forget()
         record = chain_record(chain.course, reason, chain.job.options)
         reply = returned_reply(chain.course, reason)
         if reply is None:

@@ -10,9 +10,10 @@ from think_twice.models.folding import AS_IT_CAME
 from think_twice.models.providers import name_of, provider_of
 from think_twice.models.requests import Request
 from think_twice.models.wrappers import AnyRunnable, parts_of, rebuilt
-from think_twice.text.reasoning import is_reasoning
+from think_twice.text.reasoning import blocks_of, is_reasoning
 
 _REASONING_FIELDS = ("reasoning_content", "reasoning_details", AS_IT_CAME)
+_AI_TYPES = ("ai", "AIMessageChunk")
 
 
 def portable_history(messages: Sequence[BaseMessage], model: AnyRunnable) -> list[BaseMessage]:
@@ -32,7 +33,13 @@ def portable_history(messages: Sequence[BaseMessage], model: AnyRunnable) -> lis
 
 
 def has_thinking(messages: Sequence[BaseMessage]) -> bool:
-    return any(isinstance(each, AIMessage) and _unsigned(each) != each for each in messages)
+    return any(_holds_thinking(each) for each in messages if each.type in _AI_TYPES)
+
+
+def _holds_thinking(message: BaseMessage) -> bool:
+    if not message.additional_kwargs.keys().isdisjoint(_REASONING_FIELDS):
+        return True
+    return isinstance(message.content, list) and any(map(is_reasoning, blocks_of(message)))
 
 
 def taking_any_history(model: AnyRunnable) -> AnyRunnable:

@@ -1,14 +1,13 @@
 """The messages of each round: the caller's own, and then the re-ask."""
 
 import json
-import re
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, SystemMessage
 
 from think_twice.conclusions.answers import answer_key
-from think_twice.core.options import PLACEHOLDER, Labels
+from think_twice.core.options import Labels
 from think_twice.core.records import RECORD_KEY
 from think_twice.rules.course import Course
 from think_twice.rules.rounds import key_of
@@ -32,13 +31,11 @@ def re_ask_text(template: str, course: Course) -> str | None:
     if shown is None:
         return None
     answer = shown["answer"] or ""
-
-    def filled(placeholder: re.Match[str]) -> str:
-        if placeholder[1] == "key":
-            return key_of(shown) or answer_key(answer) or answer
-        return answer
-
-    text = PLACEHOLDER.sub(filled, template)
+    parts = template.split("{answer}")  # First, so that nothing in the answer is taken for a placeholder.
+    if "{key}" in template:
+        key = key_of(shown) or answer_key(answer) or answer
+        parts = [part.replace("{key}", key) for part in parts]
+    text = answer.join(parts)
     if shown.get("feedback"):
         text += f"\nThat answer was rejected: {shown['feedback']}"
     # A model that has remarked once is likely to do it again, so every later round asks for the whole.
@@ -50,12 +47,24 @@ def re_ask_text(template: str, course: Course) -> str | None:
 def build_prompt(
     messages: Sequence[BaseMessage], re_ask: str | None, cache_unit: CacheUnit = "prefix"
 ) -> list[BaseMessage]:
-    """Append `re_ask`, and change no unit before it that the provider's prompt cache matches."""
+    return with_re_ask(without_old_reasoning(messages), re_ask, cache_unit)
+
+
+def without_old_reasoning(messages: Sequence[BaseMessage]) -> list[BaseMessage]:
+    """The caller's messages, without the inline reasoning and the records of earlier turns."""
     *earlier, last = map(_without_record, messages)
     earlier = [_as_history(message) for message in earlier]
     stripped = without_inline_reasoning(last)
     if stripped.content:  # A last turn of reasoning alone is kept, as the model is meant to continue it.
         last = stripped
+    return [*earlier, last]
+
+
+def with_re_ask(
+    messages: Sequence[BaseMessage], re_ask: str | None, cache_unit: CacheUnit
+) -> list[BaseMessage]:
+    """Append `re_ask`, and change no unit before it that the provider's prompt cache matches."""
+    *earlier, last = messages
     if re_ask is None:
         return [*earlier, last]
     if _role(last) == "tool":

@@ -188,8 +188,9 @@ class Course(NamedTuple):
 
     def _is_copy(self, new: StoredRound) -> bool:
         """Only where it would pass for an independent answer. The loop's own rounds earn no trust anyway."""
-        originals = (each.round for each in self.judged if each.status != "copy")
-        return is_copy(new, (each for each in originals if is_blind(each) or is_blind(new)))
+        originals = [each.round for each in self.judged if each.status != "copy"]
+        rivals = originals if is_blind(new) else list(filter(is_blind, originals))
+        return bool(rivals) and is_copy(new, rivals)
 
     def _drifts_from_the_first_form(self, new: StoredRound) -> bool:
         """A number may become a formula, but that must not open the way to plain words."""

@@ -81,7 +81,7 @@ def with_sets(value: Any, schema: Mapping[str, Any], *, is_sorted: bool = True) 
         unique = {canonical_json(item): item for item in items}
         return [unique[spelling] for spelling in (sorted(unique) if is_sorted else unique)]
 
-    return visit(value, [schema])
+    return visit(value, [schema]) if "uniqueItems" in repr(schema) else value
 
 
 def _schemas_of_field(choices: list[dict[str, Any]], name: str) -> list[Any]:
@@ -165,4 +165,5 @@ def _without_free_text(value: Any) -> Any:
 
 
 def _is_free_text(value: Any) -> bool:
-    return isinstance(value, str) and word_count(value) > _MOST_CHECKED_WORDS
+    is_long_text = isinstance(value, str) and len(value) > _MOST_CHECKED_WORDS
+    return is_long_text and word_count(value) > _MOST_CHECKED_WORDS

@@ -4,7 +4,11 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-_TOKEN = re.compile(r"(?P<box>\\(?:boxed|fbox) ?\{)|\\[\\{}]|(?P<opens>\{)|(?P<closes>\})")
+# Both also match what a backslash escapes, so that it is passed over.
+_OPENER = re.compile(r"\\(?:(?P<box>(?:boxed|fbox) ?\{)|\\)")
+_BRACE = re.compile(r"\\[\\{}]|\{|\}")
+_DEEPEST = 1000  # Only a model that is stuck in a loop opens more braces.
+_DEPTH_CHANGE = {"{": 1, "}": -1}
 
 
 class Box(NamedTuple):
@@ -15,21 +19,29 @@ class Box(NamedTuple):
 
 def boxes_in(text: str) -> Iterator[Box]:
     """Each outermost box. One that never closes is empty."""
-    if "\\boxed" not in text and "\\fbox" not in text:
-        return
-    opener = None
-    depth = 0
-    for token in _TOKEN.finditer(text):
-        if opener is None:
-            if token["box"]:
-                opener = token
-                depth = 1
-        elif token["box"] or token["opens"]:
-            depth += 1
-        elif token["closes"]:
-            depth -= 1
-            if depth == 0:
-                yield Box(opener.start(), token.end(), text[opener.end() : token.start()].strip())
-                opener = None
-    if opener:
-        yield Box(opener.start(), len(text), "")
+    position = 0
+    while opener := _next_opener(text, position):
+        closer = _closer_of(opener, text)
+        if closer is None:
+            yield Box(opener.start(), len(text), "")
+            return
+        position = closer + 1
+        yield Box(opener.start(), position, text[opener.end() : closer].strip())
+
+
+def _next_opener(text: str, position: int) -> re.Match[str] | None:
+    for found in _OPENER.finditer(text, position):
+        if found["box"]:
+            return found
+    return None
+
+
+def _closer_of(opener: re.Match[str], text: str) -> int | None:
+    depth = 1
+    for brace in _BRACE.finditer(text, opener.end()):
+        depth += _DEPTH_CHANGE.get(brace[0], 0)
+        if depth == 0:
+            return brace.start()
+        if depth > _DEEPEST:
+            break
+    return None

@@ -5,6 +5,7 @@ from typing import Any, TypeVar
 
 from langchain_core.messages import AIMessage, BaseMessage
 
+from think_twice.text.families import families_in
 from think_twice.text.inline import split_inline
 from think_twice.text.reasoning import (
     Block,
@@ -68,6 +69,8 @@ def without_inline_reasoning(message: Message) -> Message:
     """
     if not isinstance(message, AIMessage) and vars(message).get("role") != "assistant":
         return message
+    if isinstance(message.content, str) and not families_in(message.content.strip()):  # As most turns are.
+        return message
     calls = isinstance(message, AIMessage) and (message.tool_calls or message.invalid_tool_calls)
     if calls or message.additional_kwargs.get("tool_calls"):
         return message
@@ -102,6 +105,8 @@ def _is_media(block: Block) -> bool:
 
 
 def _attachments(fields: dict[str, Any]) -> dict[str, Any]:
+    if fields.keys().isdisjoint(_ATTACHMENTS):
+        return {}
     return {name: fields[name] for name in _ATTACHMENTS if fields.get(name)}
 
 

@@ -9,12 +9,17 @@ class Family(NamedTuple):
 
     opener: re.Pattern[str]
     closer: re.Pattern[str]
-    needs_opener: bool
+    signs: tuple[str, ...]
+    """Its tags hold one of these. Plain text is much quicker to look for than a pattern."""
+    opening: str | None = None
+    """How the text begins, if the opener has no sign because it only counts there."""
+    needs_opener: bool = False
     """Most chat templates put the opener in the prompt, so for most a closer alone is enough."""
 
 
-def _family(opener: str, closer: str, *, needs_opener: bool = False) -> Family:
-    return Family(re.compile(opener), re.compile(closer), needs_opener)
+def _family(opener: str, closer: str) -> Family:
+    """One whose tags are always written in just this way."""
+    return Family(re.compile(re.escape(opener)), re.compile(re.escape(closer)), signs=(opener, closer))
 
 
 FAMILIES = (
@@ -24,26 +29,62 @@ FAMILIES = (
     _family("<mm:think>", "</mm:think>"),  # MiniMax-M3
     _family("<seed:think>", "</seed:think>"),  # Seed-OSS
     _family("<longcat_think>", "</longcat_think>"),  # LongCat
-    _family(r"\[THINK\]", r"\[/THINK\]"),  # Magistral
+    _family("[THINK]", "[/THINK]"),  # Magistral
     _family("◁think▷", "◁/think▷"),  # Earlier Kimi models
-    _family(r"<\|open\|>think<\|sep\|>", r"<\|close\|>think<\|sep\|>"),  # Kimi K3
-    _family(r"<\|channel>thought", r"<channel\|>"),  # Gemma 4
-    _family(r"<\|begin_of_thought\|>", r"<\|end_of_thought\|>"),  # Sky-T1, OpenThinker
-    _family(r"<\|START_THINKING\|>", r"<\|END_THINKING\|>"),  # Cohere's Command
-    _family(r"<\|inner_prefix\|>", r"<\|inner_suffix\|>"),  # Apertus
-    _family(r"\AHere are my reasoning steps:", r"\[BEGIN FINAL RESPONSE\]"),  # Apriel
-    _family(  # gpt-oss
-        r"<\|(?:start\|>assistant<\|)?channel\|>(?:analysis|commentary)(?:<\|message\|>)?",
-        r"<\|(?:end\|><\|)?(?:start\|>assistant<\|)?channel\|>final"
-        r"(?: ?<\|constrain\|>\w{1,20})?<\|message\|>",
+    _family("<|open|>think<|sep|>", "<|close|>think<|sep|>"),  # Kimi K3
+    _family("<|channel>thought", "<channel|>"),  # Gemma 4
+    _family("<|begin_of_thought|>", "<|end_of_thought|>"),  # Sky-T1, OpenThinker
+    _family("<|START_THINKING|>", "<|END_THINKING|>"),  # Cohere's Command
+    _family("<|inner_prefix|>", "<|inner_suffix|>"),  # Apertus
+    Family(  # Apriel
+        re.compile(r"\AHere are my reasoning steps:"),
+        re.compile(r"\[BEGIN FINAL RESPONSE\]"),
+        signs=("[BEGIN FINAL RESPONSE]",),
+        opening="Here are my",
     ),
-    _family(  # gpt-oss, from a server that skips its special tokens
-        r"\Aanalysis(?=(?:We|The|User|I|Need|Let|Okay|This)\b)", "assistantfinal"
+    Family(  # gpt-oss
+        re.compile(r"<\|(?:start\|>assistant<\|)?channel\|>(?:analysis|commentary)(?:<\|message\|>)?"),
+        re.compile(
+            r"<\|(?:end\|><\|)?(?:start\|>assistant<\|)?channel\|>final"
+            r"(?: ?<\|constrain\|>\w{1,20})?<\|message\|>"
+        ),
+        signs=("<|channel|>",),
     ),
-    _family(  # Granite
-        r"\AHere(?: is|['’]s) my thought process:", r"Here(?: is|['’]s) my response:", needs_opener=True
+    Family(  # gpt-oss, from a server that skips its special tokens
+        re.compile(r"\Aanalysis(?=(?:We|The|User|I|Need|Let|Okay|This)\b)"),
+        re.compile("assistantfinal"),
+        signs=("assistantfinal",),
+        opening="analysis",
+    ),
+    Family(  # Granite
+        re.compile(r"\AHere(?: is|['’]s) my thought process:"),
+        re.compile(r"Here(?: is|['’]s) my response:"),
+        signs=(),
+        opening="Here",
+        needs_opener=True,
     ),
 )
+
+
+_ROW_OF_SIGN = {sign: row for row, family in enumerate(FAMILIES) for sign in family.signs}
+_ROW_OF_OPENING = {family.opening: row for row, family in enumerate(FAMILIES) if family.opening}
+_OPENINGS = tuple(_ROW_OF_OPENING)
+# With one first character, this is a single quick pass over the text.
+_SIGN_IN_ANGLES = re.compile("|".join(re.escape(sign) for sign in _ROW_OF_SIGN if sign.startswith("<")))
+_OTHER_SIGNS = [sign for sign in _ROW_OF_SIGN if not sign.startswith("<")]
+
+
+def families_in(text: str) -> list[Family]:
+    """Those whose tags a stripped text may hold."""
+    # One character is found far more quickly than several, and most text has no "<" or "[" at all.
+    signs = [sign for sign in _OTHER_SIGNS if sign[0] in text and sign in text]
+    if "<" in text:
+        signs += _SIGN_IN_ANGLES.findall(text)
+    rows = {_ROW_OF_SIGN[sign] for sign in signs}
+    if text.startswith(_OPENINGS):
+        rows.update(row for opening, row in _ROW_OF_OPENING.items() if text.startswith(opening))
+    return [FAMILIES[row] for row in sorted(rows)]
+
 
 WRAPPERS = (
     ("<answer>", "</answer>"),

@@ -13,7 +13,8 @@ _MIN_IMPLYING_WORDS = 8
 _AFTER = 60  # Characters after a number in which its unit is sought.
 _NUMBER = re.compile(r"(?:\d{1,40}(?:\.\d{1,40})?|\.\d{1,40})(?:e[-+]\d\d?)?")
 _CODE = re.compile(r"0\d{3,}")  # Such as a postcode. A shorter one is only padded, as an hour is.
-_THOUSANDS = re.compile(r"(?<=\d)(?:,|\{,\}|\\,)(?=\d{3})")
+# Each choice looks behind only after its first character. That lets the search skip all other text.
+_THOUSANDS = re.compile(r"(?:,(?<=\d,)|\{,\}(?<=\d\{,\})|\\,(?<=\d\\,))(?=\d{3})")
 _WORD = re.compile(r"[\u3040-\u30ff\u4e00-\u9fff]|[^\W\d_\u3040-\u30ff\u4e00-\u9fff]+")
 _LATEX_COMMAND = re.compile(r"\\[a-z]+")
 
@@ -24,7 +25,7 @@ def is_drawn_from(value: str, reply: str) -> bool:
     reply = _comparable(reply)
     numbers = _numbers(value)
     words = _WORD.findall(value)
-    said = _WORD.findall(reply)
+    said = _WORD.findall(reply) if words else []
     is_yes_or_no = words in (["yes"], ["no"]) and not numbers
     if is_yes_or_no and len(said) >= _MIN_IMPLYING_WORDS:
         return True  # A sentence can answer a question without either word.

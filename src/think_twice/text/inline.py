@@ -5,13 +5,13 @@ from bisect import bisect
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from think_twice.text.families import FAMILIES, Family
+from think_twice.text.families import Family, families_in
 from think_twice.text.json_text import bare_json
 from think_twice.text.layout import trimmed
 from think_twice.text.mentions import (
-    FENCE,
     NEARBY,
     ends_with_a_word,
+    fences_in,
     is_quoted,
     line_after,
     line_before,
@@ -79,7 +79,7 @@ def _joined(parts: list[str]) -> str:
 
 
 def _tags_of_first_family(text: str) -> list[_Tag]:
-    present = [family for family in FAMILIES if family.closer.search(text) or family.opener.search(text)]
+    present = families_in(text)
     if not present or bare_json(text):  # In JSON, a tag can only be part of a string.
         return []
     candidates = filter(None, (_tags(text, family) for family in present))
@@ -93,6 +93,8 @@ def _tags(text: str, family: Family) -> list[_Tag]:
     openers = [_Tag(*match.span(), opens=True) for match in family.opener.finditer(text)]
     closers = [_Tag(*match.span(), opens=False) for match in family.closer.finditer(text)]
     found = sorted(openers + closers)
+    if not found:
+        return []
     if family.needs_opener:  # These tags are plain sentences, so only the first pair can be trusted.
         return found[:2]
     tags = list(_structural(text, found))
@@ -119,7 +121,7 @@ def _may_close(text: str, opener: _Tag, closer: _Tag) -> bool:
 
 
 def _structural(text: str, found: list[_Tag]) -> Iterator[_Tag]:
-    fences = [match.start() for match in FENCE.finditer(text)]
+    fences = fences_in(text)
     position = 0
     is_inside = False
     end_of_mentioned_opener = -NEARBY
@@ -130,7 +132,7 @@ def _structural(text: str, found: list[_Tag]) -> Iterator[_Tag]:
         after = line_after(text, tag.end)
         if tag.start == 0:
             is_mention = False
-        elif _is_in_a_code_block(tag, fences, position):
+        elif fences and _is_in_a_code_block(tag, fences, position):
             is_mention = True
         elif tag.opens:
             to_next_tag = found[index + 1].start - tag.end if index + 1 < len(found) else NEARBY

@@ -1,6 +1,7 @@
 """Read a reply that is JSON, and spell a JSON value one way."""
 
 import json
+import math
 from collections.abc import Mapping
 from contextlib import suppress
 from decimal import Decimal
@@ -9,6 +10,8 @@ from typing import Any
 from think_twice.text.code import split_code
 
 _MAX_DEPTH = 100  # Far below the depth at which a recursive function fails.
+_EXACT_DIGITS = 15  # A float holds any number with no more than these.
+_as_json = json.JSONEncoder(ensure_ascii=False).encode
 
 
 class _Rounded(float):
@@ -47,16 +50,26 @@ def is_same_shape(earlier: Any, later: Any) -> bool:
 
 def canonical_json(value: object) -> str:
     """One spelling for equal values. Keys are sorted, and `1.0` is written `1`."""
-    if isinstance(value, Mapping):
-        members = sorted((str(name), canonical_json(member)) for name, member in value.items())
-        return "{" + ",".join(f"{canonical_json(name)}:{member}" for name, member in members) + "}"
-    if isinstance(value, list | tuple):
+    if isinstance(value, str):
+        return _as_json(value)
+    if isinstance(value, float):
+        return _canonical_float(value)
+    if type(value) is int:
+        return str(value)
+    if isinstance(value, (list, tuple)):
         return "[" + ",".join(map(canonical_json, value)) + "]"
-    if isinstance(value, _Rounded):
-        return value.digits
-    if isinstance(value, float) and value.is_integer():
-        return str(int(Decimal(str(value))))
-    return json.dumps(value, ensure_ascii=False)
+    if isinstance(value, (dict, Mapping)):  # The first is far quicker to check.
+        members = sorted([(str(name), canonical_json(member)) for name, member in value.items()])
+        return "{" + ",".join([f"{_as_json(name)}:{member}" for name, member in members]) + "}"
+    return _as_json(value)
+
+
+def _canonical_float(number: float) -> str:
+    if isinstance(number, _Rounded):
+        return number.digits
+    if number.is_integer():
+        return str(int(Decimal(str(number))))
+    return float.__repr__(number) if math.isfinite(number) else _as_json(number)
 
 
 def _is_too_deep(value: dict[str, object] | list[object]) -> bool:
@@ -65,13 +78,15 @@ def _is_too_deep(value: dict[str, object] | list[object]) -> bool:
         members: list[object] = []
         for container in level:
             members += container.values() if isinstance(container, dict) else container
-        level = [member for member in members if isinstance(member, dict | list)]
+        level = [member for member in members if isinstance(member, (dict, list))]
         if not level:
             return False
     return True
 
 
 def _number(digits: str) -> float:
+    if len(digits) <= _EXACT_DIGITS and "e" not in digits.lower():
+        return float(digits)
     with suppress(ArithmeticError):  # Even a Decimal's exponent has a limit.
         if Decimal(repr(float(digits))) == Decimal(digits):
             return float(digits)

@@ -32,7 +32,7 @@ def labels_stated(reply: str, labels: Sequence[str]) -> list[str]:
     index = _index_of(tuple(labels))
     lines = reply.splitlines()
     stated: set[str] = set()
-    if _MARKER.search(reply):
+    if any(map(_has_a_marker, set(lines))):
         for text in _marked_texts(lines, index):
             stated.update(index.labels_opening(text))
     else:
@@ -134,13 +134,17 @@ def _index_of(labels: tuple[str, ...]) -> _Index:
     return _Index(labels)
 
 
+def _has_a_marker(line: str) -> bool:
+    return "label" in line.lower() and bool(_MARKER.search(line))  # The first is many times quicker.
+
+
 def _marked_texts(lines: list[str], index: _Index) -> set[str]:
     """What follows each marker: the rest of its line or, if that is empty, the labels on the next lines."""
     texts: set[str] = set()
     is_awaited = False
     for line in lines:
-        _, *marked = _MARKER.split(line)
-        if marked:
+        if _has_a_marker(line):
+            _, *marked = _MARKER.split(line)
             texts.update(text.strip()[: 2 * index.longest] for text in marked)
             is_awaited = not marked[-1].strip("*_` ")
         elif is_awaited and line.strip("` "):

@@ -3,7 +3,8 @@
 import re
 
 _BULLET = re.compile(r"^([ \t]{0,12})[*•] ", re.M)
-_HEADING_OR_BOLD = re.compile(r"^#{2,6} |(?<![\w)\]])\*\*(\w[^*\n]{0,200}+)\*\*(?![\w(])", re.M)
+# Each choice looks behind only after its first character. That lets the search skip all other text.
+_HEADING_OR_BOLD = re.compile(r"#(?<=^#)#{1,5} |\*(?<![\w)\]]\*)\*(\w[^*\n]{0,200}+)\*\*(?![\w(])", re.M)
 _INDENTED_LINE = re.compile(r"\n[ \t]++\S")
 
 
@@ -12,7 +13,8 @@ def plain_text(text: str) -> str:
     text = text.strip()
     if "```" in text:  # In code, Markdown's marks mean something too.
         return _without_blank_lines(text)
-    text = _BULLET.sub(r"\1- ", text)
+    if "* " in text or "• " in text:
+        text = _BULLET.sub(r"\1- ", text)
     text = _HEADING_OR_BOLD.sub(r"\1", text)
     return _without_blank_lines(text) if is_indented(text) else " ".join(text.split())
 
@@ -20,6 +22,8 @@ def plain_text(text: str) -> str:
 def trimmed(text: str) -> str:
     """`text` without the space around it, unless that is the indentation of its first line."""
     stripped = text.strip()
+    if not text[:1].isspace():
+        return stripped
     margin = text[: len(text) - len(text.lstrip())].rpartition("\n")[2]
     # Some models put a space or two before any reply.
     least = 2 if "\n" in stripped else 4

@@ -14,7 +14,10 @@ from think_twice.text.units import CURRENCIES, is_grammar
 
 _MOST_MARKS = 50  # A reply with more is stuck in a loop.
 _NEARBY = 200  # Characters that are read beside a mark. The bound keeps the work linear.
+_LONGEST_OPERATOR = len("\\times ")
 
+# Each marker holds one of these, in lower case. Plain text is much quicker to look for than the pattern.
+_MARKER_SIGNS = ("answer", "antwort", "resp", "répons", "rispost", "ответ", "答", "정답", "####")
 _MARKER = re.compile(
     r"(?=[arо答정<#])(?:"  # Looking at the first letter alone passes over most text quickly.
     r"(?<![^\W_])(?:answer|antwort|respuesta|resposta|réponse|risposta|ответ)(?: finale?)?"
@@ -94,6 +97,9 @@ def has_a_mark(text: str) -> bool:
 
 
 def _markers(text: str) -> Iterator[re.Match[str]]:
+    lowered = text.lower()
+    if not any(sign in lowered for sign in _MARKER_SIGNS):
+        return
     for marker in _MARKER.finditer(text):
         # The bare word is a marker as a heading, but not where a line happens to end in it.
         if marker["heading"] is None or _opens_its_sentence(text, marker):
@@ -113,13 +119,14 @@ def _is_repeated_by(earlier: Value | None, closing: Value) -> bool:
 def _closing_box(text: str, box: Box) -> Value | None:
     before = text[max(0, box.start - _NEARBY) : box.start]
     sentence = _SENTENCE_END.split(before.rstrip("\\[$ \n").rpartition("\n")[2])[-1]
-    if not box.content or _DOUBT.search(f"{sentence} ") or _OPERATOR.search(before):
+    just_before = before[-_LONGEST_OPERATOR:]
+    if not box.content or _DOUBT.search(f"{sentence} ") or _OPERATOR.search(just_before):
         return None
     unit = _unit_after_box(text[box.end :])
     if unit is None:
         return None
     written = f"{box.content} {unit}".strip()
-    if sign := _SIGN_OR_CURRENCY.search(before):
+    if sign := _SIGN_OR_CURRENCY.search(just_before):
         written = sign[0] + written
     return spell(written, is_boxed=True)
 

@@ -10,6 +10,13 @@ _AFTER_A_WORD = re.compile(r"(?:[^\W\d]|,) $|[(/]$")
 _SENTENCE_GOES_ON = re.compile(r" [a-z(]|[.,;:)?!](?:\s|$)")
 
 
+def fences_in(text: str) -> list[int]:
+    """Where each one starts."""
+    if "```" not in text and "~~~" not in text:  # Many times quicker than the pattern, on long reasoning.
+        return []
+    return [fence.start() for fence in FENCE.finditer(text)]
+
+
 def line_before(text: str, position: int, earliest: int = 0) -> str:
     return text[max(earliest, position - NEARBY) : position].rpartition("\n")[2]
 

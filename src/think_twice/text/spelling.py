@@ -16,6 +16,8 @@ _OPTIONS = re.compile(rf"(?:(?i:options?|choices?) )?({_LETTER}(?:(?: ?[,;&] ?|,
 _OPTION_AND_ITS_FIGURE = re.compile(r"\(?([A-J])\) ?(.+)")
 # `k = 7` is the number 7. But `y = 7` is a line, and not the same one as `x = 7`.
 _UNKNOWN = re.compile(r"(?:[a-xA-Z]|\\[a-z]+) ?= ?(?=[^=]+$)")
+_OPENS_WITH_A_WORD = re.compile(r"(?!option|choice)[a-z]{2}", re.I)
+_WHOLE_NUMBER = re.compile(r"[1-9][0-9]{0,99}")
 _PADDED_FOR_A_CONTEST = re.compile(r"0\d\d")
 _FOREIGN_QUOTES = re.compile(r"[「『«„‘] ?([^「『«„‘]+?) ?[」』»“']")
 # A dollar sign also delimits maths, and "square units" name no unit. Both are left out more often than not.
@@ -32,6 +34,8 @@ class Value(NamedTuple):
 
 def spell(written: str, *, is_boxed: bool = False) -> Value | None:
     """The value of a short text, or `None` if it is only markup."""
+    if _WHOLE_NUMBER.fullmatch(written):  # The commonest answer is its own key.
+        return Value("number", written)
     if not is_boxed and (parsed := bare_json(written)) is not None:
         return Value("json", canonical_json(parsed))
     if len(written) > LONGEST_VALUE:
@@ -55,6 +59,8 @@ def spell(written: str, *, is_boxed: bool = False) -> Value | None:
 def spell_without_words(written: str) -> Value | None:
     """The value of a text that is only a number with a known unit, options' letters or JSON."""
     if written.startswith("- "):  # It may be a bullet or a minus sign.
+        return None
+    if _OPENS_WITH_A_WORD.match(written):  # Most replies do, and need not be spelled to be ruled out.
         return None
     value = spell(written)
     if value is None or value.form in ("formula", "words"):

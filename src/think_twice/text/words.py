@@ -24,11 +24,16 @@ _WORD = re.compile(rf"[\w{_MARKS}]+")
 
 def word_count(text: str) -> int:
     """How many words `text` has. In a script without spaces, that is an estimate."""
-    spaced = _UNSPACED_RUN.sub(" ", text).split()
-    count = sum(1 for token in spaced if _WORD.search(token))
+    if text.isascii():
+        return _spaced_words(text)
+    count = _spaced_words(_UNSPACED_RUN.sub(" ", text))
     for script, length in _CHARACTERS_IN_A_WORD:
         count += sum(math.ceil(len(run) / length) for run in script.findall(text))
     return count
+
+
+def _spaced_words(text: str) -> int:
+    return sum(1 for token in text.split() if _WORD.search(token))
 
 
 def words_in(text: str) -> list[str]:

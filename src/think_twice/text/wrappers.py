@@ -34,9 +34,9 @@ def without_end_tokens(text: str) -> str:
     """Remove the end-of-turn tokens that a server left at the end of a reply."""
     for _ in range(_MOST_END_TOKENS):
         text = text.rstrip()
-        token = next(filter(text.endswith, END_OF_TURN), None)
-        if token is None:
+        if not text.endswith(END_OF_TURN):
             break
+        token = next(filter(text.endswith, END_OF_TURN))
         before = text.removesuffix(token)
         is_named = bool(_INTRODUCES.search(before[-2:]))  # As in "Gemma stops at <eos>".
         closes_html = token == "</s>" and "<s>" in before

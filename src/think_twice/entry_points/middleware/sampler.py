@@ -156,23 +156,24 @@ class AgentSampler(Sampler):
 
     def _stored_without_object(self, response: Response, call: Call) -> StoredReply:
         message, *following = cast(list[AIMessage], response.result)
-        read = strip_reasoning(message)
-        has_calls = message.tool_calls or message.invalid_tool_calls
-        is_silent = not (read.answer or read.truncated or read.refused or has_calls)
-        if is_silent and call.is_first and call.question[-1].type == "tool":  # The tools have said it all.
+        if call.is_first and call.question[-1].type == "tool" and _is_silent(message):
+            # The tools have said it all.
             emptied = clean_copy(message, "")
             return {**_handed_back(ModelResponse([emptied]), emptied), "ends_turn": True}
 
         follows_an_object = call.standing is not None and "form" in call.standing
         needs_object = self.request.response_format or following or follows_an_object
         calls_a_real_tool = len(message.tool_calls) > len(following)
-        if not needs_object or read.refused or calls_a_real_tool or (read.truncated and not following):
-            return {**store(message), "following": storable(messages_to_dict(following))}
+        unchanged: StoredReply = {**store(message), "following": storable(messages_to_dict(following))}
+        if not needs_object or calls_a_real_tool:
+            return unchanged
+        read = strip_reasoning(message)
+        if read.refused or (read.truncated and not following):
+            return unchanged
 
         emptied = clean_copy(message, "")
-        if (
-            call.standing is not None
-        ):  # It does not fit the schema, so it must not replace an answer that does.
+        # It does not fit the schema, so it must not replace an answer that does.
+        if call.standing is not None:
             return store(emptied)
         if not message.tool_calls:
             response = ModelResponse([clean_copy(message, read.answer or "")])
@@ -189,6 +190,13 @@ class AgentSampler(Sampler):
         if call.role == "main":
             self._re_asks.add(call.re_ask)
         return not watcher.attempts and not is_a_new_request
+
+
+def _is_silent(message: AIMessage) -> bool:
+    if message.tool_calls or message.invalid_tool_calls:
+        return False
+    read = strip_reasoning(message)
+    return not (read.answer or read.truncated or read.refused)
 
 
 def _handed_back(response: Response, counted: AIMessage) -> StoredReply:

@@ -10,7 +10,7 @@ from think_twice.core.records import Record
 from think_twice.core.waiting import Waiting, at_hand
 from think_twice.engine.chain import Chain
 from think_twice.engine.job import Job
-from think_twice.engine.replies import restore
+from think_twice.engine.replies import view_of
 from think_twice.engine.run import prepare
 from think_twice.engine.storable import storable
 from think_twice.engine.vote import Result
@@ -134,7 +134,7 @@ class Looks:
             return NO_CALL
         if round_["status"] != "tool_call":
             return None
-        message = restore(round_["reply"])
+        message = view_of(round_["reply"])
         key = yield from self._sorter.key_of(message)
         if key is not None:
             return str(storable(key))
@@ -144,7 +144,7 @@ class Looks:
 
 
 def _showing_its_calls(round_: StoredRound, key: str) -> StoredRound:
-    calls = [{"name": call["name"], "args": call["args"]} for call in restore(round_["reply"]).tool_calls]
+    calls = [{"name": call["name"], "args": call["args"]} for call in view_of(round_["reply"]).tool_calls]
     if not calls:
         return round_
     answer = json.dumps(calls[0] if len(calls) == 1 else calls, ensure_ascii=False)
