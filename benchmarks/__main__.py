@@ -7,6 +7,7 @@ from benchmarks.tools import model_server
 
 BENCHMARKS = [
     "cpu",
+    "features",
     "second_opinion",
     "objects",
     "concurrency",
