@@ -1,3 +1,4 @@
+import gc
 import os
 import signal
 from types import SimpleNamespace
@@ -51,3 +52,13 @@ def pytest_runtest_makereport():
     if report.skipped and os.environ.get("CI"):
         report.outcome, report.longrepr = "failed", f"A skipped test fails in CI: {report.longrepr}"
     return report
+
+
+def pytest_collection():
+    """What is imported lives until the end, so the garbage collector need never go through it."""
+    gc.disable()
+
+
+def pytest_collection_finish():
+    gc.freeze()
+    gc.enable()

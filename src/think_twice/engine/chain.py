@@ -6,6 +6,7 @@ Here `yield from` stands for `await`: see `core/waiting.py`.
 import logging
 import time
 from collections.abc import Sequence
+from functools import partial
 
 from langchain_core.messages import AIMessage, BaseMessage
 from langchain_core.runnables import RunnableConfig
@@ -30,7 +31,7 @@ from think_twice.rules.conversation import re_ask_text
 from think_twice.rules.course import Course
 from think_twice.rules.policy import Action, is_stop, is_worth_reading, next_step, wants_second_opinion
 from think_twice.rules.reporting import published
-from think_twice.rules.rounds import Fact, StoredRound, is_review
+from think_twice.rules.rounds import Fact, StoredRound, is_blind, is_review
 from think_twice.text.json_text import bare_json
 
 logger = logging.getLogger("think_twice")
@@ -107,7 +108,7 @@ class Chain:
         self.is_in_a_call = True
         with self.events.during(role, number):
             outcome = yield from job.steps.once(
-                self._log_name(role), (role, re_ask), lambda config: self._ask(call, config), job.config
+                self._log_name(role, number), (role, re_ask), partial(self._ask, call), job.config
             )
             stop_if_called_off()
         return outcome
@@ -115,17 +116,18 @@ class Chain:
     def strip_reasoning(self, outcome: Outcome) -> Waiting[StoredRound]:
         """Keep only the reply's answer, read it, and add the round."""
         role = outcome["role"]
+        number = self._round_number(role)
         new = round_of(
             outcome,
-            self._round_number(role),
+            number,
             self.job.question,
             re_ask=self.re_ask(role),
-            log_name=self._log_name(role),
+            log_name=self._log_name(role, number),
             keeps_reasoning=self.job.options["keep_reasoning"],
         )
         self._note_first_reply(new)
         if new["status"] == "complete":
-            with self.events.during(role, new["round"]):
+            with self.events.during(role, number):
                 new = yield from self.verified_and_read(new)
         self.add(new)
         self.is_in_a_call = False
@@ -192,15 +194,16 @@ class Chain:
             remember(fact, self.job)
 
     def _note_first_reply(self, round_: StoredRound) -> None:
-        is_first_round = round_["round"] == 1 and "role" not in round_
-        if is_first_round and self.job.first_reply is None and self.job.models.turn_of(self.number or 1) == 0:
+        if self.job.first_reply is not None or round_["round"] > 1 or is_blind(round_):
+            return
+        if self.job.models.turn_of(self.number or 1) == 0:
             self.job.first_reply = round_.get("reply")
 
     def _round_number(self, role: Role) -> int:
         return len(self.course.own) + 1 if role == "main" else 1
 
-    def _log_name(self, role: Role) -> str:
-        return f"{self.number or 1}/{self._round_number(role)}/{role}"
+    def _log_name(self, role: Role, round_: int) -> str:
+        return f"{self.number or 1}/{round_}/{role}"
 
 
 def in_the_form_of(first: StoredRound | None, new: StoredRound) -> StoredRound:

@@ -23,7 +23,6 @@ from think_twice.models.samples import fixed_draw
 from think_twice.models.thinking import keeps_reasoning_out_of_text
 from think_twice.models.wrappers import AnyRunnable, parts_of
 from think_twice.rules.conversation import (
-    as_new_sample,
     asking_for_a_label,
     in_reverse,
     last_request,
@@ -72,13 +71,12 @@ class Call(NamedTuple):
             is_blind = self.role != "main" or self.chain not in (None, 1)
             labels = in_reverse(self.labels) if is_blind else self.labels
             question = asking_for_a_label(question, labels, in_system=labels_in_system)
-        prompt = with_re_ask(question, self.re_ask, self.model.cache_unit)
         if self.is_first and self.chain is None:
-            return prompt
+            return list(question)
         sample: dict[str, object] = {"round": self.round, "chain": self.chain}
         if self.role != "main":
             sample["role"] = self.role
-        return as_new_sample(prompt, sample)
+        return with_re_ask(question, self.re_ask, self.model.cache_unit, sample)
 
 
 class Sampler:

@@ -23,6 +23,7 @@ _ASK_FOR_LABEL = (
 )
 
 CacheUnit = Literal["prefix", "block", "message"]
+_Content = str | list[str | dict[Any, Any]]
 
 
 def re_ask_text(template: str, course: Course) -> str | None:
@@ -61,18 +62,27 @@ def without_old_reasoning(messages: Sequence[BaseMessage]) -> list[BaseMessage]:
 
 
 def with_re_ask(
-    messages: Sequence[BaseMessage], re_ask: str | None, cache_unit: CacheUnit
+    messages: Sequence[BaseMessage],
+    re_ask: str | None,
+    cache_unit: CacheUnit,
+    sample: Mapping[str, object] | None = None,
 ) -> list[BaseMessage]:
-    """Append `re_ask`, and change no unit before it that the provider's prompt cache matches."""
+    """Append `re_ask`, and change no unit before it that the provider's prompt cache matches.
+
+    `sample` keeps an LLM cache from answering a repeated prompt, which would look like agreement. It goes in
+    the last message's metadata, which is part of LangChain's cache key, but is never sent to the model.
+    """
     *earlier, last = messages
+    mark = {"sample": sample} if sample else {}
     if re_ask is None:
-        return [*earlier, last]
-    if _role(last) == "tool":
-        return [*earlier, last, AIMessage(AFTER_TOOLS), HumanMessage(re_ask)]
-    if _role(last) != "user" or cache_unit == "message":
-        return [*earlier, last, HumanMessage(re_ask)]
-    # A block of its own is not the default, because some servers put a line break between blocks.
-    return [*earlier, _extended(last, re_ask, own_block=cache_unit == "block")]
+        return [*earlier, _changed(last, last.content, mark)]
+    role = _role(last)
+    if role == "user" and cache_unit != "message":
+        # A block of its own is not the default, because some servers put a line break between blocks.
+        content = _extended(last.content, re_ask, own_block=cache_unit == "block")
+        return [*earlier, _changed(last, content, mark)]
+    between = [AIMessage(AFTER_TOOLS)] if role == "tool" else []
+    return [*messages, *between, HumanMessage(re_ask, response_metadata=mark)]
 
 
 def asking_for_a_label(
@@ -85,7 +95,12 @@ def asking_for_a_label(
     if not indexes:
         return [SystemMessage(request), *messages]
     index = indexes[0] if in_system else indexes[-1]
-    return [*messages[:index], _extended(messages[index], f"\n\n{request}"), *messages[index + 1 :]]
+    content = _extended(messages[index].content, f"\n\n{request}")
+    return [
+        *messages[:index],
+        messages[index].model_copy(update={"content": content}),
+        *messages[index + 1 :],
+    ]
 
 
 def in_reverse(labels: Labels) -> Labels:
@@ -108,15 +123,6 @@ def listed(labels: Sequence[str]) -> str:
     if any("," in label or '"' in label for label in labels):
         return ", ".join(json.dumps(label, ensure_ascii=False) for label in labels)
     return ", ".join(labels)
-
-
-def as_new_sample(prompt: list[BaseMessage], sample: Mapping[str, Any]) -> list[BaseMessage]:
-    """Keep an LLM cache from answering a repeated prompt, which would look like agreement.
-
-    A message's metadata is part of LangChain's cache key, but is never sent to the model.
-    """
-    metadata = {**prompt[-1].response_metadata, "sample": sample}
-    return [*prompt[:-1], prompt[-1].model_copy(update={"response_metadata": metadata})]
 
 
 def last_request(messages: Sequence[BaseMessage]) -> str:
@@ -144,13 +150,16 @@ def _role(message: BaseMessage) -> str:
     return "user" if role == "human" else role
 
 
-def _extended(message: BaseMessage, text: str, *, own_block: bool = False) -> BaseMessage:
-    if isinstance(message.content, str) and not own_block:
-        return message.model_copy(update={"content": message.content + text})
-    blocks = (
-        [{"type": "text", "text": message.content}] if isinstance(message.content, str) else message.content
-    )
-    return message.model_copy(update={"content": [*blocks, {"type": "text", "text": text}]})
+def _extended(content: _Content, text: str, *, own_block: bool = False) -> _Content:
+    if isinstance(content, str) and not own_block:
+        return content + text
+    blocks = [{"type": "text", "text": content}] if isinstance(content, str) else content
+    return [*blocks, {"type": "text", "text": text}]
+
+
+def _changed(message: BaseMessage, content: _Content, mark: Mapping[str, object]) -> BaseMessage:
+    metadata = {**message.response_metadata, **mark}
+    return message.model_copy(update={"content": content, "response_metadata": metadata})
 
 
 def _as_history(message: BaseMessage) -> BaseMessage:

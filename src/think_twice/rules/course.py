@@ -55,7 +55,10 @@ class Course(NamedTuple):
         return [each for each in self.judged if not is_blind(each.round)]
 
     def asked_as(self, role: Role) -> Judged | None:
-        return next((each for each in self.judged if each.round.get("role") == role), None)
+        for each in self.judged:
+            if each.round.get("role") == role:
+                return each
+        return None
 
     def backers(self) -> list[Judged]:
         """The replies with the standing answer, the standing one included."""
@@ -166,7 +169,7 @@ class Course(NamedTuple):
             return self._keeping(new)
         if self.standing and is_blind(self.standing.round):
             return self._replacing(new)
-        return self._keeping(new)._replace(shown=new.round)
+        return type(self)((*self.judged, new), self.standing, shown=new.round)
 
     def _after_review(self, review: Review) -> Self:
         if "edit" not in review:

@@ -1,6 +1,7 @@
 """A reply as the caller gets it: without its reasoning."""
 
 import re
+from functools import lru_cache
 from typing import Any, TypeVar
 
 from langchain_core.messages import AIMessage, BaseMessage
@@ -40,7 +41,7 @@ def clean_copy(message: AIMessage, text: str) -> AIMessage:
 
 def clean_fields(message: AIMessage, text: str) -> dict[str, Any]:
     """The fields of `clean_copy`. Where they are only stored, that saves the time to build a message."""
-    metadata = {name: value for name, value in message.response_metadata.items() if _is_safe(name, value)}
+    metadata = _safe_part(message.response_metadata)
     refusal = message.additional_kwargs.get("refusal")
     fields = {"refusal": refusal} if refusal else {}
     content: str | list[Block] = text
@@ -93,11 +94,18 @@ def has_media(message: AIMessage) -> bool:
     )
 
 
-def _is_safe(name: str, value: object) -> bool:
-    """Whether an entry of the response's metadata cannot hold the reasoning, or lead back to it."""
-    if name == "token_usage":
-        return True
-    return isinstance(value, str | int | float) and not _UNSAFE_METADATA.search(name)
+def _safe_part(metadata: dict[str, Any]) -> dict[str, Any]:
+    """The entries of a response's metadata that cannot hold the reasoning, or lead back to it."""
+    return {
+        name: value
+        for name, value in metadata.items()
+        if name == "token_usage" or (isinstance(value, (str, int, float)) and _is_safe_name(name))
+    }
+
+
+@lru_cache(maxsize=256)  # Every reply of a provider has the same few.
+def _is_safe_name(name: str) -> bool:
+    return not _UNSAFE_METADATA.search(name)
 
 
 def _is_media(block: Block) -> bool:

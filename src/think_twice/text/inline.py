@@ -75,13 +75,15 @@ def _split_at(tags: list[_Tag], text: str) -> tuple[str, str]:
 
 
 def _joined(parts: list[str]) -> str:
-    return "\n\n".join(trimmed(part) for part in parts if part.strip())
+    return "\n\n".join(filter(None, map(trimmed, parts)))
 
 
 def _tags_of_first_family(text: str) -> list[_Tag]:
     present = families_in(text)
     if not present or bare_json(text):  # In JSON, a tag can only be part of a string.
         return []
+    if len(present) == 1:
+        return _tags(text, present[0])
     candidates = filter(None, (_tags(text, family) for family in present))
     return min(candidates, key=lambda tags: tags[0].start, default=[])
 

@@ -73,7 +73,7 @@ def read_reply(message: BaseMessage) -> tuple[Reply, str]:
         answer = ""
         visible = ""
 
-    reasoning = _joined(parts).strip()
+    reasoning = _joined(parts).strip() if parts else inline.reasoning
     if inline.reasoning not in reasoning:  # Some servers send it both ways.
         reasoning = f"{reasoning}\n\n{inline.reasoning}".strip()
     reply = Reply(None if refused else answer or None, reasoning, truncated, refused, ending)
