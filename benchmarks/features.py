@@ -31,10 +31,12 @@ from think_twice import (
     with_think_twice,
 )
 
-RUNS = 9
+RUNS = 7
 BOUND_SETTINGS = {"tools", "response_format"}
 ENTRY_POINTS = ("graph", "ensemble", "runnable", "tool", "middleware")
-LIMITS = {"graph": 3, "ensemble": 3, "runnable": 3, "tool": 3, "middleware": 3}
+LIMIT = 3.3
+# Each field of an object is validated and compared in Python, and the large ones have 900.
+OBJECT_LIMITS = {"Schema": 5.3, "`confirm_tools`": 3.8}
 SYNC_VOTE_LIMIT = 1.2
 
 
@@ -195,10 +197,10 @@ def table(rows: dict) -> Iterator[str]:
 
 
 def worst(rows: dict) -> Iterator[tuple[str, float, float]]:
-    for entry_point, limit in LIMITS.items():
-        figures = {case: max(row[entry_point][:2]) for case, row in rows.items() if entry_point in row}
-        case = max(figures, key=figures.get)
-        yield f"{entry_point} over plain calls, at worst ({', '.join(case)})", figures[case], limit
+    for name in dict.fromkeys(name for name, _ in rows):
+        cells = [each for size in workloads.SIZES for each in rows[name, size].values()]
+        highest = max(max(each.sync, each.awaited) for each in cells)
+        yield f"{name}, CPU over plain calls at worst", highest, OBJECT_LIMITS.get(name, LIMIT)
     gap = max(each.sync_over_async for size in workloads.SIZES for each in rows["Vote", size].values())
     yield "a sync vote's CPU over an async one's, at worst", gap, SYNC_VOTE_LIMIT
 

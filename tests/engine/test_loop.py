@@ -14,7 +14,7 @@ from langchain_core.messages import AIMessage, HumanMessage, SystemMessage
 from langchain_core.output_parsers import StrOutputParser
 from langgraph.errors import GraphRecursionError
 
-from helpers import SECRET_THOUGHT, boxed, calls, cut, re_ask, reply, thought
+from helpers import SECRET_THOUGHT, boxed, calls, cut, re_ask, reply, round_of, thought
 from think_twice import AnswerRejected, NoAnswerError, ThinkTwiceContext, create_think_twice
 from think_twice.testing import ScriptedModel
 
@@ -314,3 +314,19 @@ def test_the_loop_ends_within_its_limits_on_a_complete_answer(script, rounds, co
 def test_a_connection_error_without_a_request_keeps_the_answer(ask):
     record, message, _ = ask(["1", httpx.ConnectError("refused")])
     assert (message.text, "refused" in record["rounds"][1]["error"]) == ("1", True)
+
+
+def test_runs_that_share_a_graph_never_see_each_others_rounds():
+    def script(prompt):
+        return f"\\boxed{{{prompt[0].text.split()[0]}{round_of(prompt)}}}"
+
+    graph = create_think_twice(ScriptedModel(script), max_rounds=3)
+    runs = [graph.stream({"messages": f"{n} ?"}, stream_mode="updates") for n in (1, 2)]
+    finished = []
+    for _ in range(9):  # Node by node, in turn.
+        finished = [next(run) for run in runs]
+    records = [update["strip-reasoning"]["think_twice"] for update in finished]
+    assert [[each["key"] for each in record["rounds"]] for record in records] == [
+        ["11", "12", "13"],
+        ["21", "22", "23"],
+    ]

@@ -28,7 +28,7 @@ from think_twice.engine.replies import Outcome, round_of, seconds_since, store, 
 from think_twice.engine.review import AskPerson, review
 from think_twice.engine.samplers import Call
 from think_twice.rules.conversation import re_ask_text
-from think_twice.rules.course import Course
+from think_twice.rules.course import NO_ROUNDS, Course
 from think_twice.rules.policy import Action, is_stop, is_worth_reading, next_step, wants_second_opinion
 from think_twice.rules.reporting import published
 from think_twice.rules.rounds import Fact, StoredRound, is_blind, is_review
@@ -44,7 +44,7 @@ class Chain:
         self.job = job
         self.number = number
         self.facts: list[Fact] = []
-        self.course = Course()
+        self.course = NO_ROUNDS
         self.events = RoundEvents(job.announce, number)
         self.is_in_a_call = False
         self.error: Exception | None = None
@@ -102,7 +102,7 @@ class Chain:
             round=number,
             chain=self.number,
             standing=self.course.answer,
-            follows_an_opinion=self.course.asked_as("second_opinion") is not None,
+            needs_origin=self._meets_independent_replies(re_ask),
         )
         self.events.start(role, number)
         self.is_in_a_call = True
@@ -187,6 +187,12 @@ class Chain:
     def _opens_with_an_opinion(self, options: VoteOptions) -> bool:
         is_alone = self.number is None and not self.job.has_tools
         return is_alone and not self.facts and wants_second_opinion(options)
+
+    def _meets_independent_replies(self, re_ask: str | None) -> bool:
+        """An opinion meets every round. Other chains, and the looks at a tool's call, meet only the first."""
+        if wants_second_opinion(self.job.options):
+            return True
+        return re_ask is None and (self.number is not None or self.job.has_tools)
 
     def _learn_from(self, fact: Fact) -> None:
         if not is_review(fact):

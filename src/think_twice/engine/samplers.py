@@ -48,7 +48,8 @@ class Call(NamedTuple):
     round: int
     chain: int | None
     standing: StoredRound | None
-    follows_an_opinion: bool
+    needs_origin: bool
+    """Whether the reply may be checked for being a copy of another, or another for being a copy of it."""
 
     @property
     def is_first(self) -> bool:
@@ -135,7 +136,7 @@ class Watcher(BaseCallbackHandler):
         name = self._name if self.attempts else call.model.name
         reply["model"] = name or reply["message"].get("response_metadata", {}).get("model_name")
         message = message or view_of(reply)
-        if call.re_ask is None or call.follows_an_opinion:  # No other reply is ever checked for a copy.
+        if call.needs_origin:
             reply["origin"] = self._origin_of(message, call)
         if _is_cut_off(message) and self._writes_only_answers(call):
             reply["is_all_answer"] = True
@@ -194,7 +195,7 @@ def _needs_watching(call: Call) -> bool:
     model = call.model.runnable
     if not isinstance(model, BaseChatModel) or call.is_later_sample:
         return True
-    return call.re_ask is None and fixed_draw(vars(model)) is not None
+    return call.needs_origin and call.re_ask is None and fixed_draw(vars(model)) is not None
 
 
 def _is_cut_off(message: AIMessage) -> bool:

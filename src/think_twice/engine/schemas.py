@@ -136,10 +136,11 @@ def _fields_of(value: Any, given: Any) -> dict[str, Any]:
     """Without defaults that are made afresh, such as an id or a time, which no two answers would share."""
     steady = (None, dataclasses.MISSING, list, dict, set)
     if isinstance(value, BaseModel):
+        given_names = value.model_fields_set
         fields = {
             _name_in_schema(name, field): getattr(value, name)
             for name, field in type(value).model_fields.items()
-            if name in value.model_fields_set or field.default_factory in steady
+            if name in given_names or field.default_factory in steady
         }
         return fields | (value.model_extra or {})
     return {

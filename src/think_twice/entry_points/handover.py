@@ -7,7 +7,7 @@ three times a round.
 from collections.abc import Sequence
 from operator import is_
 
-from think_twice.rules.course import Course
+from think_twice.rules.course import NO_ROUNDS, Course
 from think_twice.rules.rounds import Fact
 
 
@@ -18,13 +18,13 @@ class Handover:
     """
 
     def __init__(self) -> None:
-        self._latest: tuple[Sequence[Fact], Course] = ((), Course())
+        self._latest: tuple[Sequence[Fact], Course] = ((), NO_ROUNDS)
 
     def keep(self, facts: Sequence[Fact], course: Course) -> None:
         self._latest = (tuple(facts), course)
 
     def forget(self) -> None:
-        self.keep((), Course())
+        self.keep((), NO_ROUNDS)
 
     def course_of(self, facts: Sequence[Fact]) -> Course:
         known, course = self._latest

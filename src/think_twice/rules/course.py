@@ -216,6 +216,9 @@ class Course(NamedTuple):
         return type(self)((*self.judged, new), standing=new, shown=new.round)
 
 
+NO_ROUNDS = Course()
+
+
 def _is_remark(new: StoredRound, standing: StoredRound) -> bool:
     """Whether a re-asked reply is talk about the answer, or only a part of one."""
     match new["reading"]["kind"]:
