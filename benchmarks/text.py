@@ -56,7 +56,7 @@ SIZES = [1_300_000, 19_000, 900]  # Some readers take only shorter texts, and th
 
 
 def seconds(text: str) -> float:
-    started = time.perf_counter()
+    started = time.process_time()
     answer = strip_reasoning(text).answer or text
     same_answer(answer, f"{answer}.")
     value_by_rule(without_stray_tags(answer), "Which is it?")
@@ -64,7 +64,7 @@ def seconds(text: str) -> float:
     label_copied("billing", answer, ["billing", "shipping"])
     is_long("take breaks", answer)
     value_copied("1.5", answer)
-    return time.perf_counter() - started
+    return time.process_time() - started
 
 
 def microseconds_to_read(reply: str, count: int = 5000) -> float:
@@ -82,7 +82,7 @@ timings = {
 }
 slowest = max(timings, key=timings.get)
 judge(
-    (f"degenerate text, seconds for the slowest of {len(timings)}, {slowest}", timings[slowest], 2),
+    (f"degenerate text, CPU seconds for the slowest of {len(timings)}, {slowest}", timings[slowest], 2),
     ("microseconds to read a short reply with a box", microseconds_to_read("So it is \\boxed{%d}."), 100),
     ("microseconds to read a short stated answer", microseconds_to_read("The answer is %d."), 100),
 )

@@ -11,9 +11,9 @@ from think_twice.text.words import caseless
 _STEM = 4  # Letters that two forms of a word share. A shorter word, such as "of", is no main word.
 _MIN_IMPLYING_WORDS = 8
 _AFTER = 60  # Characters after a number in which its unit is sought.
-_NUMBER = re.compile(r"(?:\d{1,40}(?:\.\d{1,40})?|\.\d{1,40})(?:e[-+]\d\d?)?")
 _CODE = re.compile(r"0\d{3,}")  # Such as a postcode. A shorter one is only padded, as an hour is.
-# Each choice looks behind only after its first character. That lets the search skip all other text.
+# These two match their first character, and only then look behind. That lets the search skip all other text.
+_NUMBER = re.compile(r"[\d.](?:(?<=\d)\d{0,39}(?:\.\d{1,40})?|(?<=\.)\d{1,40})(?:e[-+]\d\d?)?")
 _THOUSANDS = re.compile(r"(?:,(?<=\d,)|\{,\}(?<=\d\{,\})|\\,(?<=\d\\,))(?=\d{3})")
 _WORD = re.compile(r"[\u3040-\u30ff\u4e00-\u9fff]|[^\W\d_\u3040-\u30ff\u4e00-\u9fff]+")
 _LATEX_COMMAND = re.compile(r"\\[a-z]+")
