@@ -197,6 +197,28 @@ def test_a_text_is_read_once():
     assert (graph(SYNC, model)[1]["agreement"], read) == ("repeated", [CANBERRA])
 
 
+@pytest.mark.parametrize(
+    ("written", "key"),
+    [
+        ("Value: Canberra", "canberra"),
+        ("Value:\nCanberra", "canberra"),
+        ("**Value:** Canberra", "canberra"),
+        ("**Value**: **Canberra**", "canberra"),
+        ("Canberra", "canberra"),
+        ("Value: writing", "writing"),
+        ("Value: [[EMPTY]]", None),
+        ("Value", None),
+        ("Writing: [[LONG]]", None),
+        ("Writing: Canberra", None),
+        ("Writing.", None),
+    ],
+)
+def test_the_readers_first_word_is_no_part_of_the_answer(written, key):
+    text = "There is some value in writing about Canberra, which is the capital."
+    model = ScriptedModel([text, text], reading=lambda _: written)
+    assert graph(SYNC, model)[1]["key"] == key
+
+
 def test_a_reader_that_is_cut_short_has_met_an_essay():
     reader = RunnableLambda(lambda _: reply("Dear customer", finish="length"))
     assert graph(SYNC, ScriptedModel([LETTER]), reader=reader)[1]["stop_reason"] == "incomparable"

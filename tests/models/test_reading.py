@@ -20,8 +20,9 @@ def limits(wire):
     return [request["max_tokens"] for request in wire.requests if len(request["messages"]) > 1]
 
 
-def test_a_reader_that_copies_an_essay_is_cut_short(wire):
-    checked = play(wire, lambda _: cut(PROSE[:50], 32))
+@pytest.mark.parametrize("mark", ["", "Value: "])
+def test_a_reader_that_copies_an_essay_is_cut_short(wire, mark):
+    checked = play(wire, lambda _: cut(mark + PROSE[:50], 32))
     assert checked.invoke("Q").response_metadata["think_twice"]["stop_reason"] == "incomparable"
     assert limits(wire) == [32]
 

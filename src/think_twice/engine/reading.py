@@ -30,9 +30,15 @@ from think_twice.text.json_text import object_in
 from think_twice.text.labels import label_copied, labels_stated
 from think_twice.text.layout import plain_text
 from think_twice.text.options import as_option_letter
-from think_twice.text.values import Value, is_long, value_by_rule, value_copied, value_of_bare_words
+from think_twice.text.values import (
+    Value,
+    is_long,
+    says_only,
+    value_by_rule,
+    value_copied,
+    value_of_bare_words,
+)
 
-_LONGEST_REPEATED_VALUE = 200  # Characters.
 _WHICH_LABEL = "Which one of these labels does the reply choose? "
 
 
@@ -134,10 +140,7 @@ def _bare_words(new: StoredRound, course: Course, job: Job) -> Value | None:
     value = None if is_re_asked else value_of_bare_words(text)
     if value is not None:
         return value_of_bare_words(as_option_letter(text, job.question_text))
-    if not course.judged or len(text) > _LONGEST_REPEATED_VALUE:
-        return None
-    value = value_copied(text, text)
-    return value if value and value.key in map(key_of, course.rounds) else None
+    return says_only(text, set(map(key_of, course.rounds))) if course.judged else None
 
 
 def _reading_of_object(text: str, source: ReadingSource) -> Reading:

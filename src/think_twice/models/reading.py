@@ -29,6 +29,10 @@ from think_twice.models.wrappers import (
 )
 from think_twice.text.reasoning import strip_reasoning
 
+VALUE_MARK = "Value:"
+"""What the reader is told to write before the answer that it copies."""
+_MARKED = re.compile(r"\A[\s*]*Value(?:\**:(?:\*\*)?\s*|\W*\Z)")
+
 _SHAPES_THE_REPLY = (
     *("tools", "tool_choice", "toolConfig", "tool_config", "parallel_tool_calls", "mcp_servers"),
     *("functions", "function_call", "stop", "stop_sequences", "ls_structured_output_format"),
@@ -44,6 +48,10 @@ _THINKING_TOKENS = 4096  # Some models cannot stop thinking.
 def reader_of(model: AnyRunnable) -> AnyRunnable:
     """The reader for a run: `model` with little room, unless it turns out to think before it copies."""
     return Node(_Reader(model).read)
+
+
+def without_value_mark(text: str) -> str:
+    return _MARKED.sub("", text)
 
 
 class _Reader:
@@ -77,7 +85,8 @@ class _Reader:
         if _shows_thinking(message):
             return True
         # Where the chat template opens the reasoning, it has no tag, and only its words tell it from a copy.
-        is_quoting = _words(message.text)[:_QUOTED_CHARACTERS] in _words(prompt[-1].text)
+        copy = without_value_mark(message.text)
+        is_quoting = _words(copy)[:_QUOTED_CHARACTERS] in _words(prompt[-1].text)
         return self._thinks is None and not is_quoting and not _is_surely_off(self._model)
 
 

@@ -7,7 +7,7 @@ from think_twice.text.grounding import is_drawn_from
 from think_twice.text.json_text import is_same_shape, object_in
 from think_twice.text.layout import plain_text
 from think_twice.text.sentences import is_one_statement
-from think_twice.text.values import drops_unit, value_copied
+from think_twice.text.values import drops_unit, says_only
 
 Comparison = Literal["same", "different", "cannot tell"]
 
@@ -93,8 +93,7 @@ def _is_same_text(earlier: StoredRound, later: StoredRound) -> bool:
 def _only_says(round_: StoredRound, key: str | None) -> bool:
     """Whether the whole reply is the one sentence that another reply's working concludes."""
     text = compared_text(round_)
-    value = value_copied(text, text) if key is not None and is_one_statement(text) else None
-    return value is not None and value.key == key
+    return key is not None and is_one_statement(text) and says_only(text, [key]) is not None
 
 
 def _has_same_fields(later: StoredRound, standing: StoredRound) -> bool:

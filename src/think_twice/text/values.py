@@ -4,6 +4,7 @@ When in doubt, a rule gives none. That costs one short reading, whereas a wrong 
 """
 
 import re
+from collections.abc import Container
 
 from think_twice.text.boxes import boxes_in
 from think_twice.text.code import Block, code_key, is_code, is_piece, split_code, without_fence_margin
@@ -15,10 +16,20 @@ from think_twice.text.sentences import is_one_statement, is_prose
 from think_twice.text.spelling import Form, Value, drops_unit, spell, spell_without_words
 from think_twice.text.words import caseless, word_count
 
-__all__ = ["Form", "Value", "drops_unit", "is_long", "value_by_rule", "value_copied", "value_of_bare_words"]
+__all__ = [
+    "Form",
+    "Value",
+    "drops_unit",
+    "is_long",
+    "says_only",
+    "value_by_rule",
+    "value_copied",
+    "value_of_bare_words",
+]
 
 _MOST_BARE_WORDS = 2
 _LONGEST_BARE_VALUE = 60  # Characters.
+_LONGEST_REPEATED_VALUE = 200
 _DOUBLE_BRACKETS = re.compile(r"\W{0,3}\[\[ ?([^\[\],]+?) ?\]\]\W{0,3}")
 _LIST_MARKER = re.compile(r"^[ *#]{0,6}(?:[-*•]|\d{1,2}[.)]) ", re.M)
 
@@ -75,6 +86,14 @@ def value_copied(copy: str, reply: str) -> Value | None:
     # A fraction's key, such as 1/2 for 0.5, has other digits than the reply.
     is_drawn = is_drawn_from(copy, reply) or ("/" not in value.key and is_drawn_from(value.key, reply))
     return value if is_drawn else None
+
+
+def says_only(reply: str, keys: Container[str | None]) -> Value | None:
+    """The value of a reply that, from start to end, only spells one of these keys."""
+    if len(reply) > _LONGEST_REPEATED_VALUE:
+        return None
+    value = value_copied(reply, reply)
+    return value if value and value.key in keys else None
 
 
 def _only_a_value(text: str) -> Value | None:
