@@ -315,3 +315,12 @@ def test_a_block_of_json_is_read_however_long_the_text_before_it():
     text = "I thought about this for a long time. " * 20 + '\n```json\n{"team": "shipping"}\n```'
     record = graph(SYNC, two(text, text), second_opinion=True, key="team")[1]
     assert (record["key"], record["agreement"]) == ("shipping", "unanimous")
+
+
+def test_an_analysis_may_be_the_answer_itself():
+    def report(finding):
+        analysis = f"The sample from the left lobe was stained and examined twice, and it is {finding}."
+        return ScriptedModel(lambda _: json.dumps({"id": 7, "analysis": analysis}))
+
+    answer = with_think_twice(report("benign"), second_opinion=report("malignant")).invoke("Q")
+    assert answer.response_metadata["think_twice"]["agreement"] == "unknown"

@@ -14,7 +14,7 @@ _MOST_CHECKED_WORDS = 12
 # Names for a field that explains an answer, and is no part of it.
 _EXPLANATION_WORDS = frozenset(
     {"reason", "reasons", "reasoning", "why", "explanation", "explanations", "rationale", "justification"}
-    | {"thought", "thoughts", "thinking", "analysis"}
+    | {"thought", "thoughts", "thinking"}
 )
 _WORD_IN_A_NAME = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 _DOT = re.compile(r"(?<!\\)\.")
