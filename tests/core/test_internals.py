@@ -6,11 +6,17 @@ import weakref
 
 import pytest
 from langchain.agents import create_agent
-from langchain.agents.middleware import HumanInTheLoopMiddleware, wrap_tool_call
+from langchain.agents.middleware import (
+    ExtendedModelResponse,
+    HumanInTheLoopMiddleware,
+    wrap_model_call,
+    wrap_tool_call,
+)
 from langchain_core.callbacks import BaseCallbackHandler
 from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.config import get_config
 from langgraph.graph import START, MessagesState, StateGraph
-from langgraph.types import Command, interrupt
+from langgraph.types import Command, Overwrite, interrupt
 
 from helpers import ROOT, calls, thread
 from think_twice import create_think_twice
@@ -117,6 +123,24 @@ def test_a_persons_edit_in_the_stock_middleware_can_be_found(interrupt_mode):
     edit = {"type": "edit", "edited_action": action}
     agent.invoke(Command(resume=edit if interrupt_mode == "per_call" else {"decisions": [edit]}), thread())
     assert found == [action]
+
+
+def test_a_later_middlewares_updates_and_the_states_keys_can_be_found():
+    @wrap_model_call
+    def looking(request, handler):
+        own, updates = internals.with_own_updates(handler)
+        response = own(request)
+        found.extend((key, internals.is_overwrite(value)) for key, value in updates())
+        assert "messages" in internals.channels_of(get_config())
+        return response
+
+    @wrap_model_call
+    def later(request, handler):
+        return ExtendedModelResponse(handler(request), Command(update={"messages": Overwrite([])}))
+
+    found = []
+    output = create_agent(ScriptedModel(["Done."]), middleware=[looking, later]).invoke(ASK)
+    assert (found, len(output["messages"])) == ([("messages", True)], 2)
 
 
 def test_rounds_are_saved_as_additions():

@@ -3,21 +3,28 @@
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from itertools import count
+from types import CellType, FunctionType
 from typing import Any, TypeVar, cast
 from uuid import UUID
 from weakref import WeakKeyDictionary
 
 from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.runnables import RunnableConfig
-from langgraph.channels import DeltaChannel
+from langgraph.channels import BaseChannel, DeltaChannel
+from langgraph.channels.binop import _get_overwrite
 from langgraph.checkpoint.base import BaseCheckpointSaver
+from langgraph.types import Command
 
 from think_twice.core.waiting import Waiting, wait
 
 T = TypeVar("T")
 Saver = BaseCheckpointSaver[Any]
+Update = tuple[str, object]
+"""A key of a graph's state, and what is written to it."""
 
 _CHECKPOINTER = "__pregel_checkpointer"
+_COMMANDS = "accumulated_commands"
+_READ = "__pregel_read"
 _RESUME_MAP = "__pregel_resume_map"
 _SCRATCHPAD = "__pregel_scratchpad"
 _SEND = "__pregel_send"
@@ -136,6 +143,37 @@ def reviewers_edits(config: RunnableConfig, state: Mapping[str, Any], call_id: s
             edits.append(decision.get("edited_action"))
     edits.append((state.get("hitl_edited_tool_calls") or {}).get(call_id))
     return [edit for edit in edits if edit]
+
+
+def channels_of(config: RunnableConfig) -> Mapping[str, BaseChannel[Any, Any, Any]]:
+    """The keys of the state of the node's graph."""
+    _, channels, *_ = config["configurable"][_READ].args
+    return cast(Mapping[str, BaseChannel[Any, Any, Any]], channels)
+
+
+def is_overwrite(value: object) -> bool:
+    """Whether writing it would bypass a reducer. A key takes only one such write in a step."""
+    return _get_overwrite(value)[0]
+
+
+def with_own_updates(handler: Callable[..., T]) -> tuple[Callable[..., T], Callable[[], list[Update]]]:
+    """A copy of an agent's handler for one call, and a function that gives the later middleware's updates.
+
+    The handler gathers their commands in a list, which it empties at each call.
+    """
+    if not isinstance(handler, FunctionType) or _COMMANDS not in handler.__code__.co_freevars:
+        return handler, list  # No middleware comes later.
+    cells = dict(zip(handler.__code__.co_freevars, handler.__closure__ or (), strict=True))
+    shared: list[Command[Any]] = cells[_COMMANDS].cell_contents
+    own: list[Command[Any]] = []
+    cells[_COMMANDS] = CellType(own)
+
+    def updates() -> list[Update]:
+        # A command that does more than update is left for LangChain to judge.
+        shared.extend(replace(each, update=None) for each in own if each.goto or each.resume or each.graph)
+        return [update for each in own for update in each._update_as_tuples()]
+
+    return FunctionType(handler.__code__, handler.__globals__, closure=tuple(cells.values())), updates
 
 
 def is_stream_listener(handler: BaseCallbackHandler) -> bool:

@@ -72,6 +72,8 @@ class StoredReply(TypedDict):
     """An agent's silence after its tools. Like a tool call, it leaves nothing to rethink."""
     answered_by: NotRequired[int]
     """In an agent with several models, the turn of the one that was seen to answer."""
+    later_updates: NotRequired[int]
+    """The number of what an agent's later middleware wrote to the state for this call."""
 
 
 class StoredRound(RoundFacts):

@@ -11,6 +11,7 @@ from langchain_core.runnables import RunnableLambda
 from langgraph.config import get_config
 from langgraph.types import Command
 
+from think_twice.core.internals import Update
 from think_twice.core.options import VoteOptions
 from think_twice.core.records import RECORD_KEY, Record, all_rounds, costs
 from think_twice.core.waiting import Waiting, invoke
@@ -19,6 +20,7 @@ from think_twice.engine.choosing import Models
 from think_twice.engine.job import Job
 from think_twice.engine.streams import into_messages_stream, nested_announcer
 from think_twice.engine.vote import Result
+from think_twice.entry_points.middleware.later_updates import LaterUpdates
 from think_twice.entry_points.middleware.sampler import AgentSampler, Handler, Request, Response
 from think_twice.entry_points.middleware.witness import with_marks
 from think_twice.entry_points.steps import steps_in_node
@@ -27,15 +29,14 @@ from think_twice.models.sampling import with_whole_arguments
 from think_twice.rules.rounds import StoredReply
 from think_twice.text.cleaning import without_inline_reasoning
 
-Update = tuple[str, object]
-"""A key of the agent's state, and its new value."""
-
 
 @dataclass
 class ModelStep:
     job: Job
     sampler: AgentSampler
     full_record: bool
+    _returned_updates: int | None = None
+    """The number of the later middleware's updates for the reply that the agent gets."""
 
     @property
     def request(self) -> Request:
@@ -48,9 +49,11 @@ class ModelStep:
     def plain_response(self, result: Result) -> Response:
         """For a turn that is not rethought: the model's one reply, with no record."""
         assert result.reply is not None
+        self._returned_updates = result.reply.get("later_updates")
         return without_reasoning(self.sampler.first_response or self.sampler.response(result.reply))
 
     def response(self, reply: StoredReply, record: Record | None) -> Response:
+        self._returned_updates = reply.get("later_updates")
         response = self.sampler.response(reply)
         if "as_it_came" in reply:
             return without_reasoning(response)
@@ -63,7 +66,7 @@ class ModelStep:
     def finished(
         self, response: Response, updates: Sequence[Update] = ()
     ) -> Response | ExtendedModelResponse[Any]:
-        updates = list(updates)
+        updates = [*self.sampler.updates.to_write(self._returned_updates), *updates]
         if not self.sampler.has_asked:  # Release 0.2 saved what later middleware had written to the state.
             updates += [(key, value) for key, value in self.job.steps.older("updates", None) or []]
         return ExtendedModelResponse(response, Command(update=updates)) if updates else response
@@ -98,7 +101,7 @@ class ModelSteps:
     def begin(self, request: Request, handler: Handler) -> Waiting[ModelStep]:
         config = get_config()
         models = self._models_for(request.model)
-        sampler = AgentSampler(request, handler, models)
+        sampler = AgentSampler(request, handler, models, LaterUpdates(config))
         if request.response_format is not None:
             sampler.objects.schema.check(self._options)
         question: list[BaseMessage] = list(request.messages)
@@ -113,6 +116,7 @@ class ModelSteps:
             models.main[0].name,
             system_may_change=bool(request.system_message),  # It may hold the time.
         )
+        sampler.updates.resume(job.steps)
         return ModelStep(job, sampler, self._full_record)
 
     def _models_for(self, model: BaseChatModel) -> Models:

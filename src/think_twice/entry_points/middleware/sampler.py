@@ -17,6 +17,7 @@ from langchain_core.messages import (
 )
 from langchain_core.runnables import RunnableConfig, RunnableLambda
 
+from think_twice.core.internals import with_own_updates
 from think_twice.core.waiting import Waiting, invoke
 from think_twice.engine.choosing import Models
 from think_twice.engine.objects import Objects
@@ -25,6 +26,7 @@ from think_twice.engine.samplers import Call, Sampler, Watcher
 from think_twice.engine.schemas import Schema
 from think_twice.engine.storable import from_storable, storable
 from think_twice.engine.streams import Relay, with_handler
+from think_twice.entry_points.middleware.later_updates import LaterUpdates
 from think_twice.entry_points.middleware.witness import Witness
 from think_twice.models.extras import class_of
 from think_twice.models.sampling import portable_history, with_usage_in_stream
@@ -54,8 +56,9 @@ class AgentSampler(Sampler):
 
     may_change_prompts = True
 
-    def __init__(self, request: Request, handler: Handler, models: Models) -> None:
+    def __init__(self, request: Request, handler: Handler, models: Models, updates: LaterUpdates) -> None:
         self.request = request
+        self.updates = updates
         self.settings = request.model_settings
         self.relay: Relay | None = None
         """Streams the first call's text, in a turn that is not rethought."""
@@ -80,13 +83,16 @@ class AgentSampler(Sampler):
         if witness:
             config = with_handler(config, witness)
 
-        received = yield from self._receive(call, config, watcher)
+        handler, later_updates = with_own_updates(self._handler)
+        received = yield from self._receive(handler, call, config, watcher)
         if call.is_first:
             self.first_response = received.response
         reply = watcher.marked(self._stored(received, call, watcher), call)
         if witness:
             sample = call.chain or (2 if call.role == "second_opinion" else 1)
             reply["answered_by"] = witness.who_answered(asked=self._models.turn_of(sample))
+        if updates := later_updates():
+            reply["later_updates"] = yield from self.updates.add(updates)
         return reply
 
     def rewritten(self, reply: StoredReply, text: str) -> StoredReply:
@@ -107,13 +113,15 @@ class AgentSampler(Sampler):
             value = self.objects.value_of(reply)
         return ModelResponse([self.objects.as_it_came(reply), *following], value)
 
-    def _receive(self, call: Call, config: RunnableConfig, watcher: Watcher) -> Waiting[_Received]:
+    def _receive(
+        self, handler: Handler, call: Call, config: RunnableConfig, watcher: Watcher
+    ) -> Waiting[_Received]:
         if self.relay and call.is_first:
             call = call.sent_to(with_usage_in_stream(call.model.runnable))
             config = with_handler(config, self.relay)
-        handler = RunnableLambda[Request, Response](self._handler, name="agent-model")
+        traced = RunnableLambda[Request, Response](handler, name="agent-model")
         try:
-            response = yield from invoke(handler, self._request_for(call), config)
+            response = yield from invoke(traced, self._request_for(call), config)
         except StructuredOutputError as error:
             return _Received(self._salvaged(error.ai_message) or _cut_or_emptied(error, call))
         if not _is_stand_in(response, watcher, self.request):

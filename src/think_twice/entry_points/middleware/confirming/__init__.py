@@ -17,6 +17,7 @@ from langchain.agents.middleware import ToolCallRequest
 from langchain.agents.middleware.human_in_the_loop import Decision
 from langchain_core.messages import AIMessage
 
+from think_twice.core.internals import Update
 from think_twice.core.waiting import Waiting
 from think_twice.engine.log import digest
 from think_twice.engine.replies import restore
@@ -31,7 +32,7 @@ from think_twice.entry_points.middleware.confirming.looks import Looks, first_lo
 from think_twice.entry_points.middleware.confirming.person import Person, Proposal
 from think_twice.entry_points.middleware.confirming.state import CLEARANCE_KEY, RUN_KEY, Clearance, Run
 from think_twice.entry_points.middleware.confirming.turn import Turn
-from think_twice.entry_points.middleware.model_step import ModelStep, Update
+from think_twice.entry_points.middleware.model_step import ModelStep
 from think_twice.entry_points.middleware.sampler import Response
 
 _BLOCKED = "An earlier call of this tool was turned down, edited or left in doubt, so this one needs you."
