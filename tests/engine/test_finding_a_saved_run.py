@@ -1,13 +1,17 @@
 """A runnable in a node finds its own saved run, by what it sends."""
 
+import sqlite3
 from dataclasses import dataclass
 from functools import partial
+from itertools import count
 from uuid import uuid4
 
 import pytest
+from langchain_core.embeddings import DeterministicFakeEmbedding
 from langchain_core.messages import AIMessage, SystemMessage
 from langchain_core.prompts import ChatPromptTemplate, MessagesPlaceholder
 from langchain_core.runnables import Runnable, RunnableLambda, RunnableParallel
+from langchain_core.vectorstores import InMemoryVectorStore
 from langchain_openai import ChatOpenAI
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import START, MessagesState, StateGraph
@@ -72,6 +76,32 @@ class OwnRunnable(Runnable):
         return told(self._word, input)
 
 
+def retriever(word):
+    store = InMemoryVectorStore.from_texts([word], DeterministicFakeEmbedding(size=4))
+    return (lambda _: "Q") | store.as_retriever() | (lambda found: told(found[0].page_content, []))
+
+
+class Client:
+    def __init__(self, collection):
+        self._collection = collection
+        self._session = uuid4().hex
+
+    def fetch(self):
+        return self._collection
+
+
+def closure_of_a_client(word):
+    client = Client(word)
+    return RunnableLambda(lambda messages: told(client.fetch(), messages))
+
+
+def database(word):
+    """Nothing in the connection's attributes shows which data it holds."""
+    connection = sqlite3.connect(":memory:", check_same_thread=False)
+    connection.execute(f"CREATE TABLE words AS SELECT {word}")
+    return RunnableLambda(lambda _: told(connection.execute("SELECT * FROM words").fetchone()[0], []))
+
+
 ONE, TWO = "1", "2"
 PROMPTS = {
     "template": template,
@@ -84,6 +114,8 @@ PROMPTS = {
     "method": lambda word: RunnableLambda(Teller(word).__call__),
     "partial": lambda word: RunnableLambda(partial(told, word)),
     "runnable": OwnRunnable,
+    "retriever": retriever,
+    "client": closure_of_a_client,
     "global": lambda word: RunnableLambda(
         (lambda m: told(ONE, m)) if word == ONE else (lambda m: told(TWO, m))
     ),
@@ -103,6 +135,62 @@ def test_two_pipes_that_differ_in_their_prompt_never_share_a_run(prompt, first_t
     graph.invoke({"messages": "Q"}, thread())
     assert graph.invoke(Command(resume=True), thread())["messages"][-1].text == boxed(1) + boxed(2)
     assert len(model.prompts) == 4
+
+
+def asking_in_turn(pipe_for, orders, **options):
+    """A node that takes the next order each time, and pauses at its end. The last order stays."""
+
+    def node(_):
+        order = orders.pop(0) if len(orders) > 1 else orders[0]
+        answers = {
+            word: with_think_twice(pipe_for(word) | model, **options).invoke("Q").text for word in order
+        }
+        if not options:
+            interrupt("Publish?")
+        return {"messages": "".join(answers[word] for word in sorted(answers))}
+
+    model = ScriptedModel(lambda messages: boxed(messages[0].text[-1]))
+    graph = one_node(node, InMemorySaver())
+    graph.invoke({"messages": "Q"}, thread())
+    return graph, model
+
+
+def test_two_pipes_that_nothing_tells_apart_are_asked_again():
+    graph, model = asking_in_turn(database, ["12", "21"])
+    assert graph.invoke(Command(resume=True), thread())["messages"][-1].text == boxed(1) + boxed(2)
+    assert len(model.prompts) == 4 + 4
+
+
+def test_one_such_pipe_is_not_asked_again():
+    graph, model = asking_in_turn(database, ["1"])
+    assert graph.invoke(Command(resume=True), thread())["messages"][-1].text == boxed(1)
+    assert len(model.prompts) == 2
+
+
+def never_the_same(word):
+    client = Client(word)
+    client.opened = f"at tick {next(TICKS)}"
+    return RunnableLambda(lambda messages: told(client.fetch(), messages))
+
+
+TICKS = count()
+
+
+@pytest.mark.parametrize(
+    ("pipe_for", "orders"),
+    [(retriever, ["12", "12", "21"]), (database, ["12"]), (never_the_same, ["12"])],
+)
+def test_each_review_stays_with_its_pipe(pipe_for, orders):
+    graph, model = asking_in_turn(pipe_for, list(orders), review=True)
+    graph.invoke(ACCEPT, thread())
+    assert graph.invoke(ACCEPT, thread())["messages"][-1].text == boxed(1) + boxed(2)
+    assert len(model.prompts) == 2
+
+
+def test_a_pipe_that_took_anothers_review_fails_the_node():
+    graph, _ = asking_in_turn(retriever, ["12", "21"], review=True)
+    with pytest.raises(ValueError, match="name="):
+        graph.invoke(ACCEPT, thread())
 
 
 def reviewed(model, saver):

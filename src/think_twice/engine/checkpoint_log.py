@@ -129,6 +129,14 @@ class NodeLog(CheckpointLog):
             log._begin_attempt(execution.node_attempt)
         return log
 
+    @property
+    def attempt(self) -> int:
+        """Of the node, under its retry policy."""
+        return self._attempt
+
+    def has_asked_a_person(self) -> bool:
+        return bool(self._questions())
+
     def has_run(self, request: str) -> bool:
         return any(key.startswith(f"{request}.") for key in list(self.entries))
 
@@ -143,7 +151,7 @@ class NodeLog(CheckpointLog):
             steps = Steps(self, f"{slot}.{attempt}/", release=lambda: self._slots_in_use.discard(slot))
             if steps.get("discarded"):
                 continue
-            if steps.get("setting") in (None, setting) or self._questions():
+            if steps.get("setting") in (None, setting) or self.has_asked_a_person():
                 break
             yield from steps.discard()
         if setting and not steps.get("setting"):

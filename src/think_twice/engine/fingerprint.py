@@ -18,6 +18,7 @@ from pydantic import BaseModel
 
 from think_twice.engine.functions import steady_attributes, steady_variables, words_of
 from think_twice.engine.log import digest
+from think_twice.engine.sources import Sources, sources_among
 
 Fingerprint = dict[str, str]
 """A hash of each setting's value, under a hash of its path. It holds no prompt and no secret."""
@@ -32,10 +33,20 @@ _LONG_COLLECTION = 32
 
 
 def fingerprint(**settings: object) -> Fingerprint:
+    return _walked(settings).fingerprint
+
+
+def fingerprint_and_sources(**settings: object) -> tuple[Fingerprint, Sources]:
+    """The sources are the objects that the fingerprint does not look into, apart from a model's own."""
+    walk = _walked(settings)
+    return walk.fingerprint, sources_among(walk.unopened)
+
+
+def _walked(settings: Mapping[str, object]) -> "_Walk":
     walk = _Walk()
     for name, value in settings.items():
         walk.note(name, walk.described(value, name))
-    return walk.fingerprint
+    return walk
 
 
 def matches(saved: Fingerprint, current: Fingerprint) -> bool:
@@ -47,6 +58,7 @@ class _Walk:
 
     def __init__(self) -> None:
         self.fingerprint: Fingerprint = {}
+        self.unopened: list[object] = []
         self._inside: set[int] = set()
 
     def note(self, path: str, description: object) -> None:
@@ -87,16 +99,23 @@ class _Walk:
                 return self._function(value, path, is_step)
             case MethodType():
                 return [value.__name__, self.described(value.__self__, path, is_step=is_step)]
+            case BaseChatModel():
+                found_before = len(self.unopened)
+                self._note_fields(value, path)
+                del self.unopened[found_before:]  # Its clients only carry what its fields say.
             case BaseModel():
                 self._note_fields(value, path)
             case _ if is_step or isinstance(value, Runnable):
                 self._note_attributes(steady_attributes(value), path)
+            case _:
+                self.unopened.append(value)
         return type(value).__qualname__  # A client or a secret counts by this alone.
 
     def _items(self, items: Mapping[object, object] | dict[int, object], path: str, is_step: bool) -> object:
         if len(items) > _LONG_COLLECTION:  # Such as documents, which must not each add to the fingerprint.
             walk = _Walk()
             walk._inside = self._inside
+            walk.unopened = self.unopened
         else:
             walk = self
         descriptions = {
@@ -131,6 +150,8 @@ class _Walk:
                 self._note_attributes(
                     {key: each for key, each in attributes if key in words}, f"{path}/{name}"
                 )
+                if any(isinstance(word, str) and hasattr(type(value), word) for word in words):
+                    self.unopened.append(value)  # It uses a method, which may read anything.
         return [function.__qualname__, words, defaults, captured]
 
     def _note_attributes(self, attributes: Mapping[str, object], path: str) -> None:

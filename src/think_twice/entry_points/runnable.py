@@ -20,13 +20,14 @@ from think_twice.core.internals import checkpointer_of
 from think_twice.core.options import Model, VoteOptions, check_vote_options, showing
 from think_twice.core.waiting import CalledOff, T, Waiting, arun, run
 from think_twice.engine.choosing import Models
-from think_twice.engine.fingerprint import Fingerprint, fingerprint
+from think_twice.engine.fingerprint import Fingerprint, fingerprint, fingerprint_and_sources
 from think_twice.engine.job import Job
 from think_twice.engine.log import digest
 from think_twice.engine.objects import ObjectSampler
 from think_twice.engine.replies import with_record
 from think_twice.engine.run import answer
 from think_twice.engine.samplers import Sampler
+from think_twice.engine.sources import Sources
 from think_twice.engine.streams import Show, into_messages_stream, nested_announcer
 from think_twice.engine.vote import Result
 from think_twice.entry_points.steps import sender_with, steps_in_node
@@ -170,8 +171,10 @@ class ThinkTwice(Runnable[LanguageModelInput, AIMessage]):
         name = self._given_name
         models = [each.runnable for each in self._models.main]
         chosen = _chosen_by_config(models, job.config)
+        own, sources = self._identity
         sender = yield from sender_with(
-            self._fingerprint | fingerprint(schema=schema_digest, chosen=chosen),
+            own | fingerprint(schema=schema_digest, chosen=chosen),
+            sources,
             job,
             lambda: names_in_0_3(name, models, self._options, schema_digest, chosen),
         )
@@ -182,10 +185,11 @@ class ThinkTwice(Runnable[LanguageModelInput, AIMessage]):
         )
 
     @cached_property
-    def _fingerprint(self) -> Fingerprint:
+    def _identity(self) -> tuple[Fingerprint, Sources]:
         if self._given_name:
-            return fingerprint(name=self._given_name)
-        return fingerprint(name=None, models=[each.runnable for each in self._models.main], **self._options)
+            return fingerprint_and_sources(name=self._given_name)
+        models = [each.runnable for each in self._models.main]
+        return fingerprint_and_sources(name=None, models=models, **self._options)
 
 
 def _parsed(answering: Waiting[Result], sampler: ObjectSampler) -> Waiting[dict[str, Any]]:

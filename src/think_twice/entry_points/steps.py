@@ -8,6 +8,8 @@ from think_twice.engine.checkpoint_log import NodeLog
 from think_twice.engine.fingerprint import Fingerprint, matches
 from think_twice.engine.job import Job
 from think_twice.engine.log import Steps, digest, digest_of_messages
+from think_twice.engine.sources import Sources
+from think_twice.entry_points.lookalikes import number_among_lookalikes
 from think_twice.migrations import checkpoint_0_1, checkpoint_0_2, checkpoint_0_3
 
 
@@ -38,7 +40,7 @@ def steps_in_node(
 
 
 def sender_with(
-    fingerprint: Fingerprint, job: Job, names_in_0_3: Callable[[], Iterable[object]]
+    fingerprint: Fingerprint, sources: Sources, job: Job, names_in_0_3: Callable[[], Iterable[object]]
 ) -> Waiting[object]:
     """What stands for the runnable with this fingerprint. It is the same each time that the node runs."""
     log = NodeLog.of(job.config)
@@ -48,6 +50,15 @@ def sender_with(
         for old_name in names_in_0_3():
             if log.has_run(digest(question, old_name)):
                 return old_name
+    sender = yield from _saved_name_of(fingerprint, log)
+    if not sources.objects:
+        return sender
+    request = digest(digest_of_messages(job.question), sender)
+    number = yield from number_among_lookalikes(sources, request, job.config)
+    return [sender, number] if number else sender
+
+
+def _saved_name_of(fingerprint: Fingerprint, log: NodeLog) -> Waiting[str]:
     own = f"runnable/{digest(fingerprint)}"
     if log.get(own):
         return own
