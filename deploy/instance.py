@@ -6,6 +6,8 @@ import zlib
 
 import psycopg
 import uvicorn
+from aegra_api.models.threads import MAX_TTL_MINUTES
+from aegra_api.services.thread_ttl import get_thread_ttl_config
 from aegra_api.settings import settings
 
 LOCK = zlib.crc32(b"think-twice start-up")
@@ -27,7 +29,15 @@ async def try_to_lock(database):
     return (await result.fetchone())[0]
 
 
+def delete_expired_threads():
+    """Aegra heeds a thread's own TTL only if there is a default too. This one never comes to an end."""
+    if get_thread_ttl_config() is None:
+        settings.thread_ttl.AEGRA_THREAD_TTL = str(MAX_TTL_MINUTES)
+        get_thread_ttl_config.cache_clear()
+
+
 if __name__ == "__main__":
+    delete_expired_threads()
     host, port = sys.argv[1:]
     instance = Instance(uvicorn.Config("aegra_api.main:app", host=host, port=int(port)))
     instance.run()

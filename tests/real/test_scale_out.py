@@ -108,6 +108,40 @@ def test_a_vote_and_an_agent_outlive_their_instance(wire, tmp_path):
     assert asked.total() == 2 + 4 + 2
 
 
+def test_the_thread_of_an_unstored_request_expires_after_its_instance_died(wire, tmp_path):
+    killed = threading.Event()
+
+    def script(prompt):
+        if prompt[0].text == "secret":
+            killed.wait(300)
+        return thought(1)
+
+    def chat(instance, question, **fields):
+        body = {"model": "think-twice", "messages": [{"role": "user", "content": question}], **fields}
+        with suppress(httpx.TransportError):
+            httpx.post(f"{instance.url}/v1/chat/completions", json=body, timeout=300)
+
+    wire.play(script)
+    with databases(tmp_path) as urls:
+        env = urls | wire.env
+        with aegra(tmp_path, env) as doomed:
+            chat(doomed, "kept", store=True)
+            threading.Thread(target=chat, args=(doomed, "secret")).start()
+            wait_until(lambda: "secret" in wire.prompts)
+            doomed.process.kill()
+        killed.set()
+        # A day passes, in which the run has come to an end.
+        sql(urls, "UPDATE thread_ttl SET expires_at = expires_at - interval '25 hours'")
+        sql(urls, "UPDATE runs SET status = 'success'")
+        assert sql(urls, "SELECT count(*) FROM thread") == "2"
+        with aegra(tmp_path, env) as successor:
+            wait_until(lambda: sql(urls, "SELECT count(*) FROM thread") == "1")
+            threads = get_sync_client(url=successor.url, api_key=None).threads
+            (left,) = threads.search()
+            assert threads.get_state(left["thread_id"])["values"]["messages"][0]["content"] == "kept"
+        assert sql(urls, "SELECT count(DISTINCT thread_id) FROM checkpoints") == "1"
+
+
 def test_two_instances_start_together_on_a_fresh_database_five_times_in_a_row(tmp_path):
     def is_up(instance):
         assert instance.process.poll() is None, instance.log.read_text()[-2000:]

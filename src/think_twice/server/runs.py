@@ -21,6 +21,9 @@ from think_twice.server.requests import ChatRequest, Json
 
 logger = logging.getLogger("think_twice")
 
+# Minutes until the server deletes a thread that this instance did not live to delete. No run takes longer.
+_LIFE_OF_AN_UNSTORED_THREAD = 24 * 60
+
 _unfinished: set[asyncio.Task[None]] = set()
 
 
@@ -70,7 +73,8 @@ class Run:
 
     async def _reply(self) -> Reply:
         if self.thread_id:
-            await self.client.threads.create(thread_id=self.thread_id)
+            ttl = None if self.chat.store else _LIFE_OF_AN_UNSTORED_THREAD
+            await self.client.threads.create(thread_id=self.thread_id, ttl=ttl)
         run_id, failure, values, is_paused = "", None, None, False
         stream: Any = self.client.runs.stream
         async for part in stream(
