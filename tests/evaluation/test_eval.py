@@ -205,3 +205,29 @@ def test_someone_elses_report_is_not_overwritten(command, wire, tmp_path):
     (tmp_path / "report.html").write_text("mine")
     assert "holds report.html" in command("eval", questions(tmp_path), "--out", tmp_path, *wire.flags).stderr
     assert (tmp_path / "report.html").read_text() == "mine"
+
+
+@pytest.mark.parametrize(("held", "mode"), [(None, 0o700), ([], 0o700), (["notes.txt"], 0o755)])
+def test_the_folder_is_private_unless_it_holds_the_users_own_files(command, wire, arguments, out, held, mode):
+    if held is not None:
+        out.mkdir()
+        out.chmod(0o755)
+        for name in held:
+            (out / name).touch()
+    wire.play(lambda _: boxed(1))
+    assert command(*arguments).returncode == 0
+    assert out.stat().st_mode & 0o777 == mode
+
+    out.chmod(0o750)  # Its owner shares the report.
+    assert command(*arguments).returncode == 0
+    assert out.stat().st_mode & 0o777 == 0o750
+
+
+def test_the_readers_variable_counts_for_a_run_that_began_with_it(command, wire, arguments, out, monkeypatch):
+    wire.play(lambda _: boxed(1))
+    command(*arguments, "--out", out.with_name("earlier"))
+    monkeypatch.setenv("THINK_TWICE_READER", "none")
+    assert command(*arguments, "--out", out.with_name("earlier")).returncode == 0
+    for _ in range(2):
+        assert command(*arguments).returncode == 0
+        assert RunFolder(out).plan["settings"]["reader"] is False

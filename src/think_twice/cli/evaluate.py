@@ -7,6 +7,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import chain
 from pathlib import Path
+from typing import cast
+
+from langchain_core.language_models import BaseChatModel
 
 from think_twice.cli.answer_forms import given_labels, given_schema
 from think_twice.cli.progress import Meter, exit_status, resumable, say, show_prompt
@@ -25,8 +28,13 @@ from think_twice.settings import Settings
 
 
 def evaluate(arguments: Namespace) -> int:
-    request = _request("eval", arguments.datasets, arguments)
+    settings = Settings.read(vars(arguments))
+    request = _request("eval", arguments.datasets, settings, arguments)
     folder = RunFolder(arguments.out or Path("runs", "+".join(each.name for each in request.datasets)))
+    # A run that began without a reader of its own goes on so, whatever THINK_TWICE_READER now says.
+    began_without = folder.exists() and "reader" not in folder.read_plan()["settings"]
+    if arguments.reader or (settings.reader and not began_without):
+        request = _with_reader(request, settings)
     with opened(folder, request) as run:
         problems = _finish(run)
         try:
@@ -37,7 +45,7 @@ def evaluate(arguments: Namespace) -> int:
 
 
 def corrections(arguments: Namespace) -> int:
-    request = _request("corrections", [arguments.dataset], arguments)
+    request = _request("corrections", [arguments.dataset], Settings.read(vars(arguments)), arguments)
     out = Output(arguments.out)
     folder = RunFolder(out.folder)
     if out.path.exists() and folder.exists() and folder.plan["format"] == 1:
@@ -51,8 +59,7 @@ def corrections(arguments: Namespace) -> int:
     return exit_status(problems)
 
 
-def _request(command: Command, specs: Sequence[str], arguments: Namespace) -> Request:
-    settings = Settings.read(vars(arguments))
+def _request(command: Command, specs: Sequence[str], settings: Settings, arguments: Namespace) -> Request:
     forms = {"labels": given_labels(arguments), "schema": given_schema(arguments)}
     sampling = given_options({"temperature": arguments.temperature, "top_p": arguments.top_p})
     model = settings.load_model(
@@ -64,10 +71,6 @@ def _request(command: Command, specs: Sequence[str], arguments: Namespace) -> Re
         "sampling": settings.sampling(**sampling),
     }
     options = given_options({"template": arguments.template, "key": arguments.key, **forms})
-    if arguments.reader:  # Not THINK_TWICE_READER, which runs that began without this flag never used.
-        only_reader = replace(settings, second_opinion=None, escalate_to=None)
-        identity["reader"] = only_reader.other_models()["reader"]
-        options["reader"] = only_reader.load_other_models(model)["reader"]
     reading = Reading(arguments.kind, arguments.prompt, arguments.answer_column, arguments.encoding, options)
     datasets = [find_dataset(spec, reading, arguments.months) for spec in specs]
     if len({dataset.name for dataset in datasets}) < len(datasets):
@@ -84,6 +87,15 @@ def _request(command: Command, specs: Sequence[str], arguments: Namespace) -> Re
         options=options,
         concurrency=arguments.concurrency,
         sandboxed=not arguments.no_sandbox,
+    )
+
+
+def _with_reader(request: Request, settings: Settings) -> Request:
+    only_reader = replace(settings, second_opinion=None, escalate_to=None)
+    return replace(
+        request,
+        identity={**request.identity, **only_reader.other_models()},
+        options={**request.options, **only_reader.load_other_models(cast(BaseChatModel, request.model))},
     )
 
 

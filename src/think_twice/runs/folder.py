@@ -30,7 +30,8 @@ class Folder:
     @contextmanager
     def locked(self) -> Iterator[None]:
         self.path.mkdir(parents=True, exist_ok=True)
-        if self.path.suffix == _BESIDE_AN_OUTPUT:  # It has the same answers, which may be made private later.
+        # It holds every prompt and reply. But a folder that the user names may have other uses, or be shared.
+        if self.path.suffix == _BESIDE_AN_OUTPUT or not any(self.path.iterdir()):
             with suppress(PermissionError):  # It is another user's, or the file system has no modes.
                 self.path.chmod(0o700)
         try:
