@@ -55,6 +55,8 @@ class Settings:
         if _without(_ADDRESS, flagged_options) != flagged_options:
             raise ValueError("--model-option takes no address, as the key would go there. Use --base-url.")
         values = {each.name: given.get(each.name) or _variable(each.name) for each in fields(cls)}
+        if values["max_rounds"] == "auto":
+            values["max_rounds"] = None
         options = values["model_options"] or {}
         if str(given.get("model")).startswith("local:") and "base_url" not in given:
             values["base_url"] = None  # The flag wins over the server that the environment names.

@@ -10,6 +10,11 @@ from think_twice.cli.argument_types import count, whole_number
 from think_twice.cli.report_arguments import add_no_sandbox, add_recommend, add_report
 
 _DATASET = "aime2024, math500, gpqa-diamond, livecodebench, NAME=PATH for a copy of one, or your own file"
+_MODEL_VARIABLES = ("MODEL", "BASE_URL", "API_KEY", "MAX_TOKENS", "MODEL_OPTIONS", "TIMEOUT", "DEBUG")
+_THINKING_VARIABLES = (
+    *("MAX_ROUNDS", "TOKEN_BUDGET", "SECOND_OPINION", "ESCALATE_TO", "READER"),
+    *("MAX_CHAINS", "LEAD", "PARALLEL"),
+)
 
 
 def build_parser() -> ArgumentParser:
@@ -38,7 +43,7 @@ def build_parser() -> ArgumentParser:
 
 def _add_ask(parser: ArgumentParser) -> None:
     parser.add_argument("question", nargs="?", help="read from standard input if left out")
-    _add_thinking(parser)
+    _add_thinking(parser, second_opinion="none")
     parser.add_argument("--json", action="store_true", help="print the run's record instead of the answer")
 
 
@@ -52,7 +57,7 @@ def _add_batch(parser: ArgumentParser) -> None:
         metavar="N",
         help="accepted rows to mark for a check; default: a tenth, and at most 200",
     )
-    _add_thinking(parser)
+    _add_thinking(parser, second_opinion="the same model, unless you set a number of rounds or a vote")
 
 
 def _add_audit(parser: ArgumentParser) -> None:
@@ -69,6 +74,7 @@ def _add_eval(parser: ArgumentParser) -> None:
     parser.add_argument("--rounds", type=count, metavar="N", help="default: 2")
     _add_answer_form(parser)
     _add_run(parser, samples="the paper's, or 4 for a file")
+    _name_variables(parser, "READER")
 
 
 def _add_corrections(parser: ArgumentParser) -> None:
@@ -77,6 +83,7 @@ def _add_corrections(parser: ArgumentParser) -> None:
     parser.add_argument("--max-rounds", dest="rounds", type=count, metavar="N", help="default: 4")
     _add_run(parser, samples="1")
     parser.set_defaults(labels=None, labels_file=None, schema_file=None, reader=None)
+    _name_variables(parser)
 
 
 def _add_run(parser: ArgumentParser, *, samples: str) -> None:
@@ -104,9 +111,15 @@ def _add_file(parser: ArgumentParser, *, at_once: str) -> None:
     )
 
 
-def _add_thinking(parser: ArgumentParser) -> None:
+def _add_thinking(parser: ArgumentParser, *, second_opinion: str) -> None:
     _add_model(parser)
-    parser.add_argument("--max-rounds", type=count, metavar="N", help="default: 4")
+    _name_variables(parser, *_THINKING_VARIABLES)
+    parser.add_argument(
+        "--max-rounds",
+        type=lambda text: text if text == "auto" else count(text),
+        metavar="N",
+        help="the most rounds in a chain; default: auto, which is up to 4, but 1 for an essay",
+    )
     parser.add_argument(
         "--converge-after",
         type=lambda text: text if text == "none" else count(text),
@@ -125,7 +138,8 @@ def _add_thinking(parser: ArgumentParser) -> None:
         const="true",
         type=_model,
         metavar="MODEL",
-        help="also get a blind answer, from the same model or this one; repeat it for a vote; or none",
+        help="also get a blind answer, from the same model or this one; repeat it for a vote; or none; "
+        f"default: {second_opinion}",
     )
     parser.add_argument(
         "--escalate-to", metavar="MODEL", help="the model that answers when the others differ"
@@ -172,11 +186,15 @@ def _add_model(parser: ArgumentParser) -> None:
         help="any model setting, as JSON or else text; repeatable",
     )
     parser.add_argument("--system", metavar="TEXT", help="the system prompt")
-    parser.add_argument("--template", metavar="TEXT", help="the re-ask text, with {answer} in it")
+    parser.add_argument("--template", metavar="TEXT", help="the re-ask text, with {answer} or {key} in it")
     parser.add_argument(
         "--key", action="append", metavar="FIELD", help="compare JSON answers by this field; repeatable"
     )
-    parser.epilog = "THINK_TWICE_MODEL, _BASE_URL, _API_KEY and _MAX_TOKENS are read from the environment."
+
+
+def _name_variables(parser: ArgumentParser, *beyond_the_models: str) -> None:
+    names = ", ".join(f"THINK_TWICE_{name}" for name in (*_MODEL_VARIABLES, *beyond_the_models))
+    parser.epilog = f"These are read from the environment, unless a flag overrides them: {names}."
 
 
 def _model_option(text: str) -> tuple[str, object]:

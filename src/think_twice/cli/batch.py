@@ -10,9 +10,9 @@ from typing import Any, get_args
 from langchain_core.messages import HumanMessage
 
 from think_twice.cli.answer_forms import given_labels, given_schema
-from think_twice.cli.progress import Meter, exit_status, resumable, show_prompt
+from think_twice.cli.progress import Meter, exit_status, resumable, say, show_prompt
 from think_twice.cli.terminal import printable
-from think_twice.core.options import Options
+from think_twice.core.options import Options, votes
 from think_twice.core.records import Agreement
 from think_twice.rules.conversation import asking_for_a_label
 from think_twice.runs.batch.checks import SAMPLE
@@ -27,6 +27,10 @@ from think_twice.runs.schemas import with_schema
 from think_twice.settings import Settings
 
 _DOUBTS_IN_WORDS = {"error": "with an error", "disputed": "with disputed fields"}
+_NOTHING_INDEPENDENT = (
+    "This run has no second opinion and no vote, so no row will be accepted. --max-rounds and "
+    "THINK_TWICE_MAX_ROUNDS turn the default one off. To have it, start a new --out with --second-opinion."
+)
 
 
 def run(arguments: Namespace) -> int:
@@ -42,6 +46,8 @@ def run(arguments: Namespace) -> int:
     with batch.locked():
         batch.prepare(_set_up(settings, arguments, named | {"schema": schema}))
         show_prompt("The first prompt", _as_sent(batch.asked[0].messages, options), left_out)
+        if not (options["second_opinion"] or votes(options)):
+            say(_NOTHING_INDEPENDENT)
         done = len(batch.finished())
         with resumable(batch.path), Meter("rows", done, len(batch.asked)) as meter:
             halted = asyncio.run(batch.run(models, options, sampler, arguments.concurrency, meter.count))
