@@ -22,8 +22,8 @@ def batch(command, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     write_rows(tmp_path / "in.jsonl", [{"question": f"Q{number}"} for number in range(3)])
 
-    def run(script=lambda _: "yes", source="in.jsonl", out="out.jsonl", *flags):
-        model = ScriptedModel(script)
+    def run(script=lambda _: "yes", source="in.jsonl", out="out.jsonl", *flags, **settings):
+        model = ScriptedModel(script, **settings)
         monkeypatch.setattr(Settings, "load_model", lambda self: model)
         result = command("batch", source, "--out", out, "--concurrency", 1, *flags)
         result.prompts = model.prompts

@@ -178,7 +178,8 @@ def test_fields_that_share_a_name_with_other_columns_are_found_again(extract, co
     (row,) = read_rows(tmp_path / "out.jsonl")
     assert list(row)[2:] == [
         *("answer", "key", "agreement", "output_tokens", "error", "disputed"),
-        *("think_twice_answer", "think_twice_total", "decision", "check", "rival", "think_twice_decision"),
+        *("think_twice_answer", "think_twice_total", "decision"),
+        *("sample_number", "check", "rival", "think_twice_decision"),
     ]
     write_rows(tmp_path / "edited.jsonl", [row | {"think_twice_total": 6, "think_twice_decision": "fixed"}])
     assert command("audit", "edited.jsonl", "--out", "final.jsonl").returncode == 0

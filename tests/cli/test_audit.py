@@ -272,3 +272,111 @@ def test_another_table_is_refused(audit, tmp_path, content, cause):
     (tmp_path / "other.csv").write_text(content)
     result = audit("other.csv")
     assert (result.returncode, cause in result.stderr, "batch" in result.stderr) == (1, True, True)
+
+
+@pytest.fixture
+def checked(batch, tmp_path):
+    """A batch's 12 rows, away from its folder. Of the 6 in the sample, the first 2 are corrected."""
+    write_rows(tmp_path / "in.jsonl", [{"question": f"Q{number}"} for number in range(12)])
+    batch(
+        lambda _: "Label: bug", "in.jsonl", "out.jsonl", "--label", "bug", "--label", "legal", "--sample", 6
+    )
+    rows = read_rows(tmp_path / "out.jsonl")
+    sample = [each for each in rows if each["check"] == "sample"]
+    for each, decision in zip(sample, ["legal"] * 2 + ["ok"] * 4, strict=True):
+        each["decision"] = decision
+    return sample + [each for each in rows if not each["check"]]
+
+
+@pytest.mark.parametrize("mark", ["", "done"])
+def test_a_row_stays_in_the_sample_whatever_becomes_of_its_mark(audit, checked, mark):
+    result = audit([each | {"check": mark} for each in checked[:2]] + checked[2:])
+    upper = pytest.approx(beta.ppf(0.95, 3, 4))
+    assert result.counts == {"accepted": 12, "sampled": 6, "wrong": 2, "upper": upper, "to_check": 0}
+
+
+def test_a_row_that_a_person_marks_does_not_join_the_sample(audit, checked):
+    result = audit(checked[:6] + [each | {"check": "sample", "decision": "ok"} for each in checked[6:]])
+    assert (result.counts["sampled"], result.counts["accepted"]) == (6, 12)
+
+
+@pytest.mark.parametrize(
+    ("edit", "cause"),
+    [
+        (lambda rows: rows[2:], "2 of the sample's 6 rows are missing"),
+        (lambda rows: rows[:5], "1 of the sample's 6 rows is missing"),
+        (lambda rows: [rows[0] | {"sample_number": "", "check": ""}, *rows[1:]], "is missing"),
+        (lambda rows: [rows[3], *rows[1:]], "is missing"),
+        (lambda rows: [*rows, rows[3]], "copied"),
+        (lambda rows: [*rows, rows[3] | {"sample_number": "1 of 1"}], "several batches"),
+    ],
+)
+def test_there_is_no_bound_unless_the_sample_is_as_it_was_drawn(audit, checked, edit, cause):
+    result = audit(edit(checked))
+    assert (result.counts["upper"], cause in result.stdout, result.returncode) == (None, True, 0)
+
+
+def test_rows_outside_the_sample_may_be_deleted(audit, checked):
+    assert audit(checked[:6]).counts["upper"] == pytest.approx(beta.ppf(0.95, 3, 4))
+
+
+def test_clearing_its_mark_accepts_no_disputed_or_failed_row(batch, audit, tmp_path):
+    replies = ['{"team": "a", "disputed": 1}', '{"team": "a", "disputed": 2}', ValueError("No.")]
+    write_rows(tmp_path / "in.jsonl", [{"question": "Q0"}, {"question": "Q1"}])
+    batch([*replies, ValueError("No.")], "in.jsonl", "out.jsonl", "--key", "team")
+    rows = read_rows(tmp_path / "out.jsonl")
+    assert [each["check"] for each in rows] == ["disputed", "error"]
+    result = audit([each | {"check": ""} for each in rows])
+    assert (result.counts["accepted"], result.counts["to_check"], result.final) == (0, 2, [None, None])
+
+
+SQL = "SELECT Name\nFROM T WHERE City = 'Oslo'"
+FREE_ANSWERS = [
+    ("Canberra", None, "Canberra"),
+    ("**Canberra.**", None, "Canberra"),
+    ("0.5", None, "0.5"),
+    ("3.10", None, "3.10"),
+    ("$1,200", None, "$1,200"),
+    ("Half of it is left, so \\boxed{0.5}", None, "0.5"),
+    ("It has $\\boxed{1.4}$ million residents.", None, "1.4 million residents"),
+    ("`__init__`", None, "__init__"),
+    ("I would fly Lyon/France, as it is nearer.", "Lyon", "Lyon"),
+    ("We add the legs.\nAnswer: 2.5 kilometres", None, "2.5 kilometres"),
+    (f"Run this:\n```sql\n{SQL}\n```\nIt lists them.", None, SQL),
+    ("```python\ndef f(x):\n    return x  # As it is.\n```", None, "def f(x):\n    return x  # As it is."),
+    ("Not Sydney: it is (as of 1913) New South Wales, I think.", "new south wales", "New South Wales"),
+    ("She was born in the U.S.", "U.S.", "U.S."),
+    ("That leaves 0.25, which is less than 3.", "0.25", "0.25"),
+    ("A whale is a mammal, so I pick (b) here.", "b", "B"),
+    ("Dear all, thank you for the flowers.", "[[LONG]]", "Dear all, thank you for the flowers."),
+]
+
+
+@pytest.mark.parametrize("times", [1, 3], ids=["once", "as often as a label"])
+@pytest.mark.parametrize(("answer", "read", "final"), FREE_ANSWERS)
+def test_a_free_answer_is_final_as_the_model_wrote_it(batch, audit, tmp_path, answer, read, final, times):
+    write_rows(tmp_path / "in.jsonl", [{"question": f"Q{number}"} for number in range(times)])
+    batch(lambda _: answer, reading=lambda _: read)
+    result = audit([each | {"decision": "ok"} for each in read_rows(tmp_path / "out.jsonl")])
+    assert result.final == [final] * times
+
+
+def test_a_decision_on_a_free_answer_is_final_as_the_person_wrote_it(audit):
+    half = row("1/2", "sample", "0.5") | {"answer": "0.5"}
+    cities = [row(city.lower(), "sample", "Oslo") | {"answer": city} for city in ("Oslo", "Bergen")]
+    for times in (1, 3):
+        result = audit([half, *cities] * times)
+        assert (result.final, result.counts["wrong"]) == (["0.5", "Oslo", "Oslo"] * times, times)
+
+
+def test_a_person_may_correct_only_the_case(audit):
+    assert audit([row("mcewan", "split", "McEwan") | {"answer": "Mcewan"}]).final == ["McEwan"]
+
+
+def test_a_key_that_a_spreadsheet_took_for_a_date(audit):
+    assert audit([row("02-Jan") | {"answer": "0.5"}]).final == ["0.5"]
+
+
+def test_a_label_is_final_as_it_was_declared(audit):
+    assert audit([row("bug") | {"answer": "Label: BUG"}]).final == ["bug"]
+    assert audit([row("bug") | {"answer": "BUG"}], "--label", "bug", "--label", "legal").final == ["bug"]

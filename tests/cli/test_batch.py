@@ -17,7 +17,7 @@ from think_twice.runs.journal import Journal
 from wire import Status
 
 ADDED = ["answer", "key", "agreement", "output_tokens", "error"]
-REVIEW = ["check", "rival", "decision"]
+REVIEW = ["sample_number", "check", "rival", "decision"]
 
 
 def column(tmp_path, name):
@@ -37,9 +37,9 @@ def test_each_row_gets_its_answer_and_how_far_to_trust_it(batch, tmp_path):
 
     result = batch(script, "in.jsonl", "out.jsonl", "--sample", 2)
     assert [list(row.values()) for row in read_rows(tmp_path / "out.jsonl")] == [
-        ["Q0", boxed(1), "1", "unanimous", 20, None, "sample", None, None],
-        ["Q1", boxed(2), "2", "settled", 30, None, "sample", "1", None],
-        ["Q2", boxed(4), "4", "split", 50, None, "split", "1 | 9 | 2 | 3", None],
+        ["Q0", boxed(1), "1", "unanimous", 20, None, "1 of 2", "sample", None, None],
+        ["Q1", boxed(2), "2", "settled", 30, None, "2 of 2", "sample", "1", None],
+        ["Q2", boxed(4), "4", "split", 50, None, None, "split", "1 | 9 | 2 | 3", None],
     ]
     assert result.stdout.splitlines() == [
         "1 unanimous, 1 settled, 0 repeated, 1 split, 0 unknown. 100 output tokens. Wrote out.jsonl.",
@@ -452,3 +452,30 @@ def test_a_format_that_needs_an_extra_names_it(batch, monkeypatch):
     monkeypatch.delitem(sys.modules, "think_twice.runs.tables.workbook", raising=False)
     monkeypatch.setitem(sys.modules, "openpyxl", None)
     assert ".xlsx files need the `eval` extra" in batch([], "in.jsonl", "out.xlsx").stderr
+
+
+@pytest.mark.parametrize(
+    ("flags", "variables", "is_warned"),
+    [
+        (["--max-rounds", 2], {}, True),
+        ([], {"THINK_TWICE_MAX_ROUNDS": "2"}, True),
+        (["--second-opinion", "none"], {}, True),
+        (["--chains", 1], {}, True),
+        ([], {}, False),
+        (["--max-rounds", 2, "--second-opinion"], {}, False),
+        (["--max-rounds", 1, "--lead", 2], {}, False),
+    ],
+)
+def test_a_run_that_can_accept_no_row_says_so_before_any_call(
+    batch, monkeypatch, capsys, flags, variables, is_warned
+):
+    def script(_):
+        printed.append(capsys.readouterr().err)
+        return "yes"
+
+    printed = []
+    for name, value in variables.items():
+        monkeypatch.setenv(name, value)
+    result = batch(script, "in.jsonl", "out.jsonl", *flags)
+    assert ("no row will be accepted" in printed[0]) == is_warned
+    assert ("No row is accepted" in result.stdout) == is_warned

@@ -121,7 +121,7 @@ def test_a_code_keeps_its_zeros_in_the_prompt_and_in_every_format(batch, tmp_pat
 def test_a_workbook_opens_with_its_header_frozen_and_filters_on(batch, tmp_path):
     batch(lambda _: "yes", "in.jsonl", "out.xlsx")
     sheet = openpyxl.load_workbook(tmp_path / "out.xlsx").active
-    assert (sheet.freeze_panes, sheet.auto_filter.ref) == ("A2", "A1:I4")
+    assert (sheet.freeze_panes, sheet.auto_filter.ref) == ("A2", "A1:J4")
 
 
 def test_a_new_column_never_renames_an_old_one(batch, tmp_path):
@@ -130,7 +130,7 @@ def test_a_new_column_never_renames_an_old_one(batch, tmp_path):
     (row,) = read_rows(tmp_path / "out.jsonl")
     assert list(row)[3:] == [
         *("answer", "key", "agreement", "output_tokens", "error"),
-        *("think_twice_think_twice_check", "rival", "think_twice_decision"),
+        *("sample_number", "think_twice_think_twice_check", "rival", "think_twice_decision"),
     ]
 
 

@@ -18,6 +18,8 @@ def run(arguments: Namespace) -> int:
     if arguments.json:
         counts = {"accepted": tally.accepted, "sampled": tally.sampled, "wrong": tally.wrong}
         print(json.dumps({**counts, "upper": tally.upper, "to_check": tally.waiting.total()}))
+        if tally.flaw:
+            say(_no_bound(tally.flaw))
     else:
         for line in [*_sample_lines(tally), *_mistake_lines(tally), *_waiting_lines(tally)]:
             print(printable(line))
@@ -33,11 +35,17 @@ def _sample_lines(tally: Tally) -> Iterator[str]:
         yield f"Accepted rows: {tally.accepted:,}. None is marked `sample`, so there is no bound."
         return
     yield f"Wrong in the sample: {tally.wrong:,} of {tally.checked:,}. Accepted rows: {tally.accepted:,}."
-    if (upper := tally.upper) is None:
+    if tally.flaw:
+        yield _no_bound(tally.flaw)
+    elif (upper := tally.upper) is None:
         yield f"There is no bound until all {tally.sampled:,} rows marked `sample` are decided."
     else:
         percent = math.ceil(upper * 1000) / 10  # Rounded up, so that it is still a bound.
         yield f"With 95% confidence, at most {percent}% of the accepted rows are wrong."
+
+
+def _no_bound(flaw: str) -> str:
+    return f"There is no bound, because {flaw}. It needs each `sample_number` of one batch, once."
 
 
 def _mistake_lines(tally: Tally) -> Iterator[str]:

@@ -11,7 +11,8 @@ from think_twice.runs.audit.fields import verdict_on_fields
 from think_twice.runs.audit.labels import verdict_on_label
 from think_twice.runs.audit.sheet import Sheet
 from think_twice.runs.audit.verdicts import Verdict, is_ok, written_object
-from think_twice.runs.batch.checks import TRUSTED
+from think_twice.runs.audit.wording import as_the_reply_wrote
+from think_twice.runs.batch.checks import SAMPLE, TRUSTED
 from think_twice.runs.labels import find_label
 from think_twice.runs.schemas import Validator
 from think_twice.runs.tables.numbers import plain_number
@@ -28,12 +29,38 @@ class Decisions:
         known = labels or sheet.run_settings.get("labels")
         self._knows_every_label = bool(known)
         self.labels = list(known or sheet.labels_seen)
+        self._keys_are_labels = bool(known) or (sheet.has_label_lines and not sheet.run_settings)
+        """Otherwise any `labels` are only a guess, from how often the answers repeat."""
         schema = sheet.run_settings.get("schema")
         self._validator = Validator(schema) if schema else None
 
     def verdict(self, row: Row) -> Verdict:
         undecided = Verdict(self._check(row), self._given(row))
         decision = self._sheet.text(row, "decision")
+        written = self._as_written(row, undecided.given)
+        if written is None:
+            return self._decided(undecided, decision, row)
+
+        # A key is spelled for comparing, so `final` holds the model's or the person's own words.
+        if decision and _compared(decision, row.origin) == _compared(written, row.origin):
+            verdict = undecided.confirmed()
+        else:
+            verdict = self._decided(undecided, decision, row)
+        if not isinstance(verdict.final, str):
+            return verdict
+        final = verdict.final if verdict.is_wrong else written
+        is_retyped = caseless(decision) == caseless(final) and not is_ok(decision)
+        return verdict._replace(final=decision if is_retyped else final)
+
+    def _as_written(self, row: Row, given: object) -> str | None:
+        """A free answer in the reply's words. `None` for a label, an object, a field's value or an essay."""
+        key = self._sheet.text(row, "key")
+        answer = self._sheet.text(row, "answer")
+        if self._keys_are_labels or not key or not isinstance(given, str) or object_in(answer) is not None:
+            return None
+        return as_the_reply_wrote(key, answer)
+
+    def _decided(self, undecided: Verdict, decision: str, row: Row) -> Verdict:
         try:
             if self._sheet.fields:
                 return verdict_on_fields(undecided, decision, row, self._sheet, self._validator)
@@ -49,10 +76,20 @@ class Decisions:
             return undecided._replace(remark=remark, is_unclear=True)
 
     def _check(self, row: Row) -> str:
-        check = caseless(self._sheet.text(row, "check"))
-        agreement = caseless(self._sheet.text(row, "agreement"))
-        is_cleared = not check and agreement in _UNTRUSTED  # People clear what they have done.
-        return agreement if is_cleared else check
+        """People clear or overwrite the marks of the rows that they have done, so other cells count too."""
+        sheet = self._sheet
+        if sheet.sample_number(row):
+            return SAMPLE
+        check = caseless(sheet.text(row, "check"))
+        was_not_drawn = check == SAMPLE and bool(sheet.sample_numbers)
+        if check and not was_not_drawn:
+            return check
+        if sheet.text(row, "error"):
+            return "error"
+        agreement = caseless(sheet.text(row, "agreement"))
+        if agreement in _UNTRUSTED:
+            return agreement
+        return "disputed" if sheet.text(row, "disputed") else ""
 
     def _given(self, row: Row) -> object:
         key = self._sheet.text(row, "key")

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from think_twice.runs.audit.verdicts import is_fixed
+from think_twice.runs.batch.checks import SampleNumber
 from think_twice.runs.batch.columns import BETWEEN_RIVALS, PREFIX, REVIEW, latest_header, outcome_headers
 from think_twice.runs.folder import Folder, Output
 from think_twice.runs.layouts import cell_text
@@ -41,7 +42,10 @@ class Sheet:
         """What each field usually holds."""
         self.labels_seen: list[str] = []
         """Empty if the answers do not seem to be labels."""
+        self.has_label_lines = False
+        """Whether a reply chooses as one does when it is given labels."""
         self.holds_lists = False
+        self.sample_numbers = Counter[SampleNumber]()
         self.run_settings = _run_settings(path)
         self._survey()
 
@@ -56,6 +60,9 @@ class Sheet:
         header = self.headers.get(column, "")
         value = row.cells.get(header) if header else None
         return unguarded(cell_text(as_displayed(value, row.number_formats.get(header, ""))))
+
+    def sample_number(self, row: Row) -> SampleNumber | None:
+        return SampleNumber.read(self.text(row, "sample_number"))
 
     def name_of(self, row: Row) -> str:
         """With its first cell, as a line's number in a CSV file is not the row's in a spreadsheet."""
@@ -75,6 +82,10 @@ class Sheet:
     def _headers(self) -> dict[str, str]:
         headers = outcome_headers(self.columns)
         headers |= {name: header for name in REVIEW if (header := latest_header(name, self.columns))}
+        if "error" in headers:  # A field or an input's column may have this name too, but not this place.
+            following = self.columns[self.columns.index(headers["error"]) + 1 :]
+            if disputed := latest_header("disputed", following[:1]):
+                headers["disputed"] = disputed
         for name in ("check", "decision", "key" if "key" in headers else "answer"):
             if name not in headers:
                 raise ValueError(f"{self.path} has no column `{name}`. {_FROM_BATCH}")
@@ -85,10 +96,12 @@ class Sheet:
         keys = Counter[str]()
         rivals: dict[str, None] = {}
         types: dict[str, Counter[type]] = defaultdict(Counter)
-        has_label_line = has_fixed = False
+        has_fixed = False
         for row in self.rows():
             answer = self.text(row, "answer")
-            has_label_line = has_label_line or "label:" in answer.lower()
+            self.has_label_lines |= "label:" in answer.lower()
+            if number := self.sample_number(row):
+                self.sample_numbers[number] += 1
             has_fixed = has_fixed or is_fixed(self.text(row, "decision"))
             keys[self.text(row, "key")] += 1
             rivals |= dict.fromkeys(self.text(row, "rival").split(BETWEEN_RIVALS))
@@ -103,7 +116,7 @@ class Sheet:
         are_json = [key for key in keys if bare_json(key) is not None]
         self.holds_lists = bool(keys) and len(are_json) == len(keys) and are_json[0].startswith("[")
         are_few = len(keys) <= min(keys.total() / 2, _MOST_LABELS)
-        if (has_label_line or are_few) and not self.fields and not are_json:
+        if (self.has_label_lines or are_few) and not self.fields and not are_json:
             # An object's rivals are its fields' values, and not keys.
             self.labels_seen = list(keys if types else filter(None, {**keys, **rivals}))
 
@@ -113,15 +126,14 @@ class Sheet:
         names = field_names(schema) if schema else list(self.field_types)
         found = {name: header for name in names if (header := latest_header(name, others))}
         check_at = self.columns.index(self.headers["check"])
-        ours_before = [at for at, header in enumerate(self.columns[:check_at]) if header not in others]
-        where_added = self.columns[ours_before[-1] + 1 : check_at] if ours_before else []
+        before = [header for header in self.columns[:check_at] if header != self.headers.get("sample_number")]
+        ours_before = [at for at, header in enumerate(before) if header not in others]
+        where_added = before[ours_before[-1] + 1 :] if ours_before else []
         # A batch without a schema adds no fields, though a column of its input may share a field's name.
         if schema or has_fixed or any(header in where_added for header in found.values()):
             self.fields = found
         if self.fields and not schema:
-            unnamed = [header for header in where_added if header not in found.values()]
-            disputed = latest_header("disputed", unnamed)
-            self.possible_fields = {header: header for header in unnamed if header != disputed}
+            self.possible_fields = {header: header for header in where_added if header not in found.values()}
 
 
 def _run_settings(path: Path) -> dict[str, Any]:

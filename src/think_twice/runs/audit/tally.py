@@ -6,6 +6,7 @@ from pathlib import Path
 
 from think_twice.runs.audit.bound import upper_bound
 from think_twice.runs.audit.decisions import Decisions
+from think_twice.runs.audit.sample import flaw_in
 from think_twice.runs.audit.sheet import Sheet
 from think_twice.runs.audit.verdicts import Verdict
 from think_twice.runs.batch.checks import SAMPLE
@@ -18,7 +19,9 @@ _MOST_WAITING_NAMED = 10
 
 
 class Tally:
-    def __init__(self) -> None:
+    def __init__(self, flaw: str | None) -> None:
+        self.flaw = flaw
+        """Why the sample in the table is not the one that was drawn."""
         self.accepted = 0
         self.sampled = 0
         self.checked = 0
@@ -39,7 +42,8 @@ class Tally:
     @property
     def upper(self) -> float | None:
         """None until the whole sample is decided, as people leave the hard rows for last."""
-        return upper_bound(self.wrong, self.sampled) if 0 < self.checked == self.sampled else None
+        is_whole = not self.flaw and 0 < self.checked == self.sampled
+        return upper_bound(self.wrong, self.sampled) if is_whole else None
 
     def add(self, verdict: Verdict, row_name: str, *, has_labels: bool) -> None:
         self.accepted += verdict.is_accepted
@@ -68,7 +72,7 @@ def audit(path: Path, out: Path | None, labels: Sequence[str] | None, encoding: 
     sheet = Sheet(path, encoding)
     decisions = Decisions(sheet, labels)
     final = free_header("final", sheet.columns)
-    tally = Tally()
+    tally = Tally(flaw_in(sheet.sample_numbers))
 
     def final_rows() -> Iterator[Row]:
         for row in sheet.rows():

@@ -3,7 +3,9 @@
 import hashlib
 import heapq
 import math
+import re
 from collections.abc import Mapping, Sequence
+from typing import NamedTuple, Self
 
 from think_twice.runs.batch.outcomes import Outcome
 from think_twice.runs.batch.questions import Question
@@ -12,6 +14,27 @@ SAMPLE = "sample"
 TRUSTED = ("unanimous", "settled")
 _SAMPLED_SHARE = 10  # One accepted row in so many.
 _MOST_SAMPLED = 200
+
+
+class SampleNumber(NamedTuple):
+    """A sampled row's place in the sample. By these, `audit` can tell from a table alone that one is gone."""
+
+    number: int
+    size: int
+
+    def __str__(self) -> str:
+        return f"{self.number} of {self.size}"
+
+    @classmethod
+    def read(cls, cell: str) -> Self | None:
+        written = re.fullmatch(r"([1-9]\d{0,8}) of ([1-9]\d{0,8})", cell)
+        number = cls(int(written[1]), int(written[2])) if written else None
+        return number if number and number.number <= number.size else None
+
+
+def sample_numbers(checks: Mapping[str, str | None]) -> dict[str, SampleNumber]:
+    sampled = [id_ for id_, check in checks.items() if check == SAMPLE]
+    return {id_: SampleNumber(number, len(sampled)) for number, id_ in enumerate(sampled, start=1)}
 
 
 def checks_of(

@@ -7,7 +7,7 @@ from think_twice.runs.tables.rows import column_name
 
 PREFIX = "think_twice_"
 OUTCOME = ("answer", "key", "agreement", "output_tokens", "error")
-REVIEW = ("check", "rival", "decision")
+REVIEW = ("sample_number", "check", "rival", "decision")
 BETWEEN_RIVALS = " | "  # A label may hold a comma.
 
 

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from think_twice.runs.batch.checks import SampleNumber, sample_numbers
 from think_twice.runs.batch.columns import Headers, added_headers
 from think_twice.runs.batch.outcomes import Outcomes
 from think_twice.runs.batch.questions import Question
@@ -29,9 +30,10 @@ class Table:
     def write(self, path: Path) -> None:
         headers = self.headers()
         is_workbook = path.suffix.lower() == ".xlsx"
+        numbers = sample_numbers(self.checks)
 
         def whole_row(question: Question) -> Row:
-            cells = self._cells(question, headers)
+            cells = self._cells(question, headers, numbers.get(question.id))
             if is_workbook:
                 cells = {header: self._fitted(value) for header, value in cells.items()}
             return question.row.with_added(cells)
@@ -42,8 +44,10 @@ class Table:
     def _input_columns(self) -> list[str]:
         return list({name: None for question in self.questions for name in question.row.cells})
 
-    def _cells(self, question: Question, headers: Headers) -> dict[str, object]:
+    def _cells(self, question: Question, headers: Headers, number: SampleNumber | None) -> dict[str, object]:
         values: dict[str, object] = {"check": self.checks[question.id]}
+        if number:
+            values["sample_number"] = str(number)
         answer = None
         if outcome := self.outcomes.whole(question.id):
             values.update(outcome, disputed=", ".join(outcome.get("disputed") or ()) or None)
