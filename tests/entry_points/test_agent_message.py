@@ -258,8 +258,9 @@ class Noting(AgentMiddleware):
         return ExtendedModelResponse(response, Command(update={"noted": response.result[0].text}))
 
 
-def test_a_later_middlewares_update_is_that_of_the_last_call(mode):
-    assert mode.invoke(agent_of(ScriptedModel(["1", "2", boxed(2)]), Noting()), ASK)["noted"] == boxed(2)
+def test_a_later_middlewares_update_is_that_of_the_returned_reply(mode):
+    output = mode.invoke(agent_of(ScriptedModel(["1", "2", boxed(2)]), Noting()), ASK)
+    assert output["noted"] == output["messages"][-1].text == "2"
 
 
 @pytest.mark.parametrize("options", [{"max_chains": 4, "lead": 3}, {"second_opinion": True}])

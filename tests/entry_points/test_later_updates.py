@@ -82,6 +82,13 @@ def test_only_the_returned_reply_adds_messages():
     assert [each.text for each in output["messages"]] == ["Q", boxed(2), f"Seen: {boxed(2)}"]
 
 
+def test_a_key_that_only_other_calls_wrote_is_not_lost():
+    later = Later(lambda text: Command(update={} if "Way 0" in text else {"said": text}))
+    model = ScriptedModel([f"Way {number}: {boxed(1)}" for number in range(3)])
+    output = create_agent(model, middleware=[ThinkTwiceMiddleware(converge_after=3), later]).invoke(ASK)
+    assert (output["messages"][-1].text, output["said"]) == (f"Way 0: {boxed(1)}", f"Way 2: {boxed(1)}")
+
+
 def test_the_calls_before_a_crash_are_counted():
     model = ScriptedModel([f"First {boxed(1)}", Crash(), f"Second {boxed(1)}"])
     agent = create_agent(model, middleware=[ThinkTwiceMiddleware(), Later()], checkpointer=InMemorySaver())

@@ -1,7 +1,8 @@
 """Keep what the middleware that is listed after ours writes to the state from `wrap_model_call`.
 
 It writes once for each call, whereas LangChain keeps only the last call's update, and mixes up calls that
-run at once. Here, a key with a reducer gets every call's update. Any other gets the returned reply's.
+run at once. Here, a key with a reducer gets every call's update. Any other gets the returned reply's,
+or else that of the last call that wrote to it.
 """
 
 import threading
@@ -53,20 +54,22 @@ class LaterUpdates:
 
     def to_write(self, returned: int | None) -> list[Update]:
         """The returned reply's come last, in case a reducer keeps only the newest value."""
-        others: list[Update] = []
-        own: Sequence[Update] = ()
-        for number, updates in enumerate(list(self._calls)):
-            if number == returned:
-                own = updates
-            else:
-                others += filter(self._adds_up, updates)
-        return [*others, *own]
+        calls = sorted(enumerate(list(self._calls)), key=lambda call: call[0] == returned)
+        last_to_set = {
+            update[0]: number for number, updates in calls for update in updates if not self._adds_up(update)
+        }
+        return [
+            update
+            for number, updates in calls
+            for update in updates
+            if self._adds_up(update) or last_to_set[update[0]] == number
+        ]
 
     def _adds_up(self, update: Update) -> bool:
         key, value = update
         channel = channels_of(self._config).get(key)
         has_a_reducer = channel is not None and not isinstance(channel, _WITHOUT_A_REDUCER)
-        # The conversation must show no trace of a reply that is not returned.
+        # The conversation gains one answer, however many calls that took.
         return has_a_reducer and not is_overwrite(value) and key != "messages"
 
     def _serialised(self, updates: Sequence[Update]) -> list[tuple[str, str, bytes]] | None:

@@ -66,9 +66,10 @@ class ModelStep:
     def finished(
         self, response: Response, updates: Sequence[Update] = ()
     ) -> Response | ExtendedModelResponse[Any]:
-        updates = [*self.sampler.updates.to_write(self._returned_updates), *updates]
-        if not self.sampler.has_asked:  # Release 0.2 saved what later middleware had written to the state.
-            updates += [(key, value) for key, value in self.job.steps.older("updates", None) or []]
+        later = self.sampler.updates.to_write(self._returned_updates)
+        if not (later or self.sampler.has_asked):  # Release 0.2 saved them in its own way.
+            later = [(key, value) for key, value in self.job.steps.older("updates", None) or []]
+        updates = [*later, *updates]
         return ExtendedModelResponse(response, Command(update=updates)) if updates else response
 
     def _without_model_text(self, record: Record) -> dict[str, object]:
