@@ -239,6 +239,15 @@ def test_a_row_that_was_cut_off_is_asked_afresh_under_a_higher_limit(batch, tmp_
     assert (column(tmp_path, "answer")[0], column(tmp_path, "output_tokens")[0]) == ("no", 32)
 
 
+def test_a_row_that_needs_a_check_because_a_reply_was_cut_off_is_counted(batch):
+    def script(prompt):
+        is_opinion = prompt[-1].response_metadata.get("sample", {}).get("role") == "second_opinion"
+        return cut() if is_opinion and number_of(prompt) == 0 else "yes"
+
+    assert "In 1 of them, a reply was cut off" in batch(script).stdout
+    assert "cut off" not in batch(out="whole.jsonl").stdout
+
+
 def test_only_new_and_changed_rows_are_asked(batch, tmp_path):
     batch()
     write_rows(tmp_path / "in.jsonl", [{"question": text} for text in ("Q2", "Q9", "Q0", "Q0")])

@@ -99,6 +99,13 @@ def test_a_vote_gets_as_many_samples_as_the_rounds_cost(command, tmp_path):
     assert gain["low"] < gain["mean"] == pytest.approx(1 / 3)
 
 
+def test_a_run_of_single_calls_claims_no_comparison(command, tmp_path):
+    flags = ["--rounds", 1, "--samples", 1]
+    result = replayed(command, questions(tmp_path), tmp_path / "run", lambda *_: answer(1), *flags)
+    assert "no other setting to compare it with" in " ".join(result.stdout.split())
+    assert "Gain" not in result.stdout
+
+
 def test_replies_that_are_all_cut_off_are_called_that_and_not_a_change(command, tmp_path):
     result = replayed(command, questions(tmp_path), tmp_path / "run", lambda *_: cut())
     assert "Raise --max-tokens" in " ".join(result.stdout.split())

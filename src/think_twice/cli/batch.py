@@ -15,7 +15,7 @@ from think_twice.cli.terminal import printable
 from think_twice.core.options import Options, votes
 from think_twice.core.records import Agreement
 from think_twice.rules.conversation import asking_for_a_label
-from think_twice.runs.batch.checks import SAMPLE
+from think_twice.runs.batch.checks import SAMPLE, TRUSTED
 from think_twice.runs.batch.folder import Batch
 from think_twice.runs.batch.questions import read_questions
 from think_twice.runs.batch.table import Table
@@ -113,6 +113,9 @@ def _closing_lines(batch: Batch, table: Table, *, has_labels: bool) -> Iterator[
     if doubts:
         reasons = ", ".join(f"{count:,} {reason}" for reason, count in doubts.most_common())
         yield f"Check {doubts.total():,} of {len(table.checks):,} rows: {reasons}."
+    cut_off = sum(each.get("was_cut_off", False) and each["agreement"] not in TRUSTED for each in finished)
+    if cut_off:
+        yield f"In {cut_off:,} of them, a reply was cut off. To avoid that in a new run, raise --max-tokens."
 
     decision = table.headers().review["decision"]
     audit = shlex.join(["think-twice", "audit", str(batch.out)])

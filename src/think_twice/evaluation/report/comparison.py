@@ -27,7 +27,7 @@ def reasons(found: Json) -> Iterator[str]:
         if cheaper := found["next_cheaper"]:
             yield f"The next cheaper, {_scored(cheaper, found)}. That loses {_lost(cheaper['loss'])}."
             if 100 * cheaper["loss"]["low"] <= found["tolerance"]:
-                yield "More questions are needed to tell whether that would do."
+                yield "More questions are needed to tell whether the cheaper one is good enough."
     else:
         yield f"It is the cheapest within {tolerance} of the most accurate."
         yield f"That one, {_scored(best, found)}."
@@ -39,7 +39,8 @@ def reasons(found: Json) -> Iterator[str]:
             yield f"Try about {needed:,.0f}."
 
     alone = found["one_call"]
-    if not is_chosen(alone, found) and alone != best:
+    is_named_above = alone == best or (found["loss"] is None and _is_next_cheaper(alone, found))
+    if not (is_chosen(alone, found) or is_named_above):
         yield f"The best single call, to {alone['model']}, {_score(alone, found)}."
     yield from sentences.accepted(chosen)
     if found["held_out"]:
@@ -89,6 +90,11 @@ def described(setting: Json) -> str:
 
 def cost_in_words(setting: Json, found: Json) -> str:
     return money(setting) if found["cost_in"] == "dollars" else f"{setting['cost']:,.0f} tokens"
+
+
+def _is_next_cheaper(setting: Json, found: Json) -> bool:
+    cheaper = found["next_cheaper"]
+    return bool(cheaper) and described(cheaper) == described(setting)
 
 
 def _scored(setting: Json, found: Json) -> str:

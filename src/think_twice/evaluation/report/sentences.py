@@ -42,6 +42,8 @@ def _advice(found: Json) -> str:
             f"Use {in_words(chosen)}: it gets {score} right where one call gets {one_call['accuracy']:.1%}, "
             f"for {chosen['tokens'] / max(one_call['tokens'], 1):.1f} times the tokens."
         )
+    if len(found["settings"]) == 1:
+        return f"One call gets {score} right. This run has no other setting to compare it with."
     if found["questions"] < FEWEST_QUESTIONS:
         return f"One call gets {score} right, but there are too few questions to compare settings."
     scope = " within your limits" if found["budget"] or found["seconds"] else ""
@@ -140,8 +142,9 @@ def accepted(setting: Json) -> Iterator[str]:
     figures = setting["accepted"]
     if figures["share"]:
         yield (
-            f"It accepts {figures['share']:.1%} of the answers without a check, and {figures['wrong']:.1%} "
-            f"of those are wrong (95% interval {figures['low']:.1%} to {figures['high']:.1%})."
+            f"The recommended setting accepts {figures['share']:.1%} of the answers without a check, and "
+            f"{figures['wrong']:.1%} of those are wrong "
+            f"(95% interval {figures['low']:.1%} to {figures['high']:.1%})."
         )
 
 

@@ -43,13 +43,16 @@ def rounds_table(name: str, rounds: list[Json]) -> Table:
         label = "One call" if each["round"] == 1 else f"{each['round']} rounds"
         tokens = _count(each["cumulative_output_tokens"])
         rows.append([label, _percent(each["kept_accuracy"]), _interval(each.get("kept_gain")), tokens])
-    note = "Gain is in points, over one call. Tokens are output tokens for a question."
+    note = "Tokens are output tokens for a question."
     if voted := [each for each in rounds if each.get("vote_gain")]:
         last = voted[-1]
         scores = [_percent(last["vote_at_equal_tokens"]), _interval(last["vote_gain"])]
         rows.append(["Vote", *scores, _count(last["cumulative_output_tokens"])])
         note += " The vote is a majority of as many single calls as its tokens would buy."
-    return Table(name, ["", "Right", _GAIN, "Tokens"], rows, note)
+    if len(rows) == 1:  # There is nothing to gain over.
+        label, right, _, tokens = rows[0]
+        return Table(name, ["", "Right", "Tokens"], [[label, right, tokens]], note)
+    return Table(name, ["", "Right", _GAIN, "Tokens"], rows, f"Gain is in points, over one call. {note}")
 
 
 def settings_table(found: Json, *, everything: bool = False) -> Table:
@@ -75,6 +78,8 @@ def settings_table(found: Json, *, everything: bool = False) -> Table:
             "Each of these is more accurate than every cheaper setting, or than every quicker one, "
             "or is the default loop, with or without a second opinion."
         )
+    if len(settings) < len(found["settings"]):
+        notes.append("recommend --all lists the others.")
     rows = [[name, *(cell(each) for cell in cells.values())] for name, each in settings.items()]
     return Table(
         f"{len(rows)} of {len(found['settings'])} settings", ["Setting", *cells], rows, " ".join(notes)

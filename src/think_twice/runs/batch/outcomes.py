@@ -21,6 +21,8 @@ class Outcome(TypedDict):
     disputed: NotRequired[list[str] | None]
     """`None` unless the answer is an object."""
     rival: NotRequired[str | None]
+    was_cut_off: NotRequired[bool]
+    """Whether the token limit cut one of its replies short."""
     output_tokens: int
     error: str | None
 

@@ -7,6 +7,7 @@ from typing import Any
 from langchain_core.runnables import RunnableConfig
 
 from think_twice.core.errors import NoAnswerError, describe
+from think_twice.core.records import all_rounds
 from think_twice.core.waiting import Node, T, Waiting, arun, at_hand, invoke
 from think_twice.engine.choosing import Models
 from think_twice.engine.job import Job
@@ -109,5 +110,6 @@ async def think(job: Job, failures: list[str], row: str, attempt: int) -> Outcom
         "agreement": record["agreement"],
         "disputed": None if object_in(record["answer"]) is None else record["disputed"],
         "rival": rival_of(record),
+        "was_cut_off": any(each["status"] == "truncated" for each in all_rounds(record)),
         "error": failures[-1] if is_cut_short else None,  # The answer so far is written, and a retry goes on.
     }
