@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from io import StringIO
 from pathlib import Path
 
-from helpers import BIN, ROOT, SMOLLM2, free_port, process
+from helpers import BIN, ROOT, free_port, process
 from real.servers import OFFLINE
 
 GUIDES = ROOT / "docs/guides"
@@ -40,9 +40,11 @@ class Command:
     printed: str | None = None
 
 
-def steps_of(name, url):
-    """The guide's files and commands, in order, for a model at `url`. No block is passed over."""
-    page = (GUIDES / f"{name}.md").read_text().replace(MODELS_URL, url)
+def steps_of(name, replacements):
+    """The guide's files and commands, in order. No block is passed over."""
+    page = (GUIDES / f"{name}.md").read_text()
+    for old, new in replacements.items():
+        page = page.replace(old, new)
     steps = []
     for before, language, block in re.findall(r"(.*?)^```(\w+)\n(.*?)^```", page, re.M | re.S):
         if named := re.search(r"Save this as `(.+)`:\s*$", before):
@@ -53,6 +55,25 @@ def steps_of(name, url):
             assert (language, steps[-1].shown) == ("text", None), block
             steps[-1].shown = block
     return steps
+
+
+def assert_as_shown(commands, *, outputs):
+    """A line of three dots in the guide stands for lines that it leaves out."""
+    with_output = [command for command in commands if command.shown]
+    assert len(with_output) == outputs
+    for command in with_output:
+        printed = comparable(command.printed)
+        parts = re.split(r"^\.\.\.\n", command.shown, flags=re.M)
+        if len(parts) == 1:
+            assert printed == comparable(command.shown), command.printed
+        for part in parts:
+            assert comparable(part) in printed, command.printed
+
+
+def comparable(output):
+    """Without the line breaks and rules of a table, or the costs and times, which differ in each run."""
+    output = re.sub(r"\d+\.\d+\b(?!%)|\d+(?= output tokens)", "N", output)
+    return " ".join(output.replace("─", "").split())
 
 
 def decide_rows(sheet, *, only_marked):
@@ -73,24 +94,21 @@ class Follower:
 
     def __init__(self, folder, url):
         self.folder = folder
-        self.url = url
+        self.replacements = {MODELS_URL: url}
         self.answer = "y"
 
     def follow(self, name):
         """Gives the commands that printed something."""
-        steps = steps_of(name, self.url)
+        steps = steps_of(name, self.replacements)
         for step in steps:
             if isinstance(step, File):
-                self.save(step)
+                (self.folder / step.name).write_text(step.text)
                 continue
             words = shlex.split(step.line)
             if words[:2] == ["think-twice", "audit"]:
                 decide_rows(self.folder / words[2], only_marked="--out" not in words)
             step.printed = self.run(words)
         return [step for step in steps if isinstance(step, Command) and step.printed]
-
-    def save(self, file):
-        (self.folder / file.name).write_text(file.text)
 
 
 class InThisProcess(Follower):
@@ -101,6 +119,7 @@ class InThisProcess(Follower):
         self.command = command
         self.monkeypatch = monkeypatch
         self.capsys = capsys
+        self.replacements["local:"] = "small:"
         monkeypatch.chdir(folder)
         monkeypatch.syspath_prepend(folder)
 
@@ -115,7 +134,7 @@ class InThisProcess(Follower):
             case ["python", *arguments]:
                 return self.run_script(arguments)
             case ["think-twice", *arguments]:
-                done = self.command(*(each.replace(SMOLLM2, "smollm2") for each in arguments))
+                done = self.command(*arguments)
                 assert done.returncode == 0, done.stderr
                 return done.stdout
         raise AssertionError(f"No test runs {words}.")
@@ -140,13 +159,11 @@ class InATerminal(Follower, ExitStack):
         self.wheel = wheel
         self.port = free_port()
         self.served_url = f"http://127.0.0.1:{self.port}"
+        self.replacements[SERVED_URL] = self.served_url
         self.env = os.environ | OFFLINE
         self.put_on_path(BIN)
         if wheel:
             self.env.pop("PYTHONPATH", None)
-
-    def save(self, file):
-        super().save(File(file.name, file.text.replace(SERVED_URL, self.served_url)))
 
     def put_on_path(self, folder):
         self.env["PATH"] = f"{folder}:{self.env['PATH']}"

@@ -4,12 +4,14 @@ import re
 
 import pytest
 
+from guides import GUIDES, MODELS_URL
 from helpers import ROOT, code_blocks
 from think_twice import ThinkTwiceMiddleware, VoteOptions, create_think_twice
 from think_twice.testing import ScriptedModel
 
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").rglob("*.md"))]
-NEEDS_A_SERVER = ROOT / "docs/reference/server.md"  # tests/real/test_server.py runs it.
+# tests/real/test_own_project.py runs the server's page, and tests/test_guides.py the guides.
+RUN_ELSEWHERE = {ROOT / "docs/reference/server.md", *GUIDES.iterdir()}
 
 
 def has_code(page):
@@ -17,21 +19,29 @@ def has_code(page):
 
 
 @pytest.mark.parametrize(
-    "page", [page for page in PAGES if has_code(page) and page != NEEDS_A_SERVER], ids=lambda page: page.name
+    "page",
+    [page for page in PAGES if has_code(page) and page not in RUN_ELSEWHERE],
+    ids=lambda page: page.name,
 )
 def test_the_code_runs(page, reader):
     reader.follow(page)
 
 
 def test_no_code_hides_under_a_language_that_is_not_run():
-    for page in set(PAGES) - {NEEDS_A_SERVER}:
+    for page in set(PAGES) - RUN_ELSEWHERE:
         openers = re.findall(r"^```(.*)", page.read_text(), re.M)[::2]
         assert set(openers) <= {"python", "sh", "text", "mermaid"}, page.name
 
 
 def test_the_readmes_picture_is_the_graphs_own():
-    graph = create_think_twice(ScriptedModel([]), second_opinion=True).get_graph()
+    graph = create_think_twice(ScriptedModel([])).get_graph()
     assert code_blocks(ROOT / "README.md", "mermaid") == graph.draw_mermaid(with_styles=False)
+
+
+def test_the_readmes_examples_print_what_it_shows(wire, capsys):
+    wire.play(lambda prompt: "Label: billing" if "ticket" in prompt[0].text else "Answer: 102")
+    exec(code_blocks(ROOT / "README.md", "python").replace(MODELS_URL, wire.url), {})
+    assert capsys.readouterr().out == code_blocks(ROOT / "README.md", "text").replace("\n\n", "\n")
 
 
 def test_links_lead_somewhere():

@@ -7,6 +7,7 @@ from langchain.agents import create_agent
 from langchain_core.callbacks import BaseCallbackHandler
 from pydantic import BaseModel
 
+from guides import MODELS_URL, InATerminal
 from helpers import ROOT, cli, code_blocks, re_ask
 from think_twice import ThinkTwiceMiddleware, create_think_twice, with_think_twice
 
@@ -78,12 +79,28 @@ def test_an_object_is_extracted(quick):
     assert (output["parsed"].total, "total" in record["disputed"]) == (240.5, False)
 
 
-def test_the_readmes_label_and_refund(quick, capsys):
-    _, start, rest = code_blocks(ROOT / "README.md", "python").partition("from think_twice import with_")
-    shown = "\n".join(code_blocks(ROOT / "README.md", "text").split("\n\n")[1:])
+def test_the_readmes_examples(url, capsys):
+    program = code_blocks(ROOT / "README.md", "python").replace(MODELS_URL, url)
+    shown = code_blocks(ROOT / "README.md", "text").replace("\n\n", "\n")
 
     def printed():
-        exec(start + rest, {"load_model": lambda name: quick})
+        exec(program, {})
         return capsys.readouterr().out
 
     assert shown in (printed() for _ in range(4))  # It samples, and now and then leaves the label out.
+
+
+@pytest.mark.parametrize(
+    ("guide", "expected"),
+    [
+        ("workflow", ["Total: 443", "Total: 486"]),
+        ("tools", ["PAID 24 euros on order 7", "PAID 240 euros on order 8"]),
+        ("labelling", ["Wrote labelled.csv", "Wrote final.csv", "Report: runs/large/comparison.html"]),
+    ],
+)
+def test_a_guide(guide, expected, url, tmp_path):
+    """With `-s`, this prints the outputs to show in the guide."""
+    with InATerminal(tmp_path, url) as follower:
+        transcript = "\n".join(f"$ {each.line}\n{each.printed}" for each in follower.follow(guide))
+    print(transcript)
+    assert [line for line in expected if line not in transcript] == []
