@@ -36,6 +36,7 @@ def test_the_agent_is_guarded(follower):
 def test_the_file_is_labelled_and_compared_with_a_real_local_model(follower):
     # The smaller model is the one that the other tests have already downloaded.
     follower.replacements["SmolLM2-360M"] = "SmolLM2-135M"
+    follower.replacements["MAX_TOKENS=60"] = "MAX_TOKENS=6"  # It rambles, which takes minutes.
     *labelling, recommending = follower.follow("labelling")
     assert_as_shown(labelling, outputs=3)
     assert "Use smollm3" in " ".join(recommending.printed.split())
