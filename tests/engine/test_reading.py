@@ -191,6 +191,33 @@ def test_a_reply_that_is_only_the_sentence_that_a_later_one_concludes_agrees_wit
     assert (text, record["agreement"]) == (verdict, "repeated")
 
 
+WORKED_VERDICT = "Both dates match the source, and so do the names. The note is not wrong."
+
+
+@pytest.mark.parametrize("order", [list, lambda replies: replies[::-1]])
+@pytest.mark.parametrize(
+    ("worked", "brief", "agrees"),
+    [
+        (WORKED_VERDICT, "The note is not wrong.", True),
+        (WORKED_VERDICT, "The note is plainly wrong.", False),
+        ("Some say it is not wrong. I doubt that the note is not wrong.", "the note is not wrong.", False),
+        (f"{WORKED_VERDICT} I hope that this helps.", "I hope that this helps.", False),
+    ],
+)
+def test_a_reply_that_is_only_anothers_conclusion_agrees_with_it(order, worked, brief, agrees):
+    model = ScriptedModel(order([worked, brief]), reading=lambda text: text if text == brief else "not wrong")
+    assert (graph(SYNC, model, max_rounds=2)[1]["agreement"] == "repeated") == agrees
+
+
+@pytest.mark.parametrize(
+    ("copy", "key"),
+    [('Answer("B")', "B"), ("answer[42]", "42"), ("Answer('Oslo')", "oslo"), ('find("B")', 'find("B")')],
+)
+def test_a_copy_may_keep_the_call_that_marks_the_answer(copy, key):
+    model = ScriptedModel([f"I have looked at each of them.\nAction: {copy}"] * 2, reading=lambda _: copy)
+    assert graph(SYNC, model)[1]["key"] == key
+
+
 def test_a_text_is_read_once():
     read = []
     model = ScriptedModel([CANBERRA, f"  {CANBERRA}\n"], reading=lambda text: read.append(text) or city(text))

@@ -6,7 +6,7 @@ from think_twice.rules.rounds import StoredRound, compared_text, is_blind
 from think_twice.text.grounding import is_drawn_from
 from think_twice.text.json_text import is_same_shape, object_in
 from think_twice.text.layout import plain_text
-from think_twice.text.sentences import is_one_statement
+from think_twice.text.sentences import closes_with, is_one_statement
 from think_twice.text.values import drops_unit, says_only
 
 Comparison = Literal["same", "different", "cannot tell"]
@@ -22,6 +22,8 @@ def compare(earlier: StoredRound, later: StoredRound) -> Comparison:
     if "no answer" in (before["kind"], after["kind"]):
         return "cannot tell"
     if _is_same_text(earlier, later) or _only_says(earlier, after["key"]):
+        return "same"
+    if _is_conclusion_of(earlier, later) or _is_conclusion_of(later, earlier):
         return "same"
     if was_misread(earlier) and after["key"] is not None and after["source"] == "rule":
         # We do not know the earlier answer, but it cannot be a value that its reply never mentions.
@@ -91,9 +93,18 @@ def _is_same_text(earlier: StoredRound, later: StoredRound) -> bool:
 
 
 def _only_says(round_: StoredRound, key: str | None) -> bool:
-    """Whether the whole reply is the one sentence that another reply's working concludes."""
+    """Whether the whole reply is one sentence, which spells another reply's key."""
     text = compared_text(round_)
     return key is not None and is_one_statement(text) and says_only(text, [key]) is not None
+
+
+def _is_conclusion_of(brief: StoredRound, worked: StoredRound) -> bool:
+    """Whether `brief` is only the sentence that closes `worked`, and from which its answer was read."""
+    sentence = compared_text(brief)
+    key = worked["reading"]["key"]
+    if key is None or not is_one_statement(sentence):
+        return False
+    return closes_with(compared_text(worked), sentence) and is_drawn_from(key, sentence)
 
 
 def _has_same_fields(later: StoredRound, standing: StoredRound) -> bool:

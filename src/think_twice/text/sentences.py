@@ -42,6 +42,13 @@ def is_one_statement(text: str) -> bool:
     return is_short and has_one_line and not text.rstrip(_CLOSING_MARKUP).endswith(("?", "؟", "!"))
 
 
+def closes_with(text: str, sentence: str) -> bool:
+    """Whether `sentence` is the whole of the last sentence of `text`, and follows others."""
+    text = text.strip()
+    before = text.removesuffix(sentence.strip())
+    return before != text and before.rstrip(" ").endswith(("\n", *_STOPS))
+
+
 def _is_a_clause(item: str, has_a_stop: bool) -> bool:
     """A name or a title has capitals on its main words. Any other value has few words."""
     main_words = [word for word in item.split() if _is_a_main_word_without_a_capital(word)]

@@ -31,6 +31,7 @@ _MOST_BARE_WORDS = 2
 _LONGEST_BARE_VALUE = 60  # Characters.
 _LONGEST_REPEATED_VALUE = 200
 _DOUBLE_BRACKETS = re.compile(r"\W{0,3}\[\[ ?([^\[\],]+?) ?\]\]\W{0,3}")
+_ANSWER_AS_A_CALL = re.compile(r"""answer[(\[](["']?)(?P<value>[^"'()\[\]]+)\1[)\]]""", re.I)
 _LIST_MARKER = re.compile(r"^[ *#]{0,6}(?:[-*•]|\d{1,2}[.)]) ", re.M)
 
 
@@ -125,6 +126,8 @@ def _value_of_copy(copy: str, reply: str) -> Value | None:
         return marked
     if bracketed := _DOUBLE_BRACKETS.fullmatch(copy):  # How judges are often asked to mark a verdict.
         copy = bracketed[1]
+    elif called := _ANSWER_AS_A_CALL.fullmatch(copy):  # And how agents are asked to mark theirs.
+        copy = called["value"]
     return spell(as_written(_unboxed(copy), reply))
 
 
