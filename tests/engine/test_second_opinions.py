@@ -1,5 +1,6 @@
 """Only independent answers earn trust."""
 
+import json
 import threading
 
 import pytest
@@ -157,6 +158,26 @@ def test_the_strong_model_answers_only_in_doubt(
         2,
         ["Q"] * len(strong.script),
     )
+
+
+@pytest.mark.parametrize(("edit", "agreement"), [("2", "repeated"), ("3", "split")])
+def test_an_opinion_does_not_dispute_an_edit_that_gives_its_answer(edit, agreement):
+    model = model_of(["1", edit], "2")
+    program = create_think_twice(model, second_opinion=True, review=True, checkpointer=InMemorySaver())
+    program.invoke(ASK, thread())
+    output = program.invoke(Command(resume={"action": "continue", "answer": edit}), thread())
+    assert (output["messages"][-1].text, output["think_twice"]["agreement"]) == (edit, agreement)
+
+
+@pytest.mark.parametrize(
+    "what_counts",
+    [{"key": "verdict"}, {"agree": lambda a, b: json.loads(a)["verdict"] == json.loads(b)["verdict"]}],
+)
+def test_fields_that_the_user_leaves_out_do_not_decide_a_close_vote(what_counts):
+    objects = [{"verdict": "no", "line": 0}] * 3 + [{"verdict": "yes", "line": line} for line in (1, 2, 3, 4)]
+    model = ScriptedModel(lambda prompt: json.dumps(objects[chain_of(prompt) - 1]))
+    text, record = runnable(SYNC, model, max_chains=7, lead=4, max_rounds=1, **what_counts)
+    assert (json.loads(text)["verdict"], record["agreement"]) == ("yes", "split")
 
 
 def test_a_review_comes_before_the_escalation():

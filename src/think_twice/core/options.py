@@ -185,6 +185,11 @@ def votes(options: VoteOptions) -> bool:
     return chain_limit(options) > 1
 
 
+def says_what_counts(options: Options) -> bool:
+    """Whether the user has said which part of a reply is its answer."""
+    return bool(options["key"] or options["labels"] or options["agree"])
+
+
 def round_limit(options: Options) -> int:
     return AUTO_ROUNDS if options["max_rounds"] == "auto" else options["max_rounds"]
 

@@ -102,7 +102,7 @@ class Chain:
             round=number,
             chain=self.number,
             standing=self.course.answer,
-            needs_origin=self._meets_independent_replies(re_ask),
+            needs_origin=self._needs_copy_check(re_ask),
         )
         self.events.start(role, number)
         self.is_in_a_call = True
@@ -188,8 +188,8 @@ class Chain:
         is_alone = self.number is None and not self.job.has_tools
         return is_alone and not self.facts and wants_second_opinion(options)
 
-    def _meets_independent_replies(self, re_ask: str | None) -> bool:
-        """An opinion meets every round. Other chains, and the looks at a tool's call, meet only the first."""
+    def _needs_copy_check(self, re_ask: str | None) -> bool:
+        """With a second opinion, every round is checked. In a vote or with tools, only the first is."""
         if wants_second_opinion(self.job.options):
             return True
         return re_ask is None and (self.number is not None or self.job.has_tools)

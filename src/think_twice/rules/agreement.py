@@ -2,8 +2,9 @@
 
 from collections.abc import Sequence
 
-from think_twice.core.options import Options
+from think_twice.core.options import Options, says_what_counts
 from think_twice.core.records import Agreement, StopReason
+from think_twice.rules.comparing import compare
 from think_twice.rules.course import Course, Judged
 from think_twice.rules.fields import differences, is_explanation
 from think_twice.rules.rounds import StoredRound, compared_text, has_value, is_blind
@@ -51,7 +52,7 @@ def differ_in_long_text(returned: StoredRound, backers: Sequence[StoredRound], o
 
     An explanation may be worded in any way. So may all that the user's `key` or `agree` leaves out.
     """
-    if returned["reading"].get("form") != "json" or options["key"] or options["labels"] or options["agree"]:
+    if returned["reading"].get("form") != "json" or says_what_counts(options):
         return False
     _, unchecked = field_disputes(returned, backers, named=())
     return not all(map(is_explanation, unchecked))
@@ -70,7 +71,7 @@ def field_disputes(
 
 
 def _ends_without_an_answer(course: Course, standing: Judged) -> bool:
-    """Whether the main model's last word was a remark or a tool call, which may be a change that we lack."""
+    """Whether the main model's last word was a remark or a tool call. It may have changed its mind."""
     heard = [each for each in course.own if each.status in ("complete", "remark", "tool_call")]
     return bool(heard) and heard[-1].status != "complete" and not is_blind(standing.round)
 
@@ -93,4 +94,7 @@ def _has_stopped_changing(course: Course, reason: StopReason, options: Options) 
 
 def _opinion_dissents(course: Course, standing: Judged) -> bool:
     opinion = course.asked_as("second_opinion")
-    return opinion is not None and _disputes(opinion, standing)
+    if opinion is None or not _disputes(opinion, standing):
+        return False
+    # A person's edit has a group of its own, even if it gives the opinion's answer.
+    return opinion.status != "complete" or compare(opinion.round, standing.round) != "same"

@@ -69,7 +69,7 @@ def is_long_enough(later: StoredRound, standing: StoredRound) -> bool:
 
 
 def was_misread(round_: StoredRound) -> bool:
-    """The reader took it for an answer, but made the value up. If it failed, this may be "I don't know"."""
+    """Whether the reader gave a value that is not in the reply. A call that failed does not count."""
     return round_["reading"].get("was_made_up", False)
 
 

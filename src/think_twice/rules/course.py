@@ -164,7 +164,7 @@ class Course(NamedTuple):
         return self._replacing(judged)._replace(standing=next(earlier, judged))
 
     def _after_repeat(self, new: Judged, is_whole_reply: bool) -> Self:
-        """The earliest reply with an answer stays, but the main model's own comes before an opinion's."""
+        """A repeat leaves the standing reply in place, unless that is an opinion and the repeat is whole."""
         if not is_whole_reply:
             return self._keeping(new)
         if self.standing and is_blind(self.standing.round):
@@ -190,13 +190,13 @@ class Course(NamedTuple):
         return None
 
     def _is_copy(self, new: StoredRound) -> bool:
-        """Only where it would pass for an independent answer. The loop's own rounds earn no trust anyway."""
+        """Checked only if one of the two replies is blind, as re-asks never count as independent."""
         originals = [each.round for each in self.judged if each.status != "copy"]
         rivals = originals if is_blind(new) else list(filter(is_blind, originals))
         return bool(rivals) and is_copy(new, rivals)
 
     def _drifts_from_the_first_form(self, new: StoredRound) -> bool:
-        """A number may become a formula, but that must not open the way to plain words."""
+        """Checked against the first reply, so that a number cannot become a formula, and then words."""
         first = next(each.round for each in self.judged if "reading" in each.round)
         return has_value(first) and new["reading"]["kind"] == "value" and not keeps_form(new, first)
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
-from think_twice.core.options import VoteOptions
+from think_twice.core.options import VoteOptions, says_what_counts
 from think_twice.core.records import Agreement, StopReason
 from think_twice.rules.agreement import differ_in_long_text, undisputed_agreement
 from think_twice.rules.comparing import compare, keeps_form
@@ -172,7 +172,8 @@ class Tally:
             texts = [compared_text(self.answers[number]) for number in group_of]
             if values := shared_values(texts):
                 overlaps = values
-                if not self.options["key"]:  # Whole objects seldom match, so only their fields vote.
+                if not says_what_counts(self.options):
+                    # Whole objects seldom match, so only their fields vote.
                     votes = [0] * len(votes)
             elif self._most_are_unread:
                 overlaps = shared_words(texts)

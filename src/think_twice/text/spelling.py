@@ -14,7 +14,7 @@ Form = Literal["json", "code", "number", "option", "formula", "words"]
 _LETTER = r"(?:[A-J]|\(?[A-J]\)|\[[A-J]\]|\([a-j]\))"
 _OPTIONS = re.compile(rf"(?:(?i:options?|choices?) )?({_LETTER}(?:(?: ?[,;&] ?|,? and ){_LETTER})*|[a-d])")
 _OPTION_AND_ITS_FIGURE = re.compile(r"\(?([A-J])\) ?(.+)")
-# `k = 7` is the number 7. But `y = 7` is a line, and not the same one as `x = 7`.
+# A leading `k =` or `x =` is dropped. `y =` and `z =` stay, so that the lines `x = 7` and `y = 7` differ.
 _UNKNOWN = re.compile(r"(?:[a-xA-Z]|\\[a-z]+) ?= ?(?=[^=]+$)")
 _OPENS_WITH_A_WORD = re.compile(r"(?!option|choice)[a-z]{2}", re.I)
 _WHOLE_NUMBER = re.compile(r"[1-9][0-9]{0,99}")
