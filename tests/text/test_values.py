@@ -227,6 +227,8 @@ def test_spelling_drops_no_word_and_keeps_their_order(a, b):
         ("**Billing.**", "This one is for billing.", ("words", "billing")),
         ("no_error", "The response contains no error.", ("words", "no_error")),
         ("yes", "He was born on the 18th, which is an even day.", ("words", "yes")),
+        ("yes", "It has no divisors but one and itself, so it is prime.", ("words", "yes")),
+        ("yes", "No, wait. It opens at nine, so yes, it is open by ten.", ("words", "yes")),
         ("[[A>B]]", "My verdict is [[A>B]].", ("words", "A>B")),
         ("3 May 2021", "It opened on 3 May 2021.", ("formula", "3 may 2021")),
         ("1200", "It costs $1,200 in all.", ("number", "1200")),
@@ -247,6 +249,9 @@ def test_spelling_drops_no_word_and_keeps_their_order(a, b):
         ("correct", "That is incorrect.", None),
         ("C", "I would take B here.", None),
         ("yes", "That's right.", None),
+        ("yes", "No, the shop opens at nine, so it is open by ten.", None),
+        ("yes", "The shop opens at nine, and so my answer is **no**", None),
+        ("no", "Yes it is, as the shop does not open until eleven.", None),
         ("", "18", None),
     ],
 )

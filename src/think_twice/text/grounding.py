@@ -16,6 +16,7 @@ _CODE = re.compile(r"0\d{3,}")  # Such as a postcode. A shorter one is only padd
 _NUMBER = re.compile(r"[\d.](?:(?<=\d)\d{0,39}(?:\.\d{1,40})?|(?<=\.)\d{1,40})(?:e[-+]\d\d?)?")
 _THOUSANDS = re.compile(r"(?:,(?<=\d,)|\{,\}(?<=\d\{,\})|\\,(?<=\d\\,))(?=\d{3})")
 _WORD = re.compile(r"[\u3040-\u30ff\u4e00-\u9fff]|[^\W\d_\u3040-\u30ff\u4e00-\u9fff]+")
+_YES_OR_NO = re.compile(r"\b(?:yes\b|no\b(?![ -]\w))")  # Not the "no" of "no divisors" or "no-one".
 _LATEX_COMMAND = re.compile(r"\\[a-z]+")
 
 
@@ -28,7 +29,8 @@ def is_drawn_from(value: str, reply: str) -> bool:
     said = _WORD.findall(reply) if words else []
     is_yes_or_no = words in (["yes"], ["no"]) and not numbers
     if is_yes_or_no and len(said) >= _MIN_IMPLYING_WORDS:
-        return True  # A sentence can answer a question without either word.
+        # A sentence can answer without either word. If it says only the other, the reader has overruled it.
+        return words[0] in said or set(_YES_OR_NO.findall(reply)) <= set(words)
     if not numbers and not words:  # Signs alone.
         return value in reply
     if not value.isascii() and value in reply:  # In some scripts, words run together.
