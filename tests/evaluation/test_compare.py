@@ -325,6 +325,21 @@ def test_lost_replies_lead_the_headline_only_if_they_could_change_the_choice(scr
     assert ("Use big alone" in said(result), "could change" in said(result)) == (True, False)
 
 
+@pytest.mark.parametrize(("mistakes", "is_alone"), [(range(12), True), ((), False)])
+def test_the_command_says_if_it_will_accept_no_row(scripted, compare, mistakes, is_alone):
+    """The cheap model gives no label to half of the rows, which an opinion that is right can fill in."""
+
+    def half_silent(number):
+        return f"Label: {team_of(number)}" if number % 2 else "I cannot tell."
+
+    def other(number):
+        return f"Label: {team_of(number + (number in mistakes or number % 2))}"
+
+    found = compare(scripted("tiny", half_silent), scripted("small", other), *price_flags("tiny", "small"))
+    is_warned = "mark every row" in (found["command_note"] or "")
+    assert ("--second-opinion" not in found["command"], is_warned) == (is_alone, is_alone)
+
+
 def test_models_on_two_servers_get_python_but_no_command(scripted, compare):
     def on(port, model, mistakes):
         def script(number):

@@ -166,7 +166,7 @@ def test_the_users_set_up_is_sent_shown_and_recorded(command, wire, arguments, o
     result = command(*arguments, *flags)
     system, user = wire.requests[1]["messages"]
     assert (system, wire.requests[1]["seed"]) == ({"role": "system", "content": "Be brief."}, 7)
-    assert "graded as math against 1:\n  | [system] Be brief.\n  | [user] Q0\n  | Please" in result.stderr
+    assert "math; right answer: 1):\n  | [system] Be brief.\n  | [user] Q0\n  | Please" in result.stderr
 
     plan = json.loads((out / "run.json").read_text())
     assert (plan["settings"]["system"], plan["settings"]["template"]) == ("Be brief.", "\nYou said {key}.")

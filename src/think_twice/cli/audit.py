@@ -34,7 +34,8 @@ def _sample_lines(tally: Tally) -> Iterator[str]:
     if not tally.sampled:
         yield f"Accepted rows: {tally.accepted:,}. None is marked `sample`, so there is no bound."
         return
-    yield f"Wrong in the sample: {tally.wrong:,} of {tally.checked:,}. Accepted rows: {tally.accepted:,}."
+    so_far = f"Wrong in the sample: {tally.wrong:,} of {tally.checked:,}. " if tally.checked else ""
+    yield f"{so_far}Accepted rows: {tally.accepted:,}."
     if tally.flaw:
         yield _no_bound(tally.flaw)
     elif (upper := tally.upper) is None:

@@ -104,9 +104,9 @@ def _finish(run: Evaluation) -> list[str]:
     firsts = {question.benchmark: question for question in reversed(run.folder.questions())}
     for dataset in run.request.datasets:
         first = firsts[dataset.name]
-        against = "its tests" if first.kind == "code" else one_line(first.answer)
+        right = "graded by its tests" if first.kind == "code" else f"right answer: {one_line(first.answer)}"
         messages = run.folder.messages(first)
-        title = f"The first prompt of {dataset.name}, graded as {first.kind} against {against}"
+        title = f"The first prompt of the dataset `{dataset.name}` (kind: {first.kind}; {right})"
         show_prompt(title, messages, dataset.left_out.columns)
         if dataset.blank_rows:
             say(dataset.skipped())

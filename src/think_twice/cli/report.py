@@ -76,7 +76,7 @@ def show(summary: Json, folder: RunFolder) -> None:
     _print_advice(out, _advice_on_a_run(summary))
     if summary["recommendation"]:
         command = shlex.join(["think-twice", "recommend", str(folder.path)])
-        out.print(printable(f"The code to use: {command}"), soft_wrap=True)
+        out.print(printable(f"For the code to use, run: {command}"), soft_wrap=True)
     out.print(printable(f"Report: {folder.path / 'report.html'}"), soft_wrap=True)
 
 

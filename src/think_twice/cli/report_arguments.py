@@ -35,7 +35,7 @@ def add_recommend(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--seconds", type=positive_number, metavar="S", help="the longest wait per question, on average"
     )
-    parser.add_argument("--all", action="store_true", help="list every setting, not only the frontier")
+    parser.add_argument("--all", action="store_true", help="also list the settings that others beat")
     parser.add_argument("--json", action="store_true", help="print the recommendation as JSON")
 
 

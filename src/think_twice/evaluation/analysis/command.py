@@ -25,6 +25,10 @@ _FLAGS = {
     "parallel": "--parallel",
     "escalate_to": "--escalate-to",
 }
+_ACCEPTS_NOTHING = (
+    "This setting takes no second opinion, so batch will mark every row for a check. Use its columns "
+    "`answer` and `key` as they are, or add --second-opinion to have only the doubtful rows marked."
+)
 
 _Flag = tuple[str, object]
 
@@ -33,7 +37,7 @@ class BatchCommand(TypedDict):
     command: str | None
     """A line for each dataset."""
     command_note: str | None
-    """Why there is none, or how it differs from what was measured."""
+    """Why there is none, or what to know before running it."""
 
 
 def batch_command(candidates: Sequence[Candidate], setting: Setting) -> BatchCommand:
@@ -51,6 +55,8 @@ def batch_command(candidates: Sequence[Candidate], setting: Setting) -> BatchCom
     notes = []
     if folder.plan.get("files", {}).keys() != folder.plan["datasets"].keys():
         notes.append(f"Put the name of your own file in place of {_ANY_FILE}.")
+    if setting.max_chains == 1 and not setting.opinions and setting.strong is None:
+        notes.append(_ACCEPTS_NOTHING)
     for helper in helpers:
         if beside(main.identity, helper["model"])["sampling"] != helper["sampling"]:
             notes.append(

@@ -181,8 +181,8 @@ def luck(found: Json) -> str:
     if shortfall >= 0.05 and found["held_out"]["cost"] < _MUCH_CHEAPER * found["chosen"]["cost"]:
         change += ", partly because fewer questions led to cheaper choices"
     return (
-        "The setting was chosen on these same questions, which can flatter it. When the choice was made on "
-        f"some questions and tested on the others, the score was {change}."
+        "The setting was chosen on these same questions, which can flatter it. As a check, we chose "
+        f"again on some of the questions and scored that choice on the rest. The score was {change}."
     )
 
 

@@ -72,11 +72,11 @@ def settings_table(found: Json, *, everything: bool = False) -> Table:
     cells["Seconds"] = lambda each: seconds(each["seconds"])
 
     if not everything and is_comparison:
-        notes.append("Each of these is one model alone, or is more accurate than every cheaper setting.")
+        notes.append("Shown are each model alone, and each setting that beats all the cheaper ones.")
     elif not everything:
         notes.append(
-            "Each of these is more accurate than every cheaper setting, or than every quicker one, "
-            "or is the default loop, with or without a second opinion."
+            "Shown are the default loop, with and without a second opinion, and each setting that beats "
+            "all the cheaper or all the quicker ones."
         )
     if len(settings) < len(found["settings"]):
         notes.append("recommend --all lists the others.")
@@ -88,9 +88,8 @@ def settings_table(found: Json, *, everything: bool = False) -> Table:
 
 def accepted_table(found: Json, *, everything: bool = False) -> Table:
     settings = _listed(found, everything)
-    if (
-        len(found["models"]) > 1
-    ):  # A second opinion seldom gains accuracy, so only this table shows its worth.
+    if len(found["models"]) > 1:
+        # A second opinion seldom gains accuracy, so only this table shows its worth.
         settings |= {
             name: each
             for name, each in _listed(found, everything=True).items()
@@ -120,8 +119,8 @@ def labels_table(found: Json) -> Table:
         rates = [_percent(each["precision"]), _percent(each["recall"])]
         rows.append([label, _count(each["questions"]), *rates, taken_for])
     note = (
-        "Precision is the share of the answers with a label that are right. Recall is the share of a label's "
-        "questions that got it."
+        "Precision: when this label was given, how often it was right. "
+        "Recall: when this label was right, how often it was given."
     )
     columns = ["Label", "Questions", "Precision", "Recall", "Most often taken for"]
     return Table("Each label, under the recommended setting", columns, rows, note)

@@ -88,7 +88,8 @@ class Looks:
         lines = [f"The model did not confirm this call. Asked {len(self._paid)} times, it replied:"]
         for number, round_ in enumerate(self._paid, 1):
             reply = round_["answer"] or f"({round_['status']})"
-            lines.append(f"{number}. {reply}")
+            note = "(text, not a call) " if round_["status"] == "complete" else ""
+            lines.append(f"{number}. {note}{reply}")
         if self._lacks_the_second_model():
             lines.append(_NO_SECOND_MODEL)
         return "\n".join(lines)
