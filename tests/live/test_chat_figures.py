@@ -8,7 +8,7 @@ from collections import Counter
 
 import pytest
 
-from think_twice import with_think_twice
+from think_twice import load_model, with_think_twice
 
 pytestmark = pytest.mark.live
 
@@ -78,12 +78,16 @@ WORKED = [
 ]
 
 
-def test_the_figures_on_chat(quick):
+def test_the_figures_on_chat(url):
+    # With room for a whole speech, which the other tests' limit cuts off.
+    model = load_model(
+        "smollm3", base_url=url, max_tokens=1500, chat_template_kwargs={"enable_thinking": False}
+    )
     whole = first_rounds = 0
     rounds = Counter()
     for prompt in CHAT:
         started = time.perf_counter()
-        record = with_think_twice(quick).invoke(prompt).response_metadata["think_twice"]
+        record = with_think_twice(model).invoke(prompt).response_metadata["think_twice"]
         whole += time.perf_counter() - started
         first_rounds += record["rounds"][0]["seconds"]
         rounds[len(record["rounds"])] += 1

@@ -1,8 +1,10 @@
 """How well a weak model reads: pairs of recorded replies to one question.
 
-reader_pairs.json lists each pair as a row of its file and two of that row's replies. They were drawn at
-random from the rows at odd places, among replies of up to 500 characters that no rule of release 0.3 read.
-The list is fixed so that the figures of one reader can be compared with another's.
+Each list names a pair as a row of its file and two of that row's replies. They were drawn at random from
+the rows at odd places, among replies of up to 500 characters of which at least one needs the reader.
+The lists are fixed so that the figures of one reader can be compared with another's.
+
+Some rules were written after seeing the readings of reader_pairs.json. Write none for the unseen list.
 """
 
 import json
@@ -18,7 +20,6 @@ from think_twice import with_think_twice
 from think_twice.testing import ScriptedModel
 
 pytestmark = pytest.mark.live
-PAIRS = json.loads(Path(__file__).with_name("reader_pairs.json").read_text())
 
 
 def question_of(row):
@@ -31,10 +32,13 @@ def text_of(reply):
     return re.sub(r"\n#### .*\Z", "", reply["text"], flags=re.S)
 
 
-def test_the_readers_figures(quick):
+@pytest.mark.parametrize(("draw", "least_agreeing"), [("reader_pairs", 50), ("reader_pairs_unseen", 0)])
+def test_the_readers_figures(draw, least_agreeing, quick):
+    """The limits are what release 0.3 scores on the same pairs."""
+    pairs = json.loads(Path(__file__).with_name(f"{draw}.json").read_text())
     counts = {"equal": Counter(), "different": Counter()}
     calls = []
-    for name, places in PAIRS.items():
+    for name, places in pairs.items():
         rows = data(f"{name}.jsonl.gz")
         for row, *chosen in places:
             first, second = (rows[row]["replies"][place] for place in chosen)
@@ -51,5 +55,5 @@ def test_the_readers_figures(quick):
     tokens_in = mean(each["input_tokens"] for each in calls)
     tokens_out = mean(each["output_tokens"] for each in calls)
     print(f"{len(calls)} calls, with a mean of {tokens_in:.0f} tokens in and {tokens_out:.0f} out")
-    assert counts["equal"]["repeated"] >= 50  # As in release 0.3.
+    assert counts["equal"]["repeated"] >= least_agreeing
     assert counts["different"]["repeated"] == 0
