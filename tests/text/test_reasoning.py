@@ -1,3 +1,5 @@
+import random
+
 import pytest
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
@@ -5,6 +7,7 @@ from langchain_core.messages import AIMessage
 
 from helpers import ROOT, cut, read_rows
 from think_twice import strip_reasoning
+from think_twice.text.inline import _split_if_plain, _split_with_care
 from think_twice.text.wrappers import without_stray_tags
 
 CASES = read_rows(ROOT / "tests/cases/replies.jsonl")
@@ -53,6 +56,19 @@ def test_nothing_leaks_and_nothing_is_lost(family, opener_in_prompt, gap, reason
     reply = strip_reasoning(f"{opener}{reasoning}{gap}{closer}{gap}{answer}{end}")
     assert reply.answer == answer
     assert reasoning in reply.reasoning
+
+
+def test_the_shortcut_for_plain_replies_changes_no_result():
+    chance = random.Random(0)
+    pieces = [*PIECES, "<think>", "</think>", "[/THINK]", "Here is my thought process:", "/", "’", "    ", "["]
+    taken = 0
+    for _ in range(20_000):
+        reasoning, answer = ("".join(chance.choices(pieces, k=chance.randrange(5))) for _ in "ra")
+        text = f"{chance.choice(['', '<think>'])}{reasoning}</think>{answer}".strip()
+        if split := _split_if_plain(text):
+            taken += 1
+            assert split == _split_with_care(text), text
+    assert taken > 5000
 
 
 @settings(max_examples=150, derandomize=True, deadline=None)

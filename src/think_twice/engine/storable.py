@@ -54,7 +54,9 @@ def _storable_fields(fields: dict[Any, Any], depth: int) -> dict[str, Any]:
     stored = {}
     for name, value in fields.items():
         is_plain_name = isinstance(name, str) and name.isascii()
-        stored[name if is_plain_name else storable(str(name))] = storable(value, depth)
+        if value is not None:  # Much of a provider's metadata is empty.
+            value = storable(value, depth)
+        stored[name if is_plain_name else storable(str(name))] = value
     return stored
 
 

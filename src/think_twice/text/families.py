@@ -77,12 +77,14 @@ _OTHER_SIGNS = [sign for sign in _ROW_OF_SIGN if not sign.startswith("<")]
 def families_in(text: str) -> list[Family]:
     """Those whose tags a stripped text may hold."""
     # One character is found far more quickly than several, and most text has no "<" or "[" at all.
-    signs = [sign for sign in _OTHER_SIGNS if sign[0] in text and sign in text]
-    if "<" in text:
-        signs += _SIGN_IN_ANGLES.findall(text)
+    signs = _SIGN_IN_ANGLES.findall(text) if "<" in text else []
+    for sign in _OTHER_SIGNS:
+        if sign[0] in text and sign in text:
+            signs.append(sign)
+    if not signs and not text.startswith(_OPENINGS):
+        return []
     rows = {_ROW_OF_SIGN[sign] for sign in signs}
-    if text.startswith(_OPENINGS):
-        rows.update(row for opening, row in _ROW_OF_OPENING.items() if text.startswith(opening))
+    rows.update(row for opening, row in _ROW_OF_OPENING.items() if text.startswith(opening))
     return [FAMILIES[row] for row in sorted(rows)]
 
 

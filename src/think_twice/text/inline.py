@@ -21,6 +21,8 @@ from think_twice.text.wrappers import without_box_tokens, without_end_tokens
 
 _PREAMBLE = re.compile(r"\S*+(?:(?<![:>])\s+)?")  # At most a stray token, or a word that introduces nothing.
 _GEMMA_LABEL = re.compile(r"\Athought\n(?![a-z])")
+# A tag that is only mentioned follows a word or is quoted. This one can be neither.
+_PLAIN_CLOSER = re.compile(r"""(?<![ (/])</think>[^`"'”’\n]*+(?:\n|\Z)""")
 _SIDE_BY_SIDE = 5  # Characters between two tags that are named together, as in "<think> and </think>".
 
 
@@ -40,6 +42,21 @@ class _Tag(NamedTuple):
 def split_inline(text: str) -> Split:
     """Split `text` at the tags of the family that appears first, and remove the model's control tokens."""
     text = without_end_tokens(text)
+    return _split_if_plain(text.strip()) or _split_with_care(text)
+
+
+def _split_if_plain(text: str) -> Split | None:
+    """A shortcut for the usual reply, whose only tags are a `</think>` and perhaps a leading `<think>`."""
+    closer = text.find("</think>")
+    if closer < 0 or not _PLAIN_CLOSER.match(text, closer) or text.startswith(("{", "[")):
+        return None
+    reasoning, _, answer = text.removeprefix("<think>").partition("</think>")
+    if fences_in(reasoning) or families_in(reasoning) or families_in(answer):
+        return None
+    return Split(without_box_tokens(trimmed(answer)), reasoning.strip(), marked=True)
+
+
+def _split_with_care(text: str) -> Split:
     stripped = text.strip()
     tags = _tags_of_first_family(stripped)
     if not tags:

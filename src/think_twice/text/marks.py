@@ -73,6 +73,8 @@ def marked_value(text: str, spell_line: Speller = spell_without_words) -> Value 
         return None
     if boxes and (not markers or markers[-1].start() < boxes[-1].end):
         value = _closing_box(text, boxes[-1])
+        if len(boxes) == 1 and not markers:  # Nothing else is marked, as in most replies.
+            return value
         # Before a box, a marker often only introduces it, as in "Answer: the sum is …".
         rivals = [spell_without_words(_stated(text, marker)) for marker in markers]
         rivals = [rival for rival in rivals if rival]
@@ -98,7 +100,7 @@ def has_a_mark(text: str) -> bool:
 
 def _markers(text: str) -> Iterator[re.Match[str]]:
     lowered = text.lower()
-    if not any(sign in lowered for sign in _MARKER_SIGNS):
+    if not any(map(lowered.__contains__, _MARKER_SIGNS)):
         return
     for marker in _MARKER.finditer(text):
         # The bare word is a marker as a heading, but not where a line happens to end in it.

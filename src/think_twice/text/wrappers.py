@@ -48,6 +48,8 @@ def without_end_tokens(text: str) -> str:
 
 def without_box_tokens(text: str) -> str:
     """Remove GLM's box tokens, and keep what is between them."""
+    if "<|begin_of_box|>" not in text:
+        return text
 
     def content(box: re.Match[str]) -> str:
         is_named = is_quoted(line_before(text, box.start()), line_after(text, box.end()))
@@ -56,7 +58,7 @@ def without_box_tokens(text: str) -> str:
         )
         return box[0] if is_named or are_listed else box[1]
 
-    return BOX_TOKENS.sub(content, text) if "<|begin_of_box|>" in text else text
+    return BOX_TOKENS.sub(content, text)
 
 
 def without_stray_tags(text: str) -> str:
