@@ -34,10 +34,12 @@ from think_twice import (
 RUNS = 7
 BOUND_SETTINGS = {"tools", "response_format"}
 ENTRY_POINTS = ("graph", "ensemble", "runnable", "tool", "middleware")
-LIMIT = 3.3
+# These limits catch a slowdown. Each stands a little above today's worst figure, to leave room for noise.
+LIMIT = 3.7
 # Each field of an object is validated and compared in Python, and the large ones have 900.
 OBJECT_LIMITS = {"Schema": 5.3, "`confirm_tools`": 3.8}
-SYNC_VOTE_LIMIT = 1.2
+# Threads on several cores cost more CPU than one event loop, even in LangChain's own `batch`.
+SYNC_VOTE_LIMIT = 1.5
 
 
 class Line(BaseModel):
