@@ -68,12 +68,13 @@ def test_the_loops_rules_make_no_false_match_on_real_answer_pairs():
     assert [pair for pair in matched if not pair["correct"]] == []
 
 
-def test_maths_replies_seldom_need_the_reader():
-    rows = [row for name in ("aime", "math500") for row in data(f"replies_{name}.jsonl.gz")]
+@pytest.mark.parametrize(("names", "most"), [(["aime", "math500"], 0.05), (["choice"], 0.08)])
+def test_maths_replies_seldom_need_the_reader(names, most):
+    rows = [row for name in names for row in data(f"replies_{name}.jsonl.gz")]
     finished = [row["reply"] for row in rows if row["has_think_close"] or "s1.1" in row["model"]]
     keys = [key_by_rule(strip_reasoning(each).answer or "") for each in finished]
-    print(f"{keys.count(None)} of {len(keys)} maths replies need the reader")
-    assert keys.count(None) < 0.05 * len(keys)
+    print(f"{keys.count(None)} of {len(keys)} replies in {names} need the reader")
+    assert keys.count(None) < most * len(keys)
 
 
 @pytest.mark.parametrize(

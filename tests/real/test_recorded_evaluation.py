@@ -42,5 +42,6 @@ def test_post_think_gives_the_published_table_and_is_worth_more_than_one_call(co
 
 def test_first_k_is_not_worth_re_asking(command, tmp_path):
     out, advice = replay_chains(command, tmp_path, "first_k")
+    assert per_round(out, "pass_at_1")[:2] == pytest.approx([0.579, 0.470], abs=0.0005)
     assert "max_rounds=1" in advice.partition("from think_twice import")[2]
     assert summary(out)["verdict"]["headline"] != "Re-asking helps"
