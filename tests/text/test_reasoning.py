@@ -60,7 +60,8 @@ def test_nothing_leaks_and_nothing_is_lost(family, opener_in_prompt, gap, reason
 
 def test_the_shortcut_for_plain_replies_changes_no_result():
     chance = random.Random(0)
-    pieces = [*PIECES, "<think>", "</think>", "[/THINK]", "Here is my thought process:", "/", "’", "    ", "["]
+    tags = ["<think>", "</think>", "[/THINK]", "Here is my thought process:"]
+    pieces = [*PIECES, *tags, "/", "’", "    ", "["]
     taken = 0
     for _ in range(20_000):
         reasoning, answer = ("".join(chance.choices(pieces, k=chance.randrange(5))) for _ in "ra")
