@@ -246,6 +246,27 @@ def test_the_readers_first_word_is_no_part_of_the_answer(written, key):
     assert graph(SYNC, model)[1]["key"] == key
 
 
+REASON = "Rationale: The response stays on the topic and adds a fact"
+
+
+@pytest.mark.parametrize("finish", ["stop", "length"])
+@pytest.mark.parametrize(
+    ("written", "key"),
+    [
+        (f"Value: 3\n{REASON}", "3"),
+        (f"Value: B\n\n{REASON}", "B"),
+        (f"Value: 9\n{REASON}", None),  # The reply has no 9.
+        (f"Value: 3\n{REASON}\nFluency: 2", None),
+        (f"Value: Dear Ann\n{REASON}", None),
+        (f"3\n{REASON}", None),  # The reader did not call it a value.
+    ],
+)
+def test_a_reader_may_run_on_into_the_reason_for_a_figure(written, key, finish):
+    reader = RunnableLambda(lambda _: reply(written, finish=finish))
+    text = f"Dear Ann\nRating: 3\nChoice: B\n{REASON}\nFluency: 2"
+    assert graph(SYNC, ScriptedModel([text, text]), reader=reader)[1]["key"] == key
+
+
 def test_a_reader_that_is_cut_short_has_met_an_essay():
     reader = RunnableLambda(lambda _: reply("Dear customer", finish="length"))
     assert graph(SYNC, ScriptedModel([LETTER]), reader=reader)[1]["stop_reason"] == "incomparable"

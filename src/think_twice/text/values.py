@@ -20,6 +20,7 @@ __all__ = [
     "Form",
     "Value",
     "drops_unit",
+    "figure_before_its_reason",
     "is_long",
     "says_only",
     "value_by_rule",
@@ -76,6 +77,18 @@ def is_long(copy: str, reply: str = "") -> bool:
     if is_one_statement(copy) and _closes_longer_reply(copy, reply):
         return False
     return is_prose(copy) or _only_heads_an_item(copy, reply)
+
+
+def figure_before_its_reason(copy: str) -> str | None:
+    """The first line of a copy, if it is only a number or an option and one line of prose follows.
+
+    Words would not do, as a letter's greeting also has a line to itself. More lines may hold more answers.
+    """
+    figure, _, reason = map(str.strip, copy.strip().partition("\n"))
+    value = spell_without_words(plain_forms(figure))
+    if value is None or value.form == "json":
+        return None
+    return figure if "\n" not in reason and is_prose(reason) else None
 
 
 def value_copied(copy: str, reply: str) -> Value | None:
