@@ -9,7 +9,7 @@ from helpers import data
 from think_twice import NoAnswerError, load_model, with_think_twice
 
 pytestmark = pytest.mark.live
-ROWS = 136  # About a quarter lack a label in some reply, which leaves a hundred to compare.
+ROWS = 136  # About a quarter lack a label in some reply, which leaves about a hundred to compare.
 LONGEST = 130  # Characters of a problem. Longer ones take this model too long.
 SYSTEM = "Name the subject of the maths problem. Do not solve it. Reply with the label line alone."
 
@@ -39,7 +39,7 @@ def test_the_reversed_order_on_the_subjects_of_math_500(url):
         counts[f"{verdict}, disputed in reverse order"] += reverse != first
         counts[f"{verdict}, disputed in both"] += same != first and reverse != first
     print(*sorted(counts.items()), sep="\n")
-    assert counts["right"] + counts["wrong"] >= 100
+    assert counts["wrong, disputed in reverse order"] > counts["wrong, disputed in the same order"]
 
 
 def rounds_of(runnable, question):
