@@ -100,7 +100,12 @@ def test_the_readmes_examples(url, capsys):
 )
 def test_a_guide(guide, expected, url, tmp_path):
     """With `-s`, this prints the outputs to show in the guide."""
-    with InATerminal(tmp_path, url) as follower:
-        transcript = "\n".join(f"$ {each.line}\n{each.printed}" for each in follower.follow(guide))
-    print(transcript)
+    for attempt in "123":
+        folder = tmp_path / attempt
+        folder.mkdir()
+        with InATerminal(folder, url) as follower:
+            transcript = "\n".join(f"$ {each.line}\n{each.printed}" for each in follower.follow(guide))
+        print(transcript)
+        if "Agent: <tool_call>" not in transcript:  # For a call written as text, the guide says to try again.
+            break
     assert [line for line in expected if line not in transcript] == []
