@@ -22,6 +22,7 @@ BENCHMARKS = [
     "completions",
     "pictures",
     "agent_checkpoints",
+    "agent_growth",
     "race_leaks",
     "race",
 ]
