@@ -15,7 +15,6 @@ FEW_TURNS, MANY_TURNS = 8, 80
 RUNS = 7
 # Our growth over a plain agent's. 1 would mean that we add no growth of our own.
 LIMIT = 1.25
-# Not ScriptedModel, which keeps every prompt: the garbage collector's time on those would count as growth.
 model = ChatOpenAI(model="0:50:8", base_url=sys.argv[1], api_key="none")
 
 
